@@ -1,0 +1,169 @@
+#include "client/cli/arrays.h"
+
+#include <complex.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "client/cli/npy.h"
+#include "client/cli/numbers.h"
+
+#define MOST_TEXT_BYTES (512 * MIB)
+#define SPACE " \t\r\n"
+
+static int out_of_memory(struct error *error)
+{
+    return error_set(error, -ENOMEM, "out of memory");
+}
+
+/* Coefficients are taken at face value: unlike samples, integers are not scaled. */
+static double decode_part(const unsigned char *at, const struct npy *npy, int bytes)
+{
+    union {
+        uint64_t bits;
+        float narrow;
+        double wide;
+    } part = {0};
+    for (int i = 0; i < bytes; i++)
+        part.bits |= (uint64_t)at[npy->big_endian ? bytes - 1 - i : i] << 8 * i;
+    if (npy->kind == 'f' || npy->kind == 'c')
+        return bytes == 4 ? part.narrow : part.wide;
+    int spare = 64 - 8 * bytes;
+    return npy->kind == 'i' ? (double)((int64_t)(part.bits << spare) >> spare) : (double)part.bits;
+}
+
+static void decode_all(const unsigned char *data, const struct npy *npy, int64_t count, double *values)
+{
+    int parts = npy->kind == 'c' ? 2 : 1, bytes = npy->element_bytes / parts;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t element = 0, rest = i;
+        for (int axis = npy->rank - 1; axis >= 0; rest /= npy->shape[axis--])
+            element += rest % npy->shape[axis] * npy_stride(npy, axis);
+        for (int part = 0; part < parts; part++)
+            *values++ = decode_part(data + (element * parts + part) * bytes, npy, bytes);
+    }
+}
+
+static int load_npy(int fd, struct gpudsp_array *array, struct error *error)
+{
+    struct npy npy;
+    if (npy_read_header(fd, &npy, error) < 0)
+        return error->code;
+    int64_t count = npy.data_bytes / npy.element_bytes;
+    if (count > MOST_NUMBERS || npy.rank > (int)ARRAY_LENGTH(array->shape))
+        return error_set(error, -E2BIG, "it is past the limit of %" PRId64 " values, or of 4 axes", MOST_NUMBERS);
+    array->is_complex = npy.kind == 'c';
+    array->rank = npy.rank;
+    memcpy(array->shape, npy.shape, sizeof array->shape);
+
+    unsigned char *data = malloc((size_t)npy.data_bytes + 1);
+    double *values = malloc((size_t)count * sizeof(double complex) + 1);
+    int status = data && values ? 0 : out_of_memory(error);
+    if (status == 0 && io_read_all(fd, data, (size_t)npy.data_bytes) != npy.data_bytes)
+        status = error_set(error, -EINVAL, "it is shorter than its header says");
+    if (status == 0)
+        decode_all(data, &npy, count, values);
+    array->values = values;
+    free(data);
+    return status;
+}
+
+static int take_numbers(char *text, size_t bytes, struct gpudsp_array *array, struct error *error)
+{
+    struct numbers numbers;
+    text[bytes] = '\0';
+    int status = numbers_parse(text, bytes, &numbers, error);
+    double *parts = (double *)numbers.values;
+    int64_t count = status < 0 ? 0 : numbers.rows * numbers.columns;
+    for (int64_t i = 0; i < count; i++)
+        array->is_complex |= parts[2 * i + 1] != 0;
+    for (int64_t i = 0; i < count && !array->is_complex; i++)
+        parts[i] = parts[2 * i];
+    array->values = parts;
+    array->rank = 2;
+    array->shape[0] = numbers.rows;
+    array->shape[1] = numbers.columns;
+    return status;
+}
+
+/* The room is only reserved: what a short file leaves untouched costs nothing. */
+static int load_text(int fd, struct gpudsp_array *array, struct error *error)
+{
+    struct stat file;
+    bool too_long = fstat(fd, &file) == 0 && file.st_size > MOST_TEXT_BYTES;
+    size_t room = too_long ? 0 : (size_t)(S_ISREG(file.st_mode) ? file.st_size : MOST_TEXT_BYTES) + 1;
+    char *text = malloc(room + 1);
+    ssize_t bytes = text ? io_read_all(fd, text, room) : -1;
+    int status = bytes < 0               ? error_from_errno(error, "cannot read it")
+                 : (size_t)bytes == room ? error_set(error, -E2BIG, "it is past the limit of 512 MiB")
+                                         : take_numbers(text, (size_t)bytes, array, error);
+    free(text);
+    return status;
+}
+
+static int load(struct gpudsp_array *array, struct error *error)
+{
+    char magic[sizeof NPY_MAGIC] = "";
+    int fd = open(array->name, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_from_errno(error, "cannot open it");
+    io_read_all_at(fd, magic, sizeof magic - 1, 0);
+    int status = (strcmp(magic, NPY_MAGIC) == 0 ? load_npy : load_text)(fd, array, error);
+    close(fd);
+    return status;
+}
+
+/* Copies the word at `at` without its quotes, and returns where it ends. */
+static const char *unquote(const char *at, char *word)
+{
+    for (char quote = '\0'; *at && (quote || !strchr(SPACE "|", *at)); at++) {
+        if (quote ? *at == quote : *at == '"' || *at == '\'')
+            quote = quote ? '\0' : *at;
+        else
+            *word++ = *at;
+    }
+    *word = '\0';
+    return at;
+}
+
+static int add(struct arrays *arrays, const char *path, struct error *error)
+{
+    for (size_t i = 0; i < arrays->count; i++)
+        if (strcmp(arrays->list[i].name, path) == 0)
+            return 0;
+    if (arrays->count == MOST_ARRAYS)
+        return error_set(error, -E2BIG, "the chain is past the limit of %d files", MOST_ARRAYS);
+    struct gpudsp_array *array = &arrays->list[arrays->count];
+    *array = (struct gpudsp_array){.size = sizeof *array, .name = strdup(path)};
+    if (!array->name)
+        return out_of_memory(error);
+    arrays->count++;
+    int status = load(array, error);
+    if (status < 0)
+        error_prefix(error, "%s: ", path);
+    return status;
+}
+
+int arrays_load(struct arrays *arrays, const char *chain, struct error *error)
+{
+    char *word = malloc(strlen(chain) + 1);
+    int status = word ? 0 : out_of_memory(error);
+    for (const char *at = chain; status == 0 && (at = strchr(at, '='));) {
+        at = unquote(at + 1 + strspn(at + 1, SPACE), word);
+        status = *word == '@' ? add(arrays, word + 1, error) : 0;
+    }
+    free(word);
+    return status;
+}
+
+void arrays_release(struct arrays *arrays)
+{
+    for (size_t i = 0; i < arrays->count; i++) {
+        free((void *)arrays->list[i].name);
+        free((void *)arrays->list[i].values);
+    }
+}

@@ -1,0 +1,140 @@
+#include "client/cli/numbers.h"
+
+#include <complex.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define PADDING " \t\"'()[]{}" /* says nothing about the values */
+#define DELIMITERS ",;"
+
+struct reading {
+    struct numbers *numbers;
+    int64_t count, room;
+    int64_t row_start; /* the count when the present row began */
+    bool saw_title;
+    struct error *error;
+};
+
+/* strtod() would also take hexadecimal, "inf" and "nan". */
+static bool starts_number(const char *at)
+{
+    at += *at == '+' || *at == '-';
+    at += *at == '.';
+    return *at >= '0' && *at <= '9' && at[1] != 'x' && at[1] != 'X';
+}
+
+static bool is_imaginary_unit(char c)
+{
+    return c == 'j' || c == 'i';
+}
+
+/* 1.5, 2j, 1+2j or MATLAB's "1 + 2i". Returns where it ends, or NULL. */
+static char *take_number(char *at, double complex *value)
+{
+    if (!starts_number(at))
+        return NULL;
+    *value = strtod(at, &at);
+    if (is_imaginary_unit(*at)) {
+        *value *= I;
+        return at + 1;
+    }
+    /* "1 -2j" is two values. */
+    size_t before = strspn(at, " ");
+    char *sign = at + before, *end;
+    if (*sign != '+' && *sign != '-')
+        return at;
+    size_t after = strspn(sign + 1, " ");
+    if ((before > 0) != (after > 0) || !starts_number(sign + 1 + after))
+        return at;
+    double imaginary = strtod(sign + 1 + after, &end);
+    if (!is_imaginary_unit(*end))
+        return at;
+    *value += (*sign == '-' ? -imaginary : imaginary) * I;
+    return end + 1;
+}
+
+static int keep(struct reading *reading, double complex value)
+{
+    if (reading->count == MOST_NUMBERS)
+        return error_set(reading->error, -E2BIG, "there are more than %" PRId64 " values", MOST_NUMBERS);
+    if (reading->count == reading->room) {
+        reading->room = max64(1024, 2 * reading->room);
+        double complex *values = realloc(reading->numbers->values, (size_t)reading->room * sizeof *values);
+        if (!values)
+            return error_set(reading->error, -ENOMEM, "out of memory");
+        reading->numbers->values = values;
+    }
+    reading->numbers->values[reading->count++] = value;
+    return 0;
+}
+
+static int end_row(struct reading *reading)
+{
+    struct numbers *numbers = reading->numbers;
+    int64_t columns = reading->count - reading->row_start;
+    if (numbers->rows > 0 && columns != numbers->columns)
+        return error_set(reading->error, -EINVAL,
+                         "it has %" PRId64 " values, but the rows before have %" PRId64 "; the decimal mark is '.'",
+                         columns, numbers->columns);
+    numbers->columns = columns;
+    numbers->rows++;
+    reading->row_start = reading->count;
+    return 0;
+}
+
+static int read_line(struct reading *reading, char *line)
+{
+    line[strcspn(line, "#%")] = '\0';
+    char *at = line + strspn(line, PADDING DELIMITERS);
+    if (!*at)
+        return 0;
+    if (reading->count == 0 && !reading->saw_title && !starts_number(at) && !strpbrk(at, "=.")) {
+        reading->saw_title = true;
+        return 0;
+    }
+    /* With decimal commas, "0,5;0,25" would pass for four numbers, and "0,5 0,25" too. */
+    char delimiter = '\0';
+    while (*at) {
+        double complex value;
+        char *end = take_number(at, &value);
+        if (!end || (*end && !strchr(PADDING DELIMITERS, *end)))
+            return error_set(reading->error, -EINVAL, "'%.*s' is not a number",
+                             (int)min64((int64_t)strcspn(at, " \t" DELIMITERS), 40), at);
+        if (keep(reading, value) < 0)
+            return reading->error->code;
+        end += strspn(end, PADDING);
+        if (!end[strspn(end, PADDING DELIMITERS)])
+            break;
+        char found = strchr(DELIMITERS, *end) ? *end++ : ' ';
+        if (delimiter && found != delimiter)
+            return error_set(reading->error, -EINVAL, "values are separated in two ways; the decimal mark is '.'");
+        delimiter = found;
+        at = end + strspn(end, PADDING);
+        if (strchr(DELIMITERS, *at))
+            return error_set(reading->error, -EINVAL, "a value is missing between two separators");
+    }
+    return end_row(reading);
+}
+
+int numbers_parse(char *text, size_t bytes, struct numbers *numbers, struct error *error)
+{
+    struct reading reading = {.numbers = numbers, .error = error};
+    *numbers = (struct numbers){0};
+    if (memchr(text, '\0', bytes))
+        return error_set(error, -EINVAL, "it is neither an .npy file nor plain text; save it as UTF-8, not UTF-16");
+    if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        text += strlen(BYTE_ORDER_MARK);
+    for (int64_t line = 1; *text; line++) {
+        char *end = text + strcspn(text, "\r\n");
+        char *next = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
+        *end = '\0';
+        if (read_line(&reading, text) < 0) {
+            error_prefix(error, "line %" PRId64 ": ", line);
+            return error->code;
+        }
+        text = next;
+    }
+    return reading.count ? 0 : error_set(error, -EINVAL, "it holds no numbers");
+}

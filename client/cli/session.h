@@ -1,0 +1,21 @@
+/* What every command does first: reach a daemon, and perhaps make a plan. These return an exit status. */
+#pragma once
+
+#include <stdlib.h>
+
+#include "client/cli/input.h"
+#include "gpudsp.h"
+
+int session_connect(const struct options *options, bool may_start_daemon, gpudsp_client **client, struct error *error);
+
+/* Loads the chain's @files, plans it for the input, and then works out the input's length. */
+int session_plan(gpudsp_client *client, const struct options *options, const char *chain, struct input *input,
+                 gpudsp_plan **plan, struct error *error);
+
+/* Prints the daemon's answer to a query as it comes. */
+int session_print_answer(gpudsp_client *client, const char *topic, const char *argument, struct error *error);
+
+/* For a library call that returned `code`: takes its error, and says whether the user was at fault. */
+int session_fail(int64_t code, struct error *error);
+
+void session_warn(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -1,0 +1,87 @@
+/* gpudsp status */
+#include "client/cli/status.h"
+
+#include "base/quantity.h"
+
+static double number(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+int status_fetch(gpudsp_client *client, json_t **status, struct error *error)
+{
+    char *text;
+    int code = gpudsp_query(client, "status", NULL, &text);
+    if (code < 0)
+        return session_fail(code, error);
+    *status = json_loads(text, 0, NULL);
+    free(text);
+    error_format(error, -EPROTO, "the daemon's status is not JSON");
+    return *status ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static void print_devices(const json_t *devices)
+{
+    size_t i;
+    const json_t *device;
+    printf("\n%-10s %-9s %8s %5s %8s %10s %8s  %s\n", "DEVICE", "STATE", "PID", "LOAD", "GB/s", "SHARDS", "RESTARTS", "NAME");
+    json_array_foreach (devices, i, device) {
+        printf("%-10s %-9s %8.0f %4.0f%% %8.2f %10.0f %8.0f  %s\n", status_text(device, "id"), status_text(device, "state"),
+               number(device, "pid"), 100 * number(device, "load"), number(device, "bytes_per_second") / 1e9,
+               number(device, "shards"), number(device, "restarts"), status_text(device, "name"));
+        if (*status_text(device, "last_failure"))
+            printf("%-10s last failure: %s\n", "", status_text(device, "last_failure"));
+    }
+}
+
+static void print_clients(const json_t *connections)
+{
+    size_t i;
+    const json_t *client;
+    printf("\n%-10s %9s %8s  %s\n", "CLIENT PID", "UID", "JOBS", "SHARED");
+    json_array_foreach (connections, i, client)
+        printf("%-10.0f %9.0f %8.0f  %s\n", number(client, "pid"), number(client, "uid"), number(client, "jobs"),
+               quantity_bytes_text((int64_t)number(client, "shared_bytes")).text);
+}
+
+static int print_table(gpudsp_client *client, struct error *error)
+{
+    json_t *status;
+    int code = status_fetch(client, &status, error);
+    if (code)
+        return code;
+    printf("gpudspd %s, up %.0f s%s: %.0f clients, %.0f jobs, %s shared\n", status_text(status, "version"),
+           number(status, "uptime_seconds"), json_is_true(json_object_get(status, "draining")) ? ", stopping" : "",
+           number(status, "clients"), number(status, "jobs"), quantity_bytes_text((int64_t)number(status, "shared_bytes")).text);
+    if (*status_text(status, "notice"))
+        printf("Notice: %s\n", status_text(status, "notice"));
+    print_devices(json_object_get(status, "devices"));
+    print_clients(json_object_get(status, "connections"));
+    json_decref(status);
+    return EXIT_SUCCESS;
+}
+
+static int status_main(const struct options *options, struct error *error)
+{
+    gpudsp_client *client;
+    if (options->json && options->prometheus) {
+        error_format(error, -EINVAL, "choose one of --json and --prometheus");
+        return EXIT_USAGE;
+    }
+    int status = session_connect(options, false, &client, error);
+    if (status == EXIT_SUCCESS && (options->json || options->prometheus))
+        status = session_print_answer(client, options->json ? "status" : "metrics", NULL, error);
+    else if (status == EXIT_SUCCESS)
+        status = print_table(client, error);
+    gpudsp_close(client);
+    return status;
+}
+
+const struct command command_status = {
+    .name = "status",
+    .synopsis = "",
+    .summary = "Show the daemon's devices and clients",
+    .examples = "  gpudsp status --prometheus > /var/lib/prometheus/node-exporter/gpudsp.prom\n",
+    .groups = OPTIONS_STATUS,
+    .run = status_main,
+};

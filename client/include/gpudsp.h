@@ -1,0 +1,253 @@
+/* libgpudsp: run signal-processing chains on the GPUs of a gpudspd.
+ *
+ * Functions return 0 (or a count) on success and a negative errno on failure; gpudsp_error() then says why.
+ * The library starts no threads, and never prints, exits or calls back. A client and everything made from
+ * it belong to one thread at a time.
+ *
+ * A struct that you fill in, or that is filled in for you, starts with its size. Set that to sizeof, and
+ * leave the fields that you don't need at zero:
+ *
+ *     struct gpudsp_input input = {.size = sizeof input, .format = "cu8", .rate = 2.4e6};
+ *
+ * An *item* is one time step: a sample of every channel, or a whole spectrum. A *record* is an independent
+ * signal of items. Indices and lengths count items.
+ *
+ * SPDX-License-Identifier: MIT */
+#ifndef GPUDSP_H
+#define GPUDSP_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct gpudsp_client gpudsp_client;
+typedef struct gpudsp_buffer gpudsp_buffer;
+typedef struct gpudsp_plan gpudsp_plan;
+typedef struct gpudsp_stream gpudsp_stream;
+
+#define GPUDSP_DEFAULT_SOCKET "/run/gpudsp/gpudsp.sock"
+#define GPUDSP_UNKNOWN (-1) /* a length that is not known yet */
+#define GPUDSP_FOREVER (-1) /* a timeout */
+
+const char *gpudsp_version(void);
+
+/* Why this thread's last failed call failed, in words for the user. */
+const char *gpudsp_error(void);
+
+/* ---- Connecting ---- */
+
+enum {
+    /* If no socket was named and the default one does not exist, start a daemon that ends with the client. */
+    GPUDSP_START_IF_ABSENT = 1,
+    /* Start such a daemon in any case. */
+    GPUDSP_START_PRIVATE = 2
+};
+
+struct gpudsp_options {
+    size_t size;
+    const char *socket; /* NULL: $GPUDSP_SOCKET, or else GPUDSP_DEFAULT_SOCKET */
+    const char *daemon; /* the program to start; NULL: gpudspd on $PATH */
+    unsigned flags;
+};
+
+/* `options` may be NULL. */
+int gpudsp_connect(const struct gpudsp_options *options, gpudsp_client **client);
+
+/* Cancels the client's jobs, and frees it with all of its buffers, plans and streams. Accepts NULL, as do
+ * the other functions that destroy something. */
+void gpudsp_close(gpudsp_client *client);
+
+/* Whether the client started its own daemon. */
+int gpudsp_is_private(const gpudsp_client *client);
+
+/* A descriptor for your own poll loop. It is readable while gpudsp_wait() or gpudsp_stream_wait() may have
+ * news: call them with a timeout of 0. Don't read or close it. */
+int gpudsp_fd(gpudsp_client *client);
+
+/* Asks the daemon for text, which you free(). The topics are "status" (JSON), "metrics" (Prometheus) and
+ * "ops", whose `argument` may name an operator. Otherwise `argument` is NULL. */
+int gpudsp_query(gpudsp_client *client, const char *topic, const char *argument, char **text);
+
+/* ---- Buffers: memory that the GPUs reach directly. The first job on one pins it, so reuse them. ---- */
+
+int gpudsp_buffer_create(gpudsp_client *client, size_t bytes, gpudsp_buffer **buffer);
+void *gpudsp_buffer_data(const gpudsp_buffer *buffer);
+size_t gpudsp_buffer_size(const gpudsp_buffer *buffer);
+
+/* Unmaps the memory at once. Jobs that use it run on unharmed. */
+void gpudsp_buffer_destroy(gpudsp_buffer *buffer);
+
+/* ---- Plans: a chain, compiled for one kind of input of any length ---- */
+
+/* What a chain calls @name. */
+struct gpudsp_array {
+    size_t size;
+    const char *name;
+    const double *values; /* in C order; real and imaginary parts alternate if is_complex */
+    int is_complex;
+    int rank; /* 0 to 4 */
+    int64_t shape[4];
+};
+
+struct gpudsp_input {
+    size_t size;
+    const char *format;     /* a SigMF datatype such as "cu8" or "ci16_le" */
+    const char *out_format; /* NULL: "cf32_le" or "rf32_le" */
+    double rate;            /* items a second; 0 if unknown */
+    double center;          /* the frequency, in Hz, that 0 Hz stands for */
+    int channels;           /* interleaved; 0 means 1 */
+    int channel_axis;       /* keep the axis `channel` even if there is one */
+    const struct gpudsp_array *arrays;
+    size_t array_count;
+};
+
+/* `chain` may be the name of one in the daemon's configuration, which then supplies whatever `input` leaves
+ * at zero. */
+int gpudsp_plan_create(gpudsp_client *client, const char *chain, const struct gpudsp_input *input,
+                       gpudsp_plan **plan);
+
+/* Jobs that use the plan run on unharmed. */
+void gpudsp_plan_destroy(gpudsp_plan *plan);
+
+/* These two structs belong to the plan, and may grow at their ends. */
+struct gpudsp_plan_info {
+    const char *input_format;
+    size_t input_item_bytes;
+    double input_rate;
+    const char *output_format;
+    size_t output_item_bytes;
+    double output_rate; /* 0 if unknown, or if a record gives one item */
+    double output_center;
+    const char *output_unit; /* "amplitude", "power", "power/Hz", "dB" or "rad" */
+    int output_rank;         /* the axes of an item */
+    int64_t look_ahead;      /* input items that an output waits for; GPUDSP_UNKNOWN: the whole record */
+};
+
+struct gpudsp_axis {
+    const char *name;
+    const char *unit; /* of its coordinates: "Hz" (from output_center), "s", "cycles/sample" or "" */
+    int64_t length;
+};
+
+const struct gpudsp_plan_info *gpudsp_plan_info(const gpudsp_plan *plan);
+
+/* NULL if there is no such axis. */
+const struct gpudsp_axis *gpudsp_plan_axis(const gpudsp_plan *plan, int axis);
+
+/* Writes one coordinate for each index of the axis. */
+int gpudsp_plan_coordinates(const gpudsp_plan *plan, int axis, double *coordinates);
+
+/* The items that a record of `length` gives, or -errno. */
+int64_t gpudsp_plan_output_length(gpudsp_plan *plan, int64_t length);
+
+/* Describes each stage in text, which you free(). `length` may be GPUDSP_UNKNOWN. */
+int gpudsp_plan_explain(gpudsp_plan *plan, int64_t length, char **text);
+
+/* ---- Jobs ---- */
+
+enum gpudsp_priority {
+    GPUDSP_BATCH,
+    GPUDSP_LIVE /* goes first, in short shards */
+};
+
+/* Part of a buffer. */
+struct gpudsp_region {
+    gpudsp_buffer *buffer;
+    size_t offset;
+    size_t bytes; /* 0: up to the buffer's end */
+};
+
+struct gpudsp_job {
+    size_t size;
+    gpudsp_plan *plan;
+    int64_t length;  /* of each whole record; a stream of one record may say GPUDSP_UNKNOWN */
+    int64_t records; /* which follow one another in memory; 0 means 1 */
+    /* They may not overlap. For a stream they are its rings, and a region with no buffer is made for you:
+     * of `bytes`, or of the best size if that is 0. */
+    struct gpudsp_region input, output;
+    uint64_t tag; /* comes back in the result */
+    int priority; /* enum gpudsp_priority */
+    /* To compute part of each record: the output wanted, and the input that you supply, which must cover
+     * what gpudsp_measure() asks for. A count of 0 reaches to the record's end. */
+    int64_t output_first, output_count;
+    int64_t input_first, input_count;
+};
+
+/* Counts are for each record. Those that depend on an unknown length are GPUDSP_UNKNOWN. */
+struct gpudsp_sizes {
+    size_t size;
+    int64_t output_length;                        /* of the whole record */
+    int64_t output_count;                         /* that this job gives */
+    int64_t input_first, input_count;             /* that it reads */
+    size_t least_input_ring, least_output_ring;   /* bytes; a stream with less is refused */
+    size_t best_input_ring, best_output_ring;     /* bytes that keep every device busy */
+};
+
+/* Ignores the job's regions, input_first and input_count. */
+int gpudsp_measure(const struct gpudsp_job *job, struct gpudsp_sizes *sizes);
+
+struct gpudsp_result {
+    size_t size;
+    uint64_t tag;
+    int status;         /* 0, or -errno: -ECANCELED, or -ECONNRESET if the daemon has gone */
+    int underflow;      /* some value was too small for float32: put `gain` earlier in the chain */
+    int64_t items;      /* written, over all records */
+    int64_t clipped;    /* output samples that an integer format could not hold */
+    int64_t non_finite; /* input samples that were NaN or infinite */
+    char message[512];  /* why it failed */
+};
+
+/* Starts `count` batches, all from one client, and returns at once. If it returns 0, each gives exactly one
+ * result, even one that the daemon refuses; otherwise none does. Leave a job's regions alone until then. */
+int gpudsp_submit(const struct gpudsp_job *jobs, size_t count);
+
+/* Takes the next result, which may be that of a failed job. -ETIMEDOUT if there is none in time, -EINTR on a
+ * signal, and -ENOENT if no batch is outstanding. */
+int gpudsp_wait(gpudsp_client *client, int timeout_ms, struct gpudsp_result *result);
+
+/* Asks the outstanding batches with this tag to end early. They still give their results. */
+int gpudsp_cancel(gpudsp_client *client, uint64_t tag);
+
+/* Runs one record in ordinary memory, and waits for it. This costs a copy each way. `result` may be NULL. */
+int gpudsp_run(gpudsp_plan *plan, const void *input, int64_t length, void *output, int64_t output_capacity,
+               struct gpudsp_result *result);
+
+/* ---- Streams: a job that is fed as it goes, through two rings. Only gpudsp_stream_wait() blocks. ---- */
+
+int gpudsp_stream_open(const struct gpudsp_job *job, gpudsp_stream **stream);
+
+/* Cancels the job if it is still running, and waits until no device is using its rings. */
+void gpudsp_stream_close(gpudsp_stream *stream);
+
+/* Returns how many items may be written at `*data`, which may be 0. Commit those that you wrote. */
+int64_t gpudsp_stream_reserve(gpudsp_stream *stream, void **data);
+int gpudsp_stream_commit(gpudsp_stream *stream, int64_t items);
+
+/* Says that there is no more input. */
+int gpudsp_stream_finish(gpudsp_stream *stream);
+
+/* Returns how many items of output are at `*data`, which may be 0. Release those that you are done with. */
+int64_t gpudsp_stream_peek(gpudsp_stream *stream, const void **data);
+int gpudsp_stream_release(gpudsp_stream *stream, int64_t items);
+
+enum {
+    GPUDSP_WRITABLE = 1, /* reserve has room */
+    GPUDSP_READABLE = 2, /* peek has output */
+    GPUDSP_ENDED = 4     /* all output has been released; reported whether or not you ask */
+};
+
+/* Waits for any of `events`, and returns those that hold: 0 if the time ran out. Returns -EINTR on a signal,
+ * and the job's error if it has failed. */
+int gpudsp_stream_wait(gpudsp_stream *stream, int events, int timeout_ms);
+
+/* -EAGAIN while the job is still running. */
+int gpudsp_stream_result(gpudsp_stream *stream, struct gpudsp_result *result);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,101 @@
+/* Jobs whose input is all there: submit, wait, cancel. */
+#include <stdlib.h>
+
+#include "client/lib/job.h"
+
+struct batch {
+    struct job job; /* first, so that freeing it frees the batch */
+    struct wire_job body;
+};
+
+static int prepare(gpudsp_client *client, const struct gpudsp_job *given, struct list *prepared)
+{
+    struct gpudsp_job job;
+    if (job_read(&job, given) < 0)
+        return last_error.code;
+    if (job.plan->client != client || !job.input.buffer || !job.output.buffer)
+        return fail(-EINVAL, "each batch needs an input and an output buffer, and all must be of one client");
+    struct batch *batch = calloc(1, sizeof *batch);
+    if (!batch || job_register(client, &batch->job, job.tag) < 0) {
+        free(batch);
+        return fail_no_memory();
+    }
+    batch->body = job_encode(&job);
+    list_move_last(prepared, &batch->job.link);
+    return 0;
+}
+
+int gpudsp_submit(const struct gpudsp_job *jobs, size_t count)
+{
+    struct gpudsp_job first;
+    if (count == 0)
+        return 0;
+    if (job_read(&first, jobs) < 0)
+        return last_error.code;
+    gpudsp_client *client = first.plan->client;
+    struct list prepared;
+    list_init(&prepared);
+    int status = client_flush(client);
+    for (size_t i = 0; i < count && status == 0; i++)
+        status = prepare(client, (const void *)((const char *)jobs + i * jobs->size), &prepared);
+    if (status < 0) {
+        list_for_each (link, &prepared) {
+            id_map_remove(&client->running, CONTAINER_OF(link, struct job, link)->id);
+            free(CONTAINER_OF(link, struct job, link));
+        }
+        return status;
+    }
+
+    /* They are accepted now. If the connection breaks, that takes them off this list, with their results. */
+    while (!list_empty(&prepared)) {
+        struct batch *batch = CONTAINER_OF(prepared.next, struct batch, job.link);
+        list_move_last(&client->batches, &batch->job.link);
+        client_queue(client,
+                     &(struct wire_message){.type = WIRE_JOB_START, .id = batch->job.id, WIRE_BODY(batch->body)});
+    }
+    client_flush(client);
+    return 0;
+}
+
+static struct job *first_finished(gpudsp_client *client)
+{
+    list_for_each (link, &client->news)
+        if (!CONTAINER_OF(link, struct job, link)->is_stream)
+            return CONTAINER_OF(link, struct job, link);
+    return NULL;
+}
+
+int gpudsp_wait(gpudsp_client *client, int timeout_ms, struct gpudsp_result *result)
+{
+    int64_t deadline_ns = client_deadline(timeout_ms);
+    struct job *job;
+    while (!(job = first_finished(client))) {
+        if (list_empty(&client->batches))
+            return fail(-ENOENT, "no batch is outstanding");
+        int status = client_receive(client, deadline_ns);
+        if (status < 0)
+            return fail(status, status == -EINTR ? "interrupted" : "no batch finished in time");
+    }
+    if (sized_write(result, &job->result, sizeof job->result, "gpudsp_result") < 0)
+        return -EINVAL;
+    list_remove(&job->link);
+    client_signal_news(client);
+    free(job);
+    return 0;
+}
+
+int gpudsp_cancel(gpudsp_client *client, uint64_t tag)
+{
+    /* Sending may take results in, and so change the list of batches: walk one of our own. */
+    struct list doomed;
+    list_init(&doomed);
+    list_for_each (link, &client->batches)
+        if (CONTAINER_OF(link, struct job, link)->result.tag == tag)
+            list_move_last(&doomed, link);
+    while (!list_empty(&doomed)) {
+        struct job *job = CONTAINER_OF(doomed.next, struct job, link);
+        list_move_last(&client->batches, &job->link);
+        client_queue(client, &(struct wire_message){.type = WIRE_JOB_CANCEL, .id = job->id});
+    }
+    return client_flush(client);
+}

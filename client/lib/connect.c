@@ -1,0 +1,131 @@
+/* A client's life: finding the daemon, greeting it, and leaving. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "client/lib/job.h"
+
+static int connect_to(const char *path)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (strlen(path) >= sizeof address.sun_path)
+        return fail(-ENAMETOOLONG, "the socket path %s is too long", path);
+    memcpy(address.sun_path, path, strlen(path));
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (fd >= 0 && TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, sizeof address)) == 0)
+        return fd;
+    int status = error_from_errno(&last_error, "cannot connect to gpudspd at %s", path);
+    if (status == -EACCES)
+        error_append(&last_error, "; are you in the socket's group?");
+    if (fd >= 0)
+        close(fd);
+    return status;
+}
+
+static int open_socket(const struct gpudsp_options *options, pid_t *private_daemon)
+{
+    if (!(options->flags & GPUDSP_START_PRIVATE)) {
+        const char *named = options->socket ? options->socket : getenv("GPUDSP_SOCKET");
+        if (named && *named)
+            return connect_to(named);
+        int fd = connect_to(GPUDSP_DEFAULT_SOCKET);
+        if (fd != -ENOENT || !(options->flags & GPUDSP_START_IF_ABSENT))
+            return fd;
+    }
+    return private_daemon_start(options->daemon ? options->daemon : "gpudspd", private_daemon);
+}
+
+static int greet(gpudsp_client *client)
+{
+    struct wire_hello hello = {WIRE_MAGIC, WIRE_VERSION};
+    struct wire_message request = {.type = WIRE_HELLO, .id = ++client->last_id, WIRE_BODY(hello)};
+    return client_call(client, &request, &(struct reply){0});
+}
+
+int gpudsp_connect(const struct gpudsp_options *given, gpudsp_client **result)
+{
+    struct gpudsp_options options = {0};
+    *result = NULL;
+    if (given && sized_read(&options, sizeof options, given, "gpudsp_options") < 0)
+        return last_error.code;
+    gpudsp_client *client = calloc(1, sizeof *client);
+    if (!client)
+        return fail_no_memory();
+    struct list *lists[] = {&client->batches, &client->news, &client->buffers, &client->plans, &client->streams};
+    for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
+        list_init(lists[i]);
+    wire_packet_init(&client->incoming);
+    wire_packet_init(&client->outgoing);
+    client->poll_fd = client->news_fd = -1;
+
+    client->socket = open_socket(&options, &client->private_daemon);
+    int status = client->socket < 0 ? client->socket : greet(client);
+    if (status < 0)
+        gpudsp_close(client);
+    else
+        *result = client;
+    return status;
+}
+
+static void close_poll_fds(gpudsp_client *client)
+{
+    if (client->poll_fd >= 0)
+        close(client->poll_fd);
+    if (client->news_fd >= 0)
+        close(client->news_fd);
+    client->poll_fd = client->news_fd = -1;
+}
+
+void gpudsp_close(gpudsp_client *client)
+{
+    if (!client)
+        return;
+    struct error kept = last_error;
+    if (client->socket >= 0)
+        close(client->socket);
+    error_format(&client->broken, -ECONNRESET, "the client is closed");
+    job_fail_all(client);
+    list_for_each (link, &client->streams)
+        gpudsp_stream_close(CONTAINER_OF(link, gpudsp_stream, link));
+    list_for_each (link, &client->news)
+        free(CONTAINER_OF(link, struct job, link));
+    list_for_each (link, &client->plans)
+        gpudsp_plan_destroy(CONTAINER_OF(link, gpudsp_plan, link));
+    list_for_each (link, &client->buffers)
+        gpudsp_buffer_destroy(CONTAINER_OF(link, gpudsp_buffer, link));
+    wire_packet_clear(&client->outgoing);
+    close_poll_fds(client);
+    if (client->private_daemon)
+        TEMP_FAILURE_RETRY(waitpid(client->private_daemon, NULL, 0));
+    free(client);
+    last_error = kept;
+}
+
+int gpudsp_is_private(const gpudsp_client *client)
+{
+    return client->private_daemon != 0;
+}
+
+/* The socket alone would not do: any call may take results from it and leave them waiting in the client. */
+int gpudsp_fd(gpudsp_client *client)
+{
+    if (client->poll_fd >= 0)
+        return client->poll_fd;
+    struct epoll_event readable = {.events = EPOLLIN};
+    client->poll_fd = epoll_create1(EPOLL_CLOEXEC);
+    client->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (client->poll_fd < 0 || client->news_fd < 0 ||
+        epoll_ctl(client->poll_fd, EPOLL_CTL_ADD, client->socket, &readable) < 0 ||
+        epoll_ctl(client->poll_fd, EPOLL_CTL_ADD, client->news_fd, &readable) < 0) {
+        int status = error_from_errno(&last_error, "cannot make a descriptor to poll");
+        close_poll_fds(client);
+        return status;
+    }
+    client_signal_news(client);
+    return client->poll_fd;
+}

@@ -1,0 +1,40 @@
+/* The client's view of a job: what the daemon last said about it. */
+#pragma once
+
+#include "client/lib/client.h"
+
+struct job {
+    uint64_t id;
+    struct list link; /* in the client's `batches` or `news` */
+    bool is_stream, started, done;
+    struct wire_progress progress;
+    struct gpudsp_result result;
+};
+
+struct ring {
+    char *data;
+    int64_t capacity; /* items */
+    size_t item_bytes;
+    gpudsp_buffer *own; /* if the library made it */
+};
+
+struct gpudsp_stream {
+    struct job job;
+    struct list link;
+    gpudsp_client *client;
+    struct ring input, output;
+    struct wire_feed feed;
+};
+
+/* Copies and checks what the caller gave. */
+int job_read(struct gpudsp_job *job, const struct gpudsp_job *given);
+struct wire_job job_encode(const struct gpudsp_job *description);
+
+/* Gives the job an id under which the daemon's messages find it. */
+int job_register(gpudsp_client *client, struct job *job, uint64_t tag);
+
+/* Takes a PROGRESS or DONE. */
+void job_receive(gpudsp_client *client, const struct wire_message *message);
+
+/* Ends every running job with the error that broke the connection. */
+void job_fail_all(gpudsp_client *client);

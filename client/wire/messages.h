@@ -1,0 +1,114 @@
+/* What a client and the daemon say to each other. Types and fields are only ever added, at the end. The
+ * header's id names the buffer, plan or job; the client chooses it, and an answer repeats it. */
+#pragma once
+
+#include "client/wire/packet.h"
+
+#define WIRE_MAGIC 0x70736467U /* "gdsp" */
+#define WIRE_VERSION 1
+#define WIRE_MOST_TAIL_BYTES (512 * MIB)
+#define WIRE_FORMAT_BYTES 16
+#define WIRE_MOST_ARRAYS 64
+
+enum wire_type {
+    /* From the client.        Body            Answered with */
+    WIRE_HELLO = 1,       /* wire_hello      REPLY: wire_hello */
+    WIRE_BUFFER_ADD = 2,  /* a descriptor    REPLY */
+    WIRE_BUFFER_DROP = 3, /*                 nothing */
+    WIRE_PLAN_ADD = 4,    /* wire_plan       REPLY: wire_plan_info, and a wire_axis for each axis */
+    WIRE_PLAN_DROP = 5,   /*                 nothing */
+    WIRE_MEASURE = 6,     /* wire_job        REPLY: wire_sizes */
+    WIRE_JOB_START = 7,   /* wire_job        PROGRESS if it is a stream, and in the end DONE */
+    WIRE_JOB_FEED = 8,    /* wire_feed       nothing */
+    WIRE_JOB_CANCEL = 9,  /*                 nothing */
+    WIRE_QUERY = 10,      /* wire_query      REPLY: text */
+
+    /* From the daemon. */
+    WIRE_REPLY = 128,
+    WIRE_ERROR = 129,    /* wire_error and text, instead of a REPLY */
+    WIRE_PROGRESS = 130, /* wire_progress */
+    WIRE_DONE = 131,     /* wire_done, and text if it failed */
+};
+
+struct wire_hello {
+    uint32_t magic, version;
+};
+
+struct wire_error {
+    int32_t code; /* -errno */
+    uint32_t unused;
+};
+
+/* The tail is the chain, and then for each array a wire_array, its name and its float64 values. Each text
+ * ends with a NUL, which its count includes, and is padded to 8 bytes. */
+struct wire_plan {
+    char format[WIRE_FORMAT_BYTES], out_format[WIRE_FORMAT_BYTES];
+    double rate, center;
+    uint32_t channels, channel_axis;
+    uint32_t chain_bytes, array_count;
+};
+
+struct wire_array {
+    uint32_t name_bytes;
+    uint16_t rank, is_complex;
+    int64_t shape[4];
+};
+
+struct wire_plan_info {
+    char input_format[WIRE_FORMAT_BYTES], output_format[WIRE_FORMAT_BYTES], output_unit[16];
+    int64_t input_item_bytes, output_item_bytes;
+    double input_rate, output_rate, output_center;
+    int64_t look_ahead;
+    uint32_t rank, axis_bytes; /* the size of each wire_axis in the tail */
+};
+
+/* Index i is at step * (first + i), less step * length from index `wrap` on. */
+struct wire_axis {
+    char name[24], unit[16];
+    int64_t length, first, wrap;
+    double step;
+};
+
+struct wire_region {
+    uint64_t buffer, offset, bytes;
+};
+
+/* A length or count of -1 is unknown, or reaches to the record's end. */
+struct wire_job {
+    uint64_t plan;
+    int64_t length, records;
+    int64_t input_first, input_count;
+    int64_t output_first, output_count;
+    struct wire_region input, output;
+    uint32_t is_live, is_stream;
+};
+
+struct wire_sizes {
+    int64_t output_length, output_count;
+    int64_t input_first, input_count;
+    int64_t least_input_ring, least_output_ring;
+    int64_t best_input_ring, best_output_ring;
+};
+
+/* Counters are totals of items since the job began. Item k is in slot k mod capacity of its ring. */
+struct wire_feed {
+    int64_t input_valid, output_consumed;
+    uint32_t finished, unused;
+};
+
+struct wire_progress {
+    int64_t input_free, output_valid;
+};
+
+struct wire_done {
+    int32_t status;
+    uint32_t underflow;
+    int64_t items, clipped, non_finite;
+};
+
+/* The tail is the topic's argument. */
+struct wire_query {
+    char topic[16];
+    uint64_t plan;  /* for "explain" */
+    int64_t length; /* likewise */
+};

@@ -1,0 +1,43 @@
+pkg_check_modules(YAML REQUIRED IMPORTED_TARGET GLOBAL yaml-0.1)
+pkg_check_modules(SERVICE REQUIRED IMPORTED_TARGET GLOBAL libuv libsystemd)
+
+add_library(schedule STATIC schedule/job.c schedule/layout.c schedule/scheduler.c)
+target_link_libraries(schedule PUBLIC kernels)
+
+add_library(config STATIC config/config.c config/document.c)
+target_link_libraries(config PUBLIC kernels PkgConfig::YAML)
+
+add_library(supervisor STATIC
+    supervisor/buffers.c supervisor/channel.c supervisor/connections.c supervisor/discover.c supervisor/jobs.c
+    supervisor/listener.c supervisor/log.c supervisor/metrics.c supervisor/plan_cache.c supervisor/plan_wire.c
+    supervisor/plans.c supervisor/pool.c supervisor/query.c supervisor/quota.c supervisor/service.c
+    supervisor/status.c)
+target_link_libraries(supervisor PUBLIC config schedule wire PkgConfig::SERVICE PkgConfig::JANSSON)
+add_executable(gpudspd supervisor/main.c)
+target_link_libraries(gpudspd PRIVATE supervisor)
+install(TARGETS gpudspd RUNTIME DESTINATION bin)
+
+add_library(worker STATIC worker/loop.c worker/store.c worker/task.c)
+target_link_libraries(worker PUBLIC kernels wire)
+
+function(add_helper name source)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE ${ARGN})
+    set_target_properties(${name} PROPERTIES
+        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/gpudsp
+        INSTALL_RPATH_USE_LINK_PATH ON)
+    install(TARGETS ${name} RUNTIME DESTINATION libexec/gpudsp)
+endfunction()
+
+add_library(cpu_device STATIC worker/cpu_device.c)
+target_link_libraries(cpu_device PUBLIC worker kernels_cpu)
+add_helper(gpudsp-worker-cpu worker/cpu_main.c cpu_device)
+
+if(GPUDSP_CUDA)
+    add_library(cuda_gpus STATIC worker/cuda_gpus.c)
+    target_link_libraries(cuda_gpus PUBLIC base CUDA::cudart_static)
+    add_library(cuda_device STATIC worker/cuda_device.c worker/cuda_pinning.c)
+    target_link_libraries(cuda_device PUBLIC worker kernels_cuda cuda_gpus)
+    add_helper(gpudsp-worker-cuda worker/cuda_main.c cuda_device)
+    add_helper(gpudsp-link-probe worker/link_probe.c cuda_gpus)
+endif()

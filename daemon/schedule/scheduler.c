@@ -1,0 +1,329 @@
+#include "daemon/schedule/scheduler.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+
+/* While batch work waits, live work gets nine parts of the time to its one, in bursts of at most this. */
+#define LIVE_PARTS 9
+#define LIVE_BURST_NS (250 * MILLISECOND_NS)
+
+/* Beyond two shards, a worker's quick places hold no more work than this, or they would not be quick. */
+#define QUICK_BACKLOG_NS MILLISECOND_NS
+
+/* How wrong an estimate may be before it counts against the timeout. */
+#define ESTIMATE_MARGIN 4
+
+void scheduler_init(struct scheduler *scheduler, int worker_count)
+{
+    *scheduler = (struct scheduler){.worker_count = worker_count};
+    for (int i = 0; i < worker_count; i++)
+        list_init(&scheduler->workers[i].tasks);
+    for (int priority = 0; priority < PRIORITIES; priority++)
+        list_init(&scheduler->users[priority]);
+    list_init(&scheduler->suspects);
+    list_init(&scheduler->changed);
+}
+
+void scheduler_release(struct scheduler *scheduler)
+{
+    free(scheduler->spare);
+    scheduler->spare = NULL;
+}
+
+void scheduler_init_user(struct sched_user *user)
+{
+    *user = (struct sched_user){0};
+    for (int priority = 0; priority < PRIORITIES; priority++)
+        list_init(&user->link[priority]);
+    for (int queue = 0; queue < QUEUES; queue++)
+        list_init(&user->queues[queue]);
+}
+
+/* ---- Jobs ---- */
+
+static enum priority priority_of(const struct sched_job *job)
+{
+    return job->queue == QUEUE_LIVE ? PRIORITY_LIVE : PRIORITY_BATCH;
+}
+
+void scheduler_add(struct scheduler *scheduler, struct sched_job *job, struct sched_user *user)
+{
+    job->user = user;
+    job->queue = job->job.policy.is_live ? QUEUE_LIVE : job_is_small(&job->job) ? QUEUE_SMALL : QUEUE_BULK;
+    list_init(&job->link);
+    list_init(&job->changed_link);
+    scheduler_wake(scheduler, job);
+}
+
+void scheduler_wake(struct scheduler *scheduler, struct sched_job *job)
+{
+    struct sched_user *user = job->user;
+    enum priority priority = priority_of(job);
+    list_move_last(&scheduler->changed, &job->changed_link);
+    if (job->stopped || job_is_complete(&job->job)) {
+        list_remove(&job->link);
+        return;
+    }
+    if (!list_linked(&job->link))
+        list_move_last(&user->queues[job->queue], &job->link);
+    if (!list_linked(&user->link[priority])) {
+        user->spent_ns[priority] = max64(user->spent_ns[priority], scheduler->level_ns[priority]);
+        list_move_last(&scheduler->users[priority], &user->link[priority]);
+    }
+}
+
+static void free_task(struct scheduler *scheduler, struct sched_task *task)
+{
+    struct sched_job *job = task->job;
+    job->tasks--;
+    list_remove(&task->link);
+    list_remove(&task->shard.link);
+    free(scheduler->spare);
+    scheduler->spare = task;
+    scheduler_wake(scheduler, job);
+}
+
+void scheduler_stop(struct scheduler *scheduler, struct sched_job *job)
+{
+    job->stopped = true;
+    list_for_each (link, &scheduler->suspects)
+        if (CONTAINER_OF(link, struct sched_task, link)->job == job)
+            free_task(scheduler, CONTAINER_OF(link, struct sched_task, link));
+    scheduler_wake(scheduler, job);
+}
+
+bool scheduler_job_is_over(const struct sched_job *job)
+{
+    return job->tasks == 0 && (job->stopped || job_is_complete(&job->job));
+}
+
+struct sched_job *scheduler_take_changed(struct scheduler *scheduler)
+{
+    struct list *link = scheduler->changed.next;
+    if (link == &scheduler->changed)
+        return NULL;
+    list_remove(link);
+    return CONTAINER_OF(link, struct sched_job, changed_link);
+}
+
+/* ---- Accounts ---- */
+
+/* A task is charged its estimate as it is sent, and the difference when it comes back. */
+static void charge(struct scheduler *scheduler, const struct sched_job *job, int64_t ns)
+{
+    job->user->spent_ns[priority_of(job)] += ns;
+    if (job->queue == QUEUE_LIVE)
+        scheduler->live_allowance_ns -= ns;
+}
+
+static void earn_live_allowance(struct scheduler *scheduler, int64_t batch_ns)
+{
+    int64_t most_ns = LIVE_BURST_NS * scheduler->worker_count;
+    scheduler->live_allowance_ns =
+        scheduler->batch_tasks ? min64(scheduler->live_allowance_ns + LIVE_PARTS * batch_ns, most_ns) : most_ns;
+}
+
+static struct sched_task *assign(struct scheduler *scheduler, struct sched_task *task, int index, enum place place,
+                                 int64_t now_ns)
+{
+    struct sched_worker *worker = &scheduler->workers[index];
+    const struct worker_shard *order = &task->shard.order;
+    task->id = ++scheduler->last_id;
+    task->worker = index;
+    task->place = place;
+    task->sent_ns = now_ns;
+    task->estimate_ns = (int64_t)fmax(task->shard.flops / worker->flops_per_ns,
+                                      (double)(order->in.bytes + order->out.bytes) / worker->bytes_per_ns);
+    worker->held[place]++;
+    worker->held_ns[place] += task->estimate_ns;
+    scheduler->batch_tasks += task->job->queue != QUEUE_LIVE;
+    list_move_last(&worker->tasks, &task->link);
+    charge(scheduler, task->job, task->estimate_ns);
+    return task;
+}
+
+static void take_back(struct scheduler *scheduler, struct sched_task *task, int64_t busy_ns)
+{
+    struct sched_worker *worker = &scheduler->workers[task->worker];
+    worker->held[task->place]--;
+    worker->held_ns[task->place] -= task->estimate_ns;
+    charge(scheduler, task->job, busy_ns - task->estimate_ns);
+    if (task->job->queue != QUEUE_LIVE) {
+        earn_live_allowance(scheduler, busy_ns);
+        scheduler->batch_tasks--;
+    }
+}
+
+/* ---- Choosing ---- */
+
+static uint64_t ready_workers(const struct scheduler *scheduler)
+{
+    uint64_t set = 0;
+    for (int i = 0; i < scheduler->worker_count; i++) {
+        const struct sched_worker *worker = &scheduler->workers[i];
+        bool on_trial = !list_empty(&worker->tasks) && CONTAINER_OF(worker->tasks.next, struct sched_task, link)->suspect;
+        set |= (uint64_t)(worker->ready && !on_trial) << i;
+    }
+    return set;
+}
+
+static uint64_t with_room(const struct scheduler *scheduler, uint64_t set, enum place place)
+{
+    for (int i = 0; i < scheduler->worker_count; i++) {
+        const struct sched_worker *worker = &scheduler->workers[i];
+        int held = worker->held[place];
+        bool full = place == PLACE_BULK ? held == WORKER_BULK_SHARDS
+                                        : held == WORKER_QUICK_SHARDS || (held >= 2 && worker->held_ns[place] > QUICK_BACKLOG_NS);
+        set &= ~((uint64_t)full << i);
+    }
+    return set;
+}
+
+/* The worker of a non-empty set that holds least; among equals, a preferred one. */
+static int least_loaded(const struct scheduler *scheduler, uint64_t set, uint64_t preferred)
+{
+    int best = 0, best_load = INT32_MAX;
+    for (int i = 0; i < scheduler->worker_count; i++) {
+        int load = 2 * scheduler_held(&scheduler->workers[i]) + !(preferred >> i & 1);
+        if (set >> i & 1 && load < best_load) {
+            best = i;
+            best_load = load;
+        }
+    }
+    return best;
+}
+
+/* Sends the oldest suspect to an empty worker, or else takes one out of `workers` so that it empties. If
+ * there is a choice, that is not one which it has already killed: the fault may be the device's. */
+static struct sched_task *next_suspect(struct scheduler *scheduler, uint64_t *workers, int64_t now_ns)
+{
+    struct sched_task *task = CONTAINER_OF(scheduler->suspects.next, struct sched_task, link);
+    uint64_t untried = 0;
+    for (int i = 0; i < scheduler->worker_count; i++)
+        untried |= (uint64_t)scheduler->workers[i].ready << i & ~task->fatal_to;
+    uint64_t set = untried ? untried & *workers : *workers;
+    if (!set)
+        return NULL;
+    int index = least_loaded(scheduler, set, 0);
+    *workers &= ~((uint64_t)1 << index);
+    if (scheduler_held(&scheduler->workers[index]))
+        return NULL;
+    scheduler->retries++;
+    return assign(scheduler, task, index, PLACE_BULK, now_ns);
+}
+
+/* The queue of this user that can be served, or NULL. Small jobs may take bulk places too, so that a user
+ * who has only those still gets a fair share. */
+static struct list *servable_queue(struct sched_user *user, enum priority priority, const uint64_t *room)
+{
+    struct list *queues = user->queues;
+    if (priority == PRIORITY_LIVE)
+        return room[PLACE_QUICK] && !list_empty(&queues[QUEUE_LIVE]) ? &queues[QUEUE_LIVE] : NULL;
+    if (room[PLACE_BULK] && !list_empty(&queues[QUEUE_BULK]))
+        return &queues[QUEUE_BULK];
+    return (room[PLACE_QUICK] || room[PLACE_BULK]) && !list_empty(&queues[QUEUE_SMALL]) ? &queues[QUEUE_SMALL] : NULL;
+}
+
+/* The next job of the user who has had least device time. */
+static struct sched_job *most_deserving(struct scheduler *scheduler, enum priority priority, const uint64_t *room)
+{
+    struct sched_job *best = NULL;
+    int64_t least_ns = INT64_MAX;
+    list_for_each (link, &scheduler->users[priority]) {
+        struct sched_user *user = CONTAINER_OF(link - priority, struct sched_user, link);
+        if (!servable_queue(user, priority, (uint64_t[]){1, 1})) {
+            list_remove(link);
+            continue;
+        }
+        struct list *queue = servable_queue(user, priority, room);
+        least_ns = min64(least_ns, user->spent_ns[priority]);
+        if (queue && (!best || user->spent_ns[priority] < best->user->spent_ns[priority]))
+            best = CONTAINER_OF(queue->next, struct sched_job, link);
+    }
+    if (best)
+        scheduler->level_ns[priority] = max64(scheduler->level_ns[priority], least_ns);
+    return best;
+}
+
+static struct sched_task *next_of(struct scheduler *scheduler, enum priority priority, const uint64_t *room,
+                                  int64_t now_ns)
+{
+    struct sched_task *task = scheduler->spare;
+    for (struct sched_job *job; (job = most_deserving(scheduler, priority, room));) {
+        list_remove(&job->link);
+        *task = (struct sched_task){.job = job};
+        if (!job_cut(&job->job, &task->shard))
+            continue;
+        scheduler->spare = NULL;
+        job->tasks++;
+        list_move_last(&job->user->queues[job->queue], &job->link);
+        list_init(&task->link);
+        task->shard.order.is_live = job->queue == QUEUE_LIVE;
+        task->shard.order.is_small = job->queue == QUEUE_SMALL;
+        enum place place = job->queue != QUEUE_BULK && room[PLACE_QUICK] ? PLACE_QUICK : PLACE_BULK;
+        return assign(scheduler, task, least_loaded(scheduler, room[place], job->preferred_workers), place, now_ns);
+    }
+    return NULL;
+}
+
+struct sched_task *scheduler_next(struct scheduler *scheduler, int64_t now_ns)
+{
+    uint64_t workers = ready_workers(scheduler);
+    struct sched_task *task = list_empty(&scheduler->suspects) ? NULL : next_suspect(scheduler, &workers, now_ns);
+    if (task || (!scheduler->spare && !(scheduler->spare = malloc(sizeof *task))))
+        return task;
+    uint64_t room[PLACES] = {with_room(scheduler, workers, PLACE_QUICK), with_room(scheduler, workers, PLACE_BULK)};
+    earn_live_allowance(scheduler, 0);
+    if (scheduler->live_allowance_ns > 0)
+        task = next_of(scheduler, PRIORITY_LIVE, room, now_ns);
+    return task ? task : next_of(scheduler, PRIORITY_BATCH, room, now_ns);
+}
+
+/* ---- Outcomes ---- */
+
+struct sched_task *scheduler_find(struct scheduler *scheduler, int worker, uint64_t id)
+{
+    list_for_each (link, &scheduler->workers[worker].tasks)
+        if (CONTAINER_OF(link, struct sched_task, link)->id == id)
+            return CONTAINER_OF(link, struct sched_task, link);
+    return NULL;
+}
+
+void scheduler_complete(struct scheduler *scheduler, struct sched_task *task, int64_t busy_ns, int64_t now_ns)
+{
+    scheduler->workers[task->worker].finished_ns[task->place] = now_ns;
+    take_back(scheduler, task, busy_ns);
+    if (!task->job->stopped)
+        job_complete(&task->job->job, &task->shard);
+    free_task(scheduler, task);
+}
+
+void scheduler_worker_lost(struct scheduler *scheduler, int worker)
+{
+    scheduler->workers[worker].ready = false;
+    list_for_each (link, &scheduler->workers[worker].tasks) {
+        struct sched_task *task = CONTAINER_OF(link, struct sched_task, link);
+        struct sched_job *job = task->job;
+        take_back(scheduler, task, 0);
+        task->strikes += task->suspect;
+        task->fatal_to |= (uint64_t)task->suspect << worker;
+        task->suspect = true;
+        list_move_last(&scheduler->suspects, link);
+        job->poisoned |= !job->stopped && task->strikes == MOST_STRIKES;
+        if (job->stopped || job->poisoned)
+            scheduler_stop(scheduler, job);
+    }
+}
+
+bool scheduler_is_overdue(const struct scheduler *scheduler, int index, int64_t timeout_ns, int64_t now_ns)
+{
+    const struct sched_worker *worker = &scheduler->workers[index];
+    int64_t allowed_ns = timeout_ns + ESTIMATE_MARGIN * (worker->held_ns[PLACE_QUICK] + worker->held_ns[PLACE_BULK]);
+    list_for_each (link, &worker->tasks) {
+        const struct sched_task *task = CONTAINER_OF(link, struct sched_task, link);
+        if (now_ns - max64(task->sent_ns, worker->finished_ns[task->place]) > allowed_ns)
+            return true;
+    }
+    return false;
+}

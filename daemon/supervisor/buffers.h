@@ -1,0 +1,22 @@
+/* Shared memory: clients' buffers and jobs' scratch. The daemon counts it and passes it on, but never maps it. */
+#pragma once
+
+#include "daemon/supervisor/client.h"
+
+/* It lasts until its client and its last job have both let go. */
+struct buffer {
+    uint64_t id; /* the client's name for it */
+    struct shared shared;
+    struct user *user;
+    ino_t file; /* two buffers may be one file */
+    int references;
+};
+
+request_handler buffers_handle_add, buffers_handle_drop;
+void buffers_forget_client(struct client *client);
+
+/* Both give a new reference, or NULL with an error. */
+struct buffer *buffer_find(struct client *client, uint64_t id, struct error *error);
+struct buffer *buffer_for_scratch(struct client *client, int64_t bytes, struct error *error);
+
+void buffer_release(struct daemon *daemon, struct buffer *buffer);

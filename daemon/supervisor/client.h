@@ -1,0 +1,40 @@
+/* A connected client: what it holds, and how it is answered. */
+#pragma once
+
+#include "client/wire/messages.h"
+#include "daemon/supervisor/daemon.h"
+
+struct client {
+    struct list link;
+    struct daemon *daemon;
+    struct channel *channel;
+    struct user *user;
+    pid_t pid;
+    bool greeted;
+    struct id_map buffers, plans, jobs;
+    int64_t job_count, shared_bytes;
+};
+
+/* A request's handler returns 0 once it has answered or arranged to, or else an error to answer with. */
+typedef int request_handler(struct client *client, struct wire_message *message, struct error *error);
+
+#define daemon_out_of_memory(error) error_set(error, -ENOMEM, "the daemon is out of memory")
+
+static inline void client_send_error(struct client *client, uint64_t id, const struct error *error)
+{
+    struct wire_error body = {.code = error->code};
+    channel_send(client->channel, &(struct wire_message){.type = WIRE_ERROR,
+                                                         .id = id,
+                                                         WIRE_BODY(body),
+                                                         .tail = error->text,
+                                                         .tail_bytes = strlen(error->text)});
+}
+
+/* Enters an object under the id that the client chose for it. */
+static inline int client_name_object(struct id_map *map, uint64_t *id, struct error *error)
+{
+    int status = id_map_add(map, id);
+    if (status == -EEXIST)
+        return error_set(error, -EEXIST, "the id is already in use");
+    return status < 0 ? daemon_out_of_memory(error) : 0;
+}

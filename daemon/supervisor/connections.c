@@ -1,0 +1,105 @@
+#include "daemon/supervisor/connections.h"
+
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "daemon/supervisor/buffers.h"
+#include "daemon/supervisor/jobs.h"
+#include "daemon/supervisor/log.h"
+#include "daemon/supervisor/plans.h"
+#include "daemon/supervisor/query.h"
+
+static void disconnect(struct client *client)
+{
+    channel_close(client->channel);
+    jobs_forget_client(client);
+    plans_forget_client(client);
+    buffers_forget_client(client);
+    quota_give(&client->daemon->quota, client->user, RESOURCE_CLIENTS, 1);
+    list_remove(&client->link);
+    free(client);
+}
+
+static int handle_hello(struct client *client, struct wire_message *message, struct error *error)
+{
+    struct wire_hello hello;
+    wire_read_body(message, &hello, sizeof hello);
+    if (hello.magic != WIRE_MAGIC || hello.version == 0)
+        return error_set(error, -EPROTO, "this is gpudspd, and that was not its greeting");
+    /* Versions only add, so each side keeps to the lower. */
+    hello.version = WIRE_VERSION;
+    client->greeted = true;
+    channel_send(client->channel, &(struct wire_message){.type = WIRE_REPLY, .id = message->id, WIRE_BODY(hello)});
+    return 0;
+}
+
+static request_handler *const handlers[] = {
+    [WIRE_HELLO] = handle_hello,          [WIRE_BUFFER_ADD] = buffers_handle_add,
+    [WIRE_BUFFER_DROP] = buffers_handle_drop, [WIRE_PLAN_ADD] = plans_handle_add,
+    [WIRE_PLAN_DROP] = plans_handle_drop, [WIRE_MEASURE] = jobs_handle_measure,
+    [WIRE_JOB_START] = jobs_handle_start, [WIRE_JOB_FEED] = jobs_handle_feed,
+    [WIRE_JOB_CANCEL] = jobs_handle_cancel, [WIRE_QUERY] = query_handle,
+};
+
+static int handle(struct client *client, struct wire_message *message, struct error *error)
+{
+    if (!client->greeted && message->type != WIRE_HELLO)
+        return error_set(error, -EPROTO, "the first message must be a hello");
+    if (message->type >= ARRAY_LENGTH(handlers) || !handlers[message->type])
+        return error_set(error, -EOPNOTSUPP, "gpudspd %s does not know message type %d", GPUDSP_VERSION, message->type);
+    return handlers[message->type](client, message, error);
+}
+
+static void on_message(void *data, struct wire_message *message)
+{
+    struct client *client = data;
+    struct error error;
+    if (handle(client, message, &error) == 0)
+        return;
+    log_line(LOG_DEBUG, "refused pid %d: %s", client->pid, error.text);
+    client_send_error(client, message->id, &error);
+    if (!client->greeted)
+        disconnect(client);
+}
+
+static void on_end(void *data, int code)
+{
+    struct client *client = data;
+    if (code != -ECONNRESET && code != -EPIPE)
+        log_line(LOG_INFO, "dropped pid %d: %s", client->pid,
+                 code == -ENOBUFS ? "it does not read its answers" : strerror(-code));
+    disconnect(client);
+}
+
+void connections_accept(struct daemon *daemon, int fd)
+{
+    struct ucred peer;
+    struct error error;
+    struct client *client = calloc(1, sizeof *client);
+    if (!client || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0 ||
+        !(client->user = quota_user(&daemon->quota, peer.uid))) {
+        free(client);
+        close(fd);
+        return;
+    }
+    struct channel_owner owner = {.data = client, .on_message = on_message, .on_end = on_end, .is_untrusted = true};
+    client->daemon = daemon;
+    client->pid = peer.pid;
+    client->channel = channel_open(daemon->loop, fd, owner, &daemon->unsent);
+    if (client->channel && quota_take(&daemon->quota, client->user, RESOURCE_CLIENTS, 1, &error) == 0) {
+        list_init(&client->link);
+        list_move_last(&daemon->clients, &client->link);
+        return;
+    }
+    if (client->channel)
+        client_send_error(client, 0, &error);
+    channel_close(client->channel);
+    free(client);
+}
+
+void connections_close_all(struct daemon *daemon)
+{
+    list_for_each (link, &daemon->clients)
+        disconnect(CONTAINER_OF(link, struct client, link));
+}

@@ -1,0 +1,150 @@
+#include "daemon/supervisor/discover.h"
+
+#include <glob.h>
+#include <limits.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <uv.h>
+
+#include "base/io.h"
+
+#define LIST_TIMEOUT_MS 60000
+#define NVIDIA_VENDOR 0x10de
+#define DISPLAY_CLASS 0x03
+
+struct listing {
+    uv_process_t process;
+    uv_pipe_t output;
+    uv_timer_t timer;
+    char text[16384];
+    size_t bytes;
+    bool exited, succeeded, output_ended;
+};
+
+static void stop_if_done(struct listing *listing)
+{
+    if (listing->exited && listing->output_ended)
+        uv_stop(listing->timer.loop);
+}
+
+static void on_exit_of_list(uv_process_t *process, int64_t status, int signal)
+{
+    struct listing *listing = CONTAINER_OF(process, struct listing, process);
+    listing->exited = true;
+    listing->succeeded = status == 0 && signal == 0;
+    stop_if_done(listing);
+}
+
+static void lend_room(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
+{
+    (void)suggested;
+    struct listing *listing = CONTAINER_OF(handle, struct listing, output);
+    *buffer = uv_buf_init(listing->text + listing->bytes, (unsigned)(sizeof listing->text - 1 - listing->bytes));
+}
+
+static void on_output(uv_stream_t *stream, ssize_t bytes, const uv_buf_t *buffer)
+{
+    (void)buffer;
+    struct listing *listing = CONTAINER_OF(stream, struct listing, output);
+    listing->bytes += bytes > 0 ? (size_t)bytes : 0;
+    listing->output_ended = bytes < 0;
+    if (listing->output_ended)
+        uv_read_stop(stream);
+    stop_if_done(listing);
+}
+
+static void on_timeout(uv_timer_t *timer)
+{
+    struct listing *listing = CONTAINER_OF(timer, struct listing, timer);
+    if (!listing->exited)
+        uv_process_kill(&listing->process, SIGKILL);
+    snprintf(listing->text, sizeof listing->text, "the driver did not answer in time");
+    listing->succeeded = false;
+    uv_stop(timer->loop);
+}
+
+/* Leaves the program's output, or why it failed, in the listing's text. */
+static void run_list(struct listing *listing, char *program)
+{
+    uv_loop_t loop;
+    if (uv_loop_init(&loop) < 0)
+        return;
+    uv_pipe_init(&loop, &listing->output, 0);
+    uv_timer_init(&loop, &listing->timer);
+    uv_stdio_container_t files[] = {
+        {.flags = UV_IGNORE},
+        {.flags = UV_CREATE_PIPE | UV_WRITABLE_PIPE, .data.stream = (uv_stream_t *)&listing->output},
+        {.flags = UV_INHERIT_FD, .data.fd = STDERR_FILENO}};
+    uv_process_options_t options = {.exit_cb = on_exit_of_list,
+                                    .file = program,
+                                    .args = (char *[]){program, "--list", NULL},
+                                    .stdio_count = ARRAY_LENGTH(files),
+                                    .stdio = files};
+    int status = uv_spawn(&loop, &listing->process, &options);
+    if (status < 0) {
+        snprintf(listing->text, sizeof listing->text, "%s",
+                 status == UV_ENOENT ? "this gpudsp was built without the CUDA Toolkit" : uv_strerror(status));
+    } else {
+        uv_read_start((uv_stream_t *)&listing->output, lend_room, on_output);
+        uv_timer_start(&listing->timer, on_timeout, LIST_TIMEOUT_MS, 0);
+        uv_run(&loop, UV_RUN_DEFAULT);
+    }
+    uv_close((uv_handle_t *)&listing->process, NULL);
+    uv_close((uv_handle_t *)&listing->output, NULL);
+    uv_close((uv_handle_t *)&listing->timer, NULL);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    uv_loop_close(&loop);
+}
+
+static long read_pci_number(const char *device, const char *name)
+{
+    char path[PATH_MAX], text[32] = "";
+    snprintf(path, sizeof path, "%s/%s", device, name);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return 0;
+    long number = fgets(text, sizeof text, file) ? strtol(text, NULL, 16) : 0;
+    fclose(file);
+    return number;
+}
+
+static bool gpu_is_installed(void)
+{
+    glob_t devices;
+    bool found = access("/dev/nvidiactl", F_OK) == 0;
+    if (glob("/sys/bus/pci/devices/*", 0, NULL, &devices) != 0)
+        return found;
+    for (size_t i = 0; i < devices.gl_pathc && !found; i++)
+        found = read_pci_number(devices.gl_pathv[i], "vendor") == NVIDIA_VENDOR &&
+                read_pci_number(devices.gl_pathv[i], "class") >> 16 == DISPLAY_CLASS;
+    globfree(&devices);
+    return found;
+}
+
+void discover_devices(struct device_list *devices, struct error *notice)
+{
+    char program[PATH_MAX] = "", *rest;
+    struct listing listing = {0};
+    io_path_beside_program(WORKER_FOLDER "gpudsp-worker-cuda", program);
+    run_list(&listing, program);
+
+    /* Workers see the same devices in the same order, so a line's number names its GPU. */
+    char *line = strtok_r(listing.text, "\n", &rest);
+    for (devices->count = 0; listing.succeeded && line && devices->count < MOST_WORKERS; devices->count++) {
+        snprintf(devices->names[devices->count], DEVICE_NAME_BYTES, "cuda:%d", devices->count);
+        line = strtok_r(NULL, "\n", &rest);
+    }
+    *notice = (struct error){0};
+    if (devices->count)
+        return;
+
+    if (gpu_is_installed())
+        error_format(notice, -ENODEV, "running on the CPU: an NVIDIA GPU is installed but cannot be used (%s)",
+                     line ? line : "gpudsp-worker-cuda --list failed");
+    cpu_set_t cores;
+    devices->count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? (int)min64(CPU_COUNT(&cores), MOST_WORKERS) : MOST_WORKERS;
+    for (int i = 0; i < devices->count; i++)
+        snprintf(devices->names[i], DEVICE_NAME_BYTES, "cpu");
+}

@@ -1,0 +1,19 @@
+/* Plans as they look on the wire. */
+#pragma once
+
+#include "client/wire/messages.h"
+#include "kernels/chain/plan.h"
+
+/* A request, with the room that it points into. It points into the message's tail too. */
+struct decoded_plan {
+    struct plan_request request;
+    struct wire_plan body;
+    struct named_array arrays[WIRE_MOST_ARRAYS];
+    const char *array_bytes; /* the part of the tail after the chain */
+    size_t array_byte_count;
+};
+
+int plan_wire_decode(const struct wire_message *message, struct decoded_plan *decoded, struct error *error);
+
+/* `axes` has room for MOST_AXES. */
+struct wire_plan_info plan_wire_describe(const struct plan *plan, struct wire_axis *axes);

@@ -1,0 +1,290 @@
+#include "daemon/supervisor/plans.h"
+
+#include <stdlib.h>
+
+#include "base/suggest.h"
+#include "daemon/supervisor/plan_wire.h"
+#include "kernels/ops/op.h"
+
+/* Of libuv's four threads, one is left for closing files and reloading, and no user has them all. */
+#define MOST_COMPILING 3
+#define MOST_COMPILING_FOR_A_USER 2
+
+struct compilation {
+    struct list link;
+    uv_work_t work;
+    bool is_running;
+    struct daemon *daemon;
+    struct client *client; /* NULL once it has gone */
+    struct user *user;
+    uint64_t id;
+    int64_t counted_bytes;
+
+    /* The request, and the copies that keep it valid. */
+    struct decoded_plan decoded;
+    struct mapping mapping;
+    char *tail;
+    struct named_chain named;
+    struct plan_key key;
+
+    /* The outcome. */
+    struct plan *plan;
+    int image_fd;
+    int64_t image_bytes;
+    struct error error;
+};
+
+/* ---- Holds ---- */
+
+void plan_hold_release(struct daemon *daemon, struct plan_hold *hold)
+{
+    if (!hold || --hold->references > 0)
+        return;
+    quota_give(&daemon->quota, hold->user, RESOURCE_PLANS, 1);
+    quota_give(&daemon->quota, hold->user, RESOURCE_PLAN_BYTES, cached_plan_bytes(hold->cached));
+    plan_cache_release(daemon, hold->cached);
+    free(hold);
+}
+
+struct plan_hold *plan_hold_find(struct client *client, uint64_t id, struct error *error)
+{
+    uint64_t *found = id_map_find(&client->plans, id);
+    if (!found) {
+        error_format(error, -EBADF, "the request names a plan that this client does not have");
+        return NULL;
+    }
+    struct plan_hold *hold = CONTAINER_OF(found, struct plan_hold, id);
+    hold->references++;
+    return hold;
+}
+
+/* A plan that no job could run is refused now, and not at its first job. */
+static int check_workspace(const struct daemon *daemon, const struct plan *plan, struct error *error)
+{
+    struct job job;
+    struct extent endless = {ENDLESS, 1, {0, ENDLESS}, {0, ENDLESS}};
+    struct shard_policy policy = {.bytes = 1, .piece_bytes = daemon->pool.options.piece_bytes};
+    int status = job_init(&job, plan, endless, policy, error);
+    job_release(&job);
+    return status;
+}
+
+/* Takes over the reference to `cached`. */
+static int grant(struct client *client, uint64_t id, struct cached_plan *cached, struct error *error)
+{
+    struct daemon *daemon = client->daemon;
+    struct plan_hold *hold = malloc(sizeof *hold);
+    int status = hold ? check_workspace(daemon, cached->plan, error) : daemon_out_of_memory(error);
+    if (status < 0 || quota_take_sized(&daemon->quota, client->user, RESOURCE_PLANS, RESOURCE_PLAN_BYTES,
+                                       cached_plan_bytes(cached), error) < 0) {
+        free(hold);
+        plan_cache_release(daemon, cached);
+        return error->code;
+    }
+    *hold = (struct plan_hold){.id = id, .cached = cached, .user = client->user, .references = 1};
+    if (client_name_object(&client->plans, &hold->id, error) < 0) {
+        plan_hold_release(daemon, hold);
+        return error->code;
+    }
+    struct wire_axis axes[MOST_AXES];
+    struct wire_plan_info info = plan_wire_describe(cached->plan, axes);
+    channel_send(client->channel, &(struct wire_message){.type = WIRE_REPLY,
+                                                         .id = id,
+                                                         WIRE_BODY(info),
+                                                         .tail = axes,
+                                                         .tail_bytes = info.rank * sizeof *axes});
+    return 0;
+}
+
+/* ---- Compiling ---- */
+
+static void uncount(struct compilation *compilation)
+{
+    if (!compilation->counted_bytes)
+        return;
+    quota_give(&compilation->daemon->quota, compilation->user, RESOURCE_PLANS, 1);
+    quota_give(&compilation->daemon->quota, compilation->user, RESOURCE_PLAN_BYTES, compilation->counted_bytes);
+    compilation->counted_bytes = 0;
+}
+
+static void destroy(struct compilation *compilation)
+{
+    uncount(compilation);
+    list_remove(&compilation->link);
+    mapping_close(&compilation->mapping);
+    plan_destroy(compilation->plan);
+    free(compilation->tail);
+    free(compilation->named.chain);
+    free(compilation->key.bytes);
+    free(compilation);
+}
+
+static void compile(uv_work_t *work)
+{
+    struct compilation *compilation = CONTAINER_OF(work, struct compilation, work);
+    struct plan_image *image;
+    compilation->image_fd = plan_compile(&compilation->decoded.request, &compilation->plan, &image, &compilation->error);
+    if (compilation->image_fd < 0)
+        return;
+    compilation->image_bytes = image->bytes;
+    compilation->image_fd = memfd_from_bytes(image, (size_t)image->bytes, &compilation->error);
+    free(image);
+}
+
+static int deliver(struct compilation *compilation, struct error *error)
+{
+    if (compilation->image_fd < 0)
+        return compilation->image_fd;
+    struct cached_plan *cached = plan_cache_add(compilation->daemon, compilation->key, compilation->plan,
+                                                compilation->image_fd, compilation->image_bytes);
+    compilation->key = (struct plan_key){0};
+    compilation->plan = NULL;
+    if (!cached)
+        return daemon_out_of_memory(error);
+    if (compilation->client)
+        return grant(compilation->client, compilation->id, cached, error);
+    plan_cache_release(compilation->daemon, cached);
+    return 0;
+}
+
+static void start_compilations(struct daemon *daemon);
+
+static void on_compiled(uv_work_t *work, int status)
+{
+    (void)status;
+    struct compilation *compilation = CONTAINER_OF(work, struct compilation, work);
+    struct daemon *daemon = compilation->daemon;
+    daemon->compiling--;
+    compilation->user->plans_compiling--;
+    uncount(compilation);
+    if (deliver(compilation, &compilation->error) < 0 && compilation->client)
+        client_send_error(compilation->client, compilation->id, &compilation->error);
+    destroy(compilation);
+    start_compilations(daemon);
+}
+
+static void start_compilations(struct daemon *daemon)
+{
+    list_for_each (link, &daemon->compilations) {
+        struct compilation *compilation = CONTAINER_OF(link, struct compilation, link);
+        if (daemon->compiling == MOST_COMPILING)
+            return;
+        if (compilation->is_running || compilation->user->plans_compiling == MOST_COMPILING_FOR_A_USER)
+            continue;
+        compilation->is_running = true;
+        compilation->user->plans_compiling++;
+        daemon->compiling++;
+        uv_queue_work(daemon->loop, &compilation->work, compile, on_compiled);
+    }
+}
+
+/* ---- Requests ---- */
+
+/* One word that is no operator can only be meant as the name of a configured chain. */
+static int find_named(const struct chain_list *list, const char *word, const struct named_chain **named,
+                      struct error *error)
+{
+    struct suggestion suggestion = {.typed = word};
+    *named = NULL;
+    if (list->count == 0 || !*word || strpbrk(word, " \t\r\n|=") || op_find(word, error))
+        return 0;
+    for (int i = 0; i < list->count; i++) {
+        *named = &list->chains[i];
+        if (strcmp(word, list->chains[i].name) == 0)
+            return 0;
+        suggestion_offer(&suggestion, list->chains[i].name);
+    }
+    error_append(error, " It is not a configured chain either");
+    return suggestion_append(&suggestion, error);
+}
+
+static int apply_named(struct compilation *compilation, struct error *error)
+{
+    struct plan_request *request = &compilation->decoded.request;
+    const struct named_chain *found;
+    struct named_chain *named = &compilation->named;
+    if (find_named(&compilation->daemon->config->chains, request->chain, &found, error) < 0)
+        return error->code;
+    if (found) {
+        *named = *found;
+        request->chain = named->chain = strdup(found->chain);
+        request->format = *request->format ? request->format : named->format.text;
+        request->out_format = *request->out_format ? request->out_format : named->out_format.text;
+        request->rate_hz = request->rate_hz != 0 ? request->rate_hz : named->rate_hz;
+        request->center_hz = request->center_hz != 0 ? request->center_hz : named->center_hz;
+    }
+    if (request->channels == 0)
+        request->channels = found ? named->channels : 1;
+    return request->chain ? 0 : daemon_out_of_memory(error);
+}
+
+static int read_request(struct compilation *compilation, struct wire_message *message, struct error *error)
+{
+    struct decoded_plan *decoded = &compilation->decoded;
+    if (wire_map_tail(message, &compilation->mapping, WIRE_MOST_TAIL_BYTES, error) < 0)
+        return error->code;
+    if (!compilation->mapping.data) {
+        if (!(compilation->tail = malloc(message->tail_bytes + 1)))
+            return daemon_out_of_memory(error);
+        message->tail = memcpy(compilation->tail, message->tail, message->tail_bytes);
+    }
+    if (plan_wire_decode(message, decoded, error) < 0 || apply_named(compilation, error) < 0)
+        return error->code;
+    compilation->key = plan_key_make(&decoded->request, decoded->array_bytes, decoded->array_byte_count);
+    return 0;
+}
+
+int plans_handle_add(struct client *client, struct wire_message *message, struct error *error)
+{
+    struct daemon *daemon = client->daemon;
+    struct compilation *compilation = malloc(sizeof *compilation);
+    if (!compilation)
+        return daemon_out_of_memory(error);
+    *compilation = (struct compilation){.daemon = daemon, .client = client, .user = client->user, .id = message->id};
+    list_init(&compilation->link);
+
+    int status = read_request(compilation, message, error);
+    int64_t bytes = (int64_t)(sizeof *compilation + message->tail_bytes + compilation->key.count);
+    struct cached_plan *cached = status < 0 ? NULL : plan_cache_find(daemon, compilation->key);
+    if (cached)
+        status = grant(client, message->id, cached, error);
+    else if (status == 0)
+        status = quota_take_sized(&daemon->quota, client->user, RESOURCE_PLANS, RESOURCE_PLAN_BYTES, bytes, error);
+    if (cached || status < 0) {
+        destroy(compilation);
+        return status;
+    }
+    compilation->counted_bytes = bytes;
+    list_move_last(&daemon->compilations, &compilation->link);
+    start_compilations(daemon);
+    return 0;
+}
+
+static void drop(struct client *client, uint64_t *id)
+{
+    id_map_remove(&client->plans, *id);
+    plan_hold_release(client->daemon, CONTAINER_OF(id, struct plan_hold, id));
+}
+
+int plans_handle_drop(struct client *client, struct wire_message *message, struct error *error)
+{
+    (void)error;
+    uint64_t *id = id_map_find(&client->plans, message->id);
+    if (id)
+        drop(client, id);
+    return 0;
+}
+
+void plans_forget_client(struct client *client)
+{
+    for (uint64_t *id; (id = id_map_any(&client->plans));)
+        drop(client, id);
+    list_for_each (link, &client->daemon->compilations) {
+        struct compilation *compilation = CONTAINER_OF(link, struct compilation, link);
+        if (compilation->client != client)
+            continue;
+        compilation->client = NULL;
+        if (!compilation->is_running)
+            destroy(compilation);
+    }
+}

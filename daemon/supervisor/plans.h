@@ -1,0 +1,20 @@
+/* Clients' requests for plans. What is not in the cache is compiled off the loop. */
+#pragma once
+
+#include "daemon/supervisor/client.h"
+#include "daemon/supervisor/plan_cache.h"
+
+/* A client's hold on a plan. It counts against the user until the client and its last job have let go. */
+struct plan_hold {
+    uint64_t id;
+    struct cached_plan *cached;
+    struct user *user;
+    int references;
+};
+
+request_handler plans_handle_add, plans_handle_drop;
+void plans_forget_client(struct client *client);
+
+/* Gives a new reference, or NULL with an error. */
+struct plan_hold *plan_hold_find(struct client *client, uint64_t id, struct error *error);
+void plan_hold_release(struct daemon *daemon, struct plan_hold *hold);

@@ -1,0 +1,73 @@
+/* The answer to `gpudsp status --json`. Its keys are only ever added to. */
+#include <jansson.h>
+
+#include "base/clock.h"
+#include "daemon/supervisor/query.h"
+
+/* Null too for text that is not UTF-8, such as a path may be. The log has it as it is. */
+static json_t *text_or_null(const struct error *error)
+{
+    json_t *text = *error->text ? json_string(error->text) : NULL;
+    return text ? text : json_null();
+}
+
+static json_t *describe_worker(const struct daemon *daemon, const struct worker *worker)
+{
+    static const char *const states[] = {[STATE_STARTING] = "starting", [STATE_READY] = "ready", [STATE_FAILED] = "failed"};
+    double load, bytes_per_second;
+    worker_recent_rates(worker, &load, &bytes_per_second);
+    /* clang-format off */
+    return json_pack("{ss ss ss si ss sI sI si sf sf sI so}",
+                     "id", worker->device,
+                     "kind", worker->is_cuda ? "cuda" : "cpu",
+                     "name", worker->about.name,
+                     "pid", worker->process ? worker->process->pid : 0,
+                     "state", states[worker->state],
+                     "shards", (json_int_t)worker->counts.shards,
+                     "restarts", (json_int_t)worker->counts.restarts,
+                     "held", scheduler_held(&daemon->scheduler.workers[worker->index]),
+                     "load", load,
+                     "bytes_per_second", bytes_per_second,
+                     "bytes", (json_int_t)worker->counts.bytes,
+                     "last_failure", text_or_null(&worker->last_failure));
+    /* clang-format on */
+}
+
+static json_t *describe_client(const struct client *client)
+{
+    return json_pack("{si sI sI sI}", "pid", client->pid, "uid", (json_int_t)client->user->id, "jobs",
+                     (json_int_t)client->job_count, "shared_bytes", (json_int_t)client->shared_bytes);
+}
+
+bool status_write(const struct daemon *daemon, FILE *out)
+{
+    const int64_t *used = daemon->quota.used;
+    json_t *devices = json_array(), *connections = json_array(), *chains = json_array();
+    int failures = 0;
+    for (int i = 0; i < daemon->pool.count; i++)
+        failures |= json_array_append_new(devices, describe_worker(daemon, &daemon->pool.workers[i]));
+    list_for_each (link, &daemon->clients)
+        failures |= json_array_append_new(connections, describe_client(CONTAINER_OF(link, struct client, link)));
+    for (int i = 0; i < daemon->config->chains.count; i++)
+        failures |= json_array_append_new(chains, json_string(daemon->config->chains.chains[i].name));
+
+    /* clang-format off */
+    json_t *status = json_pack("{ss sf sb so so sI sI sI sI sI so so}",
+                               "version", GPUDSP_VERSION,
+                               "uptime_seconds", (double)(clock_now_ns() - daemon->started_ns) / SECOND_NS,
+                               "draining", daemon->draining,
+                               "notice", text_or_null(&daemon->notice),
+                               "devices", devices,
+                               "clients", (json_int_t)used[RESOURCE_CLIENTS],
+                               "jobs", (json_int_t)used[RESOURCE_JOBS],
+                               "shared_bytes", (json_int_t)used[RESOURCE_SHARED_BYTES],
+                               "plans", (json_int_t)used[RESOURCE_PLANS],
+                               "retries", (json_int_t)daemon->scheduler.retries,
+                               "connections", connections,
+                               "chains", chains);
+    /* clang-format on */
+    failures |= json_dumpf(status, out, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+    json_decref(status);
+    fputc('\n', out);
+    return !failures;
+}

@@ -1,0 +1,18 @@
+/* The GPUs that this process can see, which CUDA_VISIBLE_DEVICES may have narrowed. */
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "base/error.h"
+
+/* Runs the next CUDA call unless an earlier one has failed. */
+#define THEN(status, call) ((status) = (status) ? (status) : (call))
+
+/* The ordinal of "0", "GPU-<uuid>" or "MIG-<uuid>", or an error. */
+int cuda_gpus_find(const char *name, struct error *error);
+
+/* Prints a line for each GPU, or else why there are none. Returns an exit status. */
+int cuda_gpus_list(void);
+
+/* Says what went wrong in `doing`, and returns `code`; or returns 0 if nothing did. */
+int cuda_check(cudaError_t status, int code, const char *doing, struct error *error);

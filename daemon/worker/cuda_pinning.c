@@ -1,0 +1,81 @@
+#include "daemon/worker/cuda_pinning.h"
+
+#include <stdlib.h>
+
+#include "daemon/worker/cuda_gpus.h"
+
+/* Pinning stalls this process's launches for a millisecond or two at this size. A copy cannot cross from
+ * one pinned piece to the next, so smaller ones would mean more copies. */
+#define PIECE_BYTES (32 * MIB)
+
+enum piece_state {
+    PIECE_UNTRIED,
+    PIECE_PINNED,
+    PIECE_REFUSED,
+};
+
+static void pin(struct memory *memory, int64_t piece)
+{
+    static bool warned;
+    if (!memory->device_state)
+        memory->device_state = calloc((size_t)divide_up(memory->bytes, PIECE_BYTES), 1);
+    uint8_t *states = memory->device_state;
+    if (!states || states[piece] != PIECE_UNTRIED)
+        return;
+    int64_t offset = piece * PIECE_BYTES;
+    cudaError_t status = cudaHostRegister(memory->data + offset, (size_t)min64(PIECE_BYTES, memory->bytes - offset),
+                                          cudaHostRegisterMapped);
+    states[piece] = status == cudaSuccess ? PIECE_PINNED : PIECE_REFUSED;
+    struct error error;
+    if (cuda_check(status, -ENOMEM, "pinning a buffer", &error) == 0)
+        return;
+    cudaGetLastError();
+    error_append(&error, "; such buffers are copied unpinned, which is several times slower");
+    if (!warned)
+        worker_warn(error.text);
+    warned = true;
+}
+
+bool pinning_covers(const struct transfer *transfer)
+{
+    const uint8_t *states = transfer->memory->device_state;
+    for (int run = 0; run < 2 && transfer->bytes[run]; run++) {
+        int64_t end = transfer->offsets[run] + transfer->bytes[run];
+        for (int64_t piece = transfer->offsets[run] / PIECE_BYTES; piece * PIECE_BYTES < end; piece++)
+            if (!states || states[piece] != PIECE_PINNED)
+                return false;
+    }
+    return true;
+}
+
+cudaError_t pinning_copy(const struct transfer *transfer, void *device_data, enum cudaMemcpyKind kind,
+                         cudaStream_t stream)
+{
+    cudaError_t status = cudaSuccess;
+    char *device = device_data;
+    for (int run = 0; run < 2; run++) {
+        int64_t offset = transfer->offsets[run], end = offset + transfer->bytes[run];
+        for (int64_t bytes; offset < end && !status; offset += bytes, device += bytes) {
+            char *host = transfer->memory->data + offset;
+            bytes = min64(end - offset, PIECE_BYTES - offset % PIECE_BYTES);
+            pin(transfer->memory, offset / PIECE_BYTES);
+            status = kind == cudaMemcpyHostToDevice ? cudaMemcpyAsync(device, host, (size_t)bytes, kind, stream)
+                                                    : cudaMemcpyAsync(host, device, (size_t)bytes, kind, stream);
+        }
+    }
+    return status;
+}
+
+bool pinning_release(struct memory *memory)
+{
+    uint8_t *states = memory->device_state;
+    uint8_t *pinned = memchr(states, PIECE_PINNED, (size_t)divide_up(memory->bytes, PIECE_BYTES));
+    if (pinned) {
+        cudaHostUnregister(memory->data + (pinned - states) * PIECE_BYTES);
+        *pinned = PIECE_UNTRIED;
+        return false;
+    }
+    free(states);
+    memory->device_state = NULL;
+    return true;
+}

@@ -1,0 +1,15 @@
+/* Pins clients' buffers in place, a piece at a time as they are first used, and copies from and to them. */
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "daemon/worker/device.h"
+
+bool pinning_covers(const struct transfer *transfer);
+
+/* Queues a copy between the transfer and `device_data`, in the direction `kind`. */
+cudaError_t pinning_copy(const struct transfer *transfer, void *device_data, enum cudaMemcpyKind kind,
+                         cudaStream_t stream);
+
+/* Unpins one piece, which waits for the copies in flight. Returns whether none is left. */
+bool pinning_release(struct memory *memory);

@@ -1,0 +1,79 @@
+/* What the worker loop asks of a device. Each worker program links one implementation. */
+#pragma once
+
+#include "base/list.h"
+#include "daemon/protocol.h"
+#include "kernels/chain/plan.h"
+
+/* The error after which only a new process can use the device. Any other fails one job. */
+#define DEVICE_LOST (-EIO)
+
+/* A client's buffer or a job's scratch, mapped here. */
+struct memory {
+    uint64_t id;
+    struct list link; /* among those that are being released */
+    char *data;
+    int64_t bytes;
+    void *device_state;
+};
+
+/* The bytes of a worker_span: the second run is empty unless they pass the ring's end. */
+struct transfer {
+    struct memory *memory;
+    int64_t offsets[2], bytes[2];
+};
+
+/* A shard in this worker's hands. */
+struct task {
+    struct list link;
+    uint64_t id;
+    int slot; /* below WORKER_MOST_SHARDS, and no other task's */
+    struct worker_shard shard;
+    const struct plan_image *image;
+    void *plan_state;
+    struct slice slice;
+    int64_t lengths[MOST_STAGES + 1];
+    struct transfer in, out;
+    /* For the device to fill: */
+    struct tally tally;
+    int64_t busy_ns;
+};
+
+struct device;
+
+struct device_ops {
+    /* Returns once the device is warm. */
+    int (*open)(const struct worker_open *options, struct device **device, struct worker_ready *ready,
+                struct error *error);
+    void (*close)(struct device *device);
+
+    /* Does all that the plan's shards would otherwise wait for. */
+    int (*load_plan)(struct device *device, const struct plan_image *image, void **state, struct error *error);
+    void (*unload_plan)(struct device *device, void *state);
+
+    /* Lets go of a part of `memory`, briefly enough not to stall other work. Returns whether all is gone. */
+    bool (*release_memory)(struct device *device, struct memory *memory);
+
+    /* Both return 1 if the task is finished, 0 if it is under way, or an error. */
+    int (*start)(struct device *device, struct task *task, struct error *error);
+    int (*poll)(struct device *device, struct task *task, struct error *error);
+};
+
+extern const struct device_ops cpu_device, cuda_device;
+
+/* Serves the daemon until it hangs up. Returns an exit status. */
+int worker_main(const struct device_ops *ops);
+
+/* For the daemon's log. */
+void worker_warn(const char *text);
+
+static inline int64_t transfer_bytes(const struct transfer *transfer)
+{
+    return transfer->bytes[0] + transfer->bytes[1];
+}
+
+void transfer_read(const struct transfer *transfer, void *to);
+void transfer_write(const struct transfer *transfer, const void *from);
+
+/* The task as a call of its whole slice, with no arrays yet. */
+struct stage_call task_call(struct task *task);

@@ -1,0 +1,26 @@
+# Geometry and planning, which the daemon and every worker share.
+add_library(kernels STATIC
+    chain/args.c chain/explain.c chain/parse.c chain/plan.c chain/ratio.c chain/signal.c chain/values.c
+    design/dft.c design/firwin.c design/window.c
+    ops/channelize.c ops/correlate.c ops/fft.c ops/filtering.c ops/fir.c ops/fm_demod.c ops/frame.c
+    ops/framing.c ops/integrate.c ops/pointwise.c ops/psd.c ops/resample.c ops/shift.c ops/stft.c ops/table.c
+    stages/format.c stages/program.c stages/reach.c stages/slice.c)
+target_link_libraries(kernels PUBLIC base m)
+
+pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET GLOBAL fftw3f)
+add_library(kernels_cpu STATIC cpu/cpu.c cpu/fft.c)
+target_link_libraries(kernels_cpu PUBLIC kernels PkgConfig::FFTW)
+
+if(GPUDSP_CUDA)
+    add_library(kernels_cuda STATIC cuda/lane.c cuda/launch.cu cuda/run.c
+        stages/polyphase/decimator_cuda.cu stages/polyphase/resampler_cuda.cu)
+    target_link_libraries(kernels_cuda PUBLIC kernels CUDA::cudart_static CUDA::cufft)
+endif()
+
+foreach(stage convolve discriminate frame map polyphase reduce spectrum transform)
+    target_sources(kernels PRIVATE stages/${stage}/${stage}.c)
+    target_sources(kernels_cpu PRIVATE stages/${stage}/${stage}_cpu.c)
+    if(GPUDSP_CUDA)
+        target_sources(kernels_cuda PRIVATE stages/${stage}/${stage}_cuda.cu)
+    endif()
+endforeach()

@@ -1,0 +1,63 @@
+/* What an operator works with as it lowers itself to stages: its arguments, the signal so far, and the
+ * program to append to. Every function returns 0 or sets the error and returns its code.
+ *
+ * An argument that was not written takes the default in the operator's table. Where the table has none,
+ * reading it is an error, so ask arg_given() first if it is optional. */
+#pragma once
+
+#include "kernels/chain/parse.h"
+#include "kernels/chain/request.h"
+#include "kernels/chain/signal.h"
+#include "kernels/stages/program.h"
+
+struct op;
+
+struct lowering {
+    const struct plan_request *request;
+    const struct op *op;
+    const struct clause *clause;
+    struct signal signal;
+    struct program program;
+    struct error *error;
+};
+
+#define lowering_fail(lowering, ...) error_set((lowering)->error, -EINVAL, __VA_ARGS__)
+
+static inline bool lowering_is_complex(const struct lowering *lowering)
+{
+    return lowering->program.item.format.is_complex;
+}
+
+/* Fails if no rate is known. */
+int lowering_rate(struct lowering *lowering, double *rate_hz);
+
+/* Refuses arguments that the operator does not have, has twice, or that lack a value. */
+int args_check(struct lowering *lowering);
+
+bool arg_given(const struct lowering *lowering, const char *key);
+
+/* Fails if `key` was written, since it has no meaning together with `other`. */
+int arg_refuse_with(struct lowering *lowering, const char *key, const char *other);
+
+int arg_text(struct lowering *lowering, const char *key, const char **value);
+int arg_flag(struct lowering *lowering, const char *key, bool *value);
+
+/* The index of the argument in `choices`, which ends with NULL. */
+int arg_choice(struct lowering *lowering, const char *key, const char *const *choices, int *index);
+
+/* `unit` is "Hz", "s" or "". */
+int arg_number(struct lowering *lowering, const char *key, const char *unit, double *value);
+int arg_positive(struct lowering *lowering, const char *key, const char *unit, double *value);
+
+/* From 1 to `most`. */
+int arg_count(struct lowering *lowering, const char *key, int64_t most, int64_t *value);
+
+/* The same, but `otherwise` if it was not written. */
+int arg_count_or(struct lowering *lowering, const char *key, int64_t most, int64_t otherwise, int64_t *value);
+
+/* A frequency, as an exact multiple of the signal's rate. */
+int arg_fraction_of_rate(struct lowering *lowering, const char *key, struct ratio *fraction);
+
+/* A list `1,2-3j`, a range `0:10:2` or an array `@name`, of 1 to `most` values. The caller may change them. */
+int arg_values(struct lowering *lowering, const char *key, const char *unit, int64_t most,
+               struct coefficients *values);

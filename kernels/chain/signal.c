@@ -1,0 +1,85 @@
+#include "kernels/chain/signal.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/suggest.h"
+
+int signal_add_axis(struct signal *signal, struct axis axis, struct error *error)
+{
+    if (signal->rank == MOST_AXES)
+        return error_set(error, -EINVAL, "an item can have at most %d axes", MOST_AXES);
+    signal->axes[signal->rank++] = axis;
+    return 0;
+}
+
+int signal_find_axis(const struct signal *signal, const char *name, struct error *error)
+{
+    if (signal->rank == 0)
+        return error_set(error, -EINVAL, "its input has no axis but time; 'frame size=N' makes one");
+    struct suggestion suggestion = {.typed = name};
+    for (int i = signal->rank - 1; i >= 0; i--) {
+        if (!name || strcmp(name, signal->axes[i].label.name) == 0)
+            return i;
+        suggestion_offer(&suggestion, signal->axes[i].label.name);
+    }
+    error_format(error, -EINVAL, "unknown axis '%.40s'", name);
+    suggestion_append(&suggestion, error);
+    return -EINVAL;
+}
+
+void signal_detect(struct signal *signal, enum signal_unit unit)
+{
+    bool has_spectrum = false;
+    for (int i = 0; i < signal->rank; i++)
+        has_spectrum |= signal->axes[i].is_spectrum;
+    signal->center_hz = has_spectrum ? signal->center_hz : 0;
+    signal->unit = unit;
+}
+
+struct axis axis_of_time(const struct signal *signal, const char *name, int64_t length)
+{
+    struct axis axis = {.label = {.unit = AXIS_INDEX, .step = 1}, .length = length};
+    if (signal_has_rate(signal))
+        axis.label = (struct axis_label){.unit = AXIS_SECONDS, .step = 1 / ratio_to_double(signal->rate)};
+    snprintf(axis.label.name, sizeof axis.label.name, "%s", name);
+    return axis;
+}
+
+struct axis axis_transformed(struct axis axis, struct bins bins, bool of_real)
+{
+    static const enum axis_unit reciprocal[] = {[AXIS_INDEX] = AXIS_CYCLES,
+                                                [AXIS_SECONDS] = AXIS_HERTZ,
+                                                [AXIS_HERTZ] = AXIS_SECONDS,
+                                                [AXIS_CYCLES] = AXIS_INDEX};
+    return (struct axis){.label = {"freq", reciprocal[axis.label.unit], 1 / (axis.label.step * bins.size)},
+                         .length = bins.count,
+                         .is_spectrum = true,
+                         .of_real = of_real,
+                         .bins = bins,
+                         .before = axis.label};
+}
+
+void axis_numbering(const struct axis *axis, int64_t *first, int64_t *wrap)
+{
+    bool two_sided = axis->is_spectrum && !axis->of_real;
+    *first = two_sided && axis->bins.rotation ? -(axis->length / 2) : 0;
+    *wrap = two_sided && !axis->bins.rotation ? (axis->length + 1) / 2 : axis->length;
+}
+
+const char *axis_unit_name(enum axis_unit unit)
+{
+    static const char *const names[] = {
+        [AXIS_INDEX] = "", [AXIS_SECONDS] = "s", [AXIS_HERTZ] = "Hz", [AXIS_CYCLES] = "cycles/sample"};
+    return names[unit];
+}
+
+const char *signal_unit_name(enum signal_unit unit)
+{
+    static const char *const names[] = {[UNIT_AMPLITUDE] = "amplitude",
+                                        [UNIT_POWER] = "power",
+                                        [UNIT_DENSITY] = "power/Hz",
+                                        [UNIT_DB] = "dB",
+                                        [UNIT_RADIANS] = "rad"};
+    return names[unit];
+}

@@ -1,0 +1,77 @@
+/* What the numbers at a point of a chain mean: their rate, their unit and the names of their axes. */
+#pragma once
+
+#include "base/error.h"
+#include "kernels/chain/ratio.h"
+#include "kernels/stages/bins.h"
+
+#define MOST_AXES 4
+#define AXIS_NAME_BYTES 24
+
+enum axis_unit {
+    AXIS_INDEX,
+    AXIS_SECONDS,
+    AXIS_HERTZ,
+    AXIS_CYCLES, /* for each sample: a frequency where no rate is known */
+};
+
+struct axis_label {
+    char name[AXIS_NAME_BYTES];
+    enum axis_unit unit;
+    double step; /* from one coordinate to the next */
+};
+
+struct axis {
+    struct axis_label label;
+    int64_t length;
+    /* A spectrum remembers the transform that made it, for its coordinates and for `ifft`. */
+    bool is_spectrum, of_real;
+    struct bins bins;
+    struct axis_label before;
+};
+
+enum signal_unit {
+    UNIT_AMPLITUDE,
+    UNIT_POWER,
+    UNIT_DENSITY,
+    UNIT_DB,
+    UNIT_RADIANS,
+};
+
+struct signal {
+    struct ratio rate; /* items a second; 0 if unknown */
+    double center_hz;  /* the frequency that 0 Hz stands for */
+    enum signal_unit unit;
+    int rank;
+    struct axis axes[MOST_AXES];
+};
+
+static inline bool signal_has_rate(const struct signal *signal)
+{
+    return signal->rate.numerator > 0;
+}
+
+static inline bool signal_holds_power(const struct signal *signal)
+{
+    return signal->unit == UNIT_POWER || signal->unit == UNIT_DENSITY;
+}
+
+int signal_add_axis(struct signal *signal, struct axis axis, struct error *error);
+
+/* The index of the last axis called `name`, or of the last of all if that is NULL; or -EINVAL. */
+int signal_find_axis(const struct signal *signal, const char *name, struct error *error);
+
+/* Detection leaves no carrier, unless a frequency axis still refers to it. */
+void signal_detect(struct signal *signal, enum signal_unit unit);
+
+/* An axis of consecutive items of `signal`. */
+struct axis axis_of_time(const struct signal *signal, const char *name, int64_t length);
+
+/* The axis that a transform makes of `axis`. */
+struct axis axis_transformed(struct axis axis, struct bins bins, bool of_real);
+
+/* Index i has the coordinate label.step * (first + i), less label.step * length from index `wrap` on. */
+void axis_numbering(const struct axis *axis, int64_t *first, int64_t *wrap);
+
+const char *axis_unit_name(enum axis_unit unit);
+const char *signal_unit_name(enum signal_unit unit);

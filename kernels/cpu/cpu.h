@@ -1,0 +1,77 @@
+/* Runs stages on one core. */
+#pragma once
+
+#include <fftw3.h>
+
+#include "kernels/stages/slice.h"
+
+#define CPU_FFT_CACHE_ENTRIES 32
+
+/* A second copy of a function for AVX2, chosen when the program loads. Nothing is contracted into fused
+ * multiply-adds, so both copies, and the body and tail of every loop, give the same bits. */
+#if defined(__x86_64__)
+#define CPU_VECTORIZED __attribute__((target_clones("avx2", "default")))
+#else
+#define CPU_VECTORIZED
+#endif
+
+/* Memory that grows on demand, and does not keep its contents when it does. */
+struct cpu_area {
+    void *data;
+    int64_t bytes;
+};
+
+/* An in-place transform of `line`. Real and imaginary parts alternate. */
+struct cpu_fft {
+    int64_t size;
+    float *line;
+    fftwf_plan forward, backward;
+};
+
+/* Start with {0}. */
+struct cpu {
+    struct cpu_area between[2]; /* one stage's output, the next one's input */
+    struct cpu_area scratch;    /* for use within a stage */
+    struct cpu_fft ffts[CPU_FFT_CACHE_ENTRIES]; /* most recently used first */
+};
+
+void cpu_release(struct cpu *cpu);
+
+/* Runs the slice. `whole` gives its input and output; its stage and length are ignored. 0 or -ENOMEM. */
+int cpu_run(struct cpu *cpu, struct slice slice, const struct stage_call *whole);
+
+/* These two return NULL when out of memory. */
+void *cpu_area_reserve(struct cpu_area *area, int64_t bytes);
+const struct cpu_fft *cpu_fft_get(struct cpu *cpu, int64_t size);
+
+void cpu_area_release(struct cpu_area *area);
+void cpu_fft_release(struct cpu_fft *fft);
+
+/* Copy `items` of one record's input, with zeros outside what the call holds: one float of each item, or
+ * one cell as a complex value. */
+void cpu_read_floats(const struct stage_call *call, int64_t record, int64_t float_index, struct range items,
+                     float *to);
+void cpu_read_cells(const struct stage_call *call, int64_t record, int64_t cell, struct range items, float *to);
+
+static inline const float *cpu_input(const struct stage_call *call, int64_t record, int64_t item)
+{
+    int64_t row = record * range_count(call->in_range) + item - call->in_range.first;
+    return (const float *)call->in + row * item_floats(call->stage->in);
+}
+
+static inline float *cpu_output(const struct stage_call *call, int64_t record, int64_t item)
+{
+    int64_t row = record * range_count(call->out_range) + item - call->out_range.first;
+    return (float *)call->out + row * item_floats(call->stage->out);
+}
+
+/* Each runs a call whose output is not empty. 0 or -ENOMEM. */
+int map_cpu(struct cpu *cpu, const struct stage_call *call);
+int polyphase_cpu(struct cpu *cpu, const struct stage_call *call);
+int convolve_cpu(struct cpu *cpu, const struct stage_call *call);
+int discriminate_cpu(struct cpu *cpu, const struct stage_call *call);
+int frame_cpu(struct cpu *cpu, const struct stage_call *call);
+int spectrum_cpu(struct cpu *cpu, const struct stage_call *call);
+int transform_cpu(struct cpu *cpu, const struct stage_call *call);
+int partial_cpu(struct cpu *cpu, const struct stage_call *call);
+int fold_cpu(struct cpu *cpu, const struct stage_call *call);

@@ -1,0 +1,106 @@
+/* Runs stages on a GPU. Everything is queued on a stream, and nothing here waits or allocates for a shard.
+ *
+ * Arrays are at most 1 GiB, so kernels index them with 32 bits. Kernels are compiled without contraction
+ * into fused multiply-adds and say fmaf where they mean it, so that an output's rounding does not depend
+ * on which thread, loop tail or fused variant computed it. */
+#pragma once
+
+#include <cuda_runtime_api.h>
+#include <cufft.h>
+
+#include "kernels/stages/map/map.h"
+#include "kernels/stages/slice.h"
+
+#define CUDA_FFT_CACHE_ENTRIES 64
+#define CUDA_FFT_BATCH_POINTS (1 << 21)
+
+/* cuFFT promises equal bits only for equal plans, so a size always runs in batches of the same count. */
+struct cuda_fft {
+    int size, batch;
+    cufftHandle handle;
+};
+
+/* A stream with all that its kernels work in. */
+struct cuda_lane {
+    cudaStream_t stream;
+    int64_t piece_bytes;
+    void *between[2]; /* one stage's output, the next one's input */
+    float2 *fft_batch;
+    void *fft_work;
+    size_t fft_work_bytes;
+    struct cuda_fft ffts[CUDA_FFT_CACHE_ENTRIES]; /* most recently used first */
+};
+
+/* A stage's input, with the map before it folded in. */
+struct cuda_source {
+    const void *data;
+    int64_t first; /* the index of each record's first item */
+    int count, cells;
+    struct format format;
+    bool mixes;
+    struct oscillator oscillator;
+    bool watched; /* it is the plan's input, and may hold NaN or infinity */
+};
+
+/* The first step of the map after a stage, folded in. */
+enum cuda_finish {
+    FINISH_NONE,
+    FINISH_POWER,
+    FINISH_MAGNITUDE,
+};
+
+struct cuda_call {
+    struct stage_call call;
+    struct cuda_lane *lane;
+    struct cuda_source source;
+    enum cuda_finish finish;
+    const struct stage_call *partial; /* the partial stage after that, folded in too; or NULL */
+};
+
+/* What a stage's kernels can take over from its neighbours, and what they need. */
+enum cuda_trait {
+    TAKES_PACKED = 1, /* integers of 8 or 16 bits */
+    TAKES_SHIFT = 2,
+    TAKES_FINISH = 4,
+    TAKES_PARTIAL = 8,
+    NEEDS_CUFFT = 16,
+};
+
+struct cuda_stage {
+    /* Queues a call whose output is not empty. Returns false if cuFFT refused. */
+    bool (*launch)(const struct cuda_call *call);
+    unsigned (*traits)(const struct stage *stage); /* may be NULL */
+};
+
+extern const struct cuda_stage map_cuda, polyphase_cuda, convolve_cuda, discriminate_cuda, frame_cuda,
+    spectrum_cuda, transform_cuda, partial_cuda, fold_cuda;
+
+/* Loads every kernel, which would otherwise happen at its first launch. */
+cudaError_t cuda_load_kernels(void);
+
+/* The shared memory that a block may have, once the kernels are loaded. */
+int cuda_shared_limit(void);
+
+cudaError_t cuda_lane_open(struct cuda_lane *lane, int64_t piece_bytes, int priority);
+void cuda_lane_close(struct cuda_lane *lane);
+
+/* Makes the cuFFT plans that the stages need, if the lane lacks them. Returns false for want of memory. */
+bool cuda_prepare(struct cuda_lane *lane, const struct stage *stages, int count);
+
+/* Queues a prepared slice. `whole` gives its input and output, tables and tally, all within the GPU's
+ * reach. Returns false if cuFFT refused; other errors are left for cudaGetLastError(). */
+bool cuda_run(struct cuda_lane *lane, struct slice slice, const struct stage_call *whole);
+
+/* NULL for want of memory. */
+const struct cuda_fft *cuda_fft_get(struct cuda_lane *lane, int size);
+void cuda_fft_clear(struct cuda_lane *lane);
+
+/* Transforms lane->fft_batch in place. */
+bool cuda_fft_run(struct cuda_lane *lane, const struct cuda_fft *fft, bool inverse);
+
+/* Copies with a kernel, which unlike the copy engines heeds its stream's priority. Both ends are aligned to
+ * 16 bytes, and have room for `bytes` rounded up to that. */
+void cuda_copy(void *to, const void *from, int64_t bytes, cudaStream_t stream);
+
+/* Moves a tally to `to`, and leaves zeros. */
+void cuda_move_tally(struct tally *to, struct tally *from, cudaStream_t stream);

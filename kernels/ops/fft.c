@@ -1,0 +1,110 @@
+#include <inttypes.h>
+
+#include "kernels/ops/framing.h"
+#include "kernels/stages/transform/transform.h"
+
+/* Finds the argument axis, and starts a transform along it that leaves every index in its place. */
+static struct axis *choose_axis(struct lowering *lowering, struct transform *transform)
+{
+    struct signal *signal = &lowering->signal;
+    const char *name = NULL;
+    if (arg_given(lowering, "axis") && arg_text(lowering, "axis", &name) < 0)
+        return NULL;
+    int index = signal_find_axis(signal, name, lowering->error);
+    if (index < 0)
+        return NULL;
+    struct axis *axis = &signal->axes[index];
+    if (axis->length > MOST_FFT_SIZE) {
+        error_format(lowering->error, -E2BIG, "a transform of %" PRId64 " points is past the limit of %" PRId64,
+                     axis->length, MOST_FFT_SIZE);
+        return NULL;
+    }
+    struct bins all = bins_make(axis->length, true, false);
+    *transform = (struct transform){.in = all, .out = all, .inner = 1};
+    for (int i = index + 1; i < signal->rank; i++)
+        transform->inner *= (int)signal->axes[i].length;
+    signal->unit = UNIT_AMPLITUDE;
+    return axis;
+}
+
+static int fft_of_frames(struct lowering *lowering, bool ascending)
+{
+    struct reach frames;
+    struct coefficients window;
+    bool windowed = arg_given(lowering, "window");
+    if (arg_refuse_with(lowering, "axis", "size") < 0 || framing_read(lowering, MOST_FFT_SIZE, false, &frames) < 0 ||
+        (windowed && framing_window(lowering, frame_size(frames), &window) < 0))
+        return lowering->error->code;
+    return framing_append_spectrum(lowering, frames, framing_spectrum(lowering, frame_size(frames), ascending),
+                                   windowed ? &window : NULL);
+}
+
+static int fft_lower(struct lowering *lowering)
+{
+    bool ascending, windowed = arg_given(lowering, "window");
+    if (arg_flag(lowering, "shift", &ascending) < 0)
+        return -EINVAL;
+    if (arg_given(lowering, "size"))
+        return fft_of_frames(lowering, ascending);
+    if (lowering->signal.rank == 0)
+        return lowering_fail(lowering, "size=N is missing, and the input has no axis to transform");
+
+    struct transform transform;
+    struct coefficients window;
+    struct axis *axis = choose_axis(lowering, &transform);
+    if (!axis || (windowed && framing_window(lowering, axis->length, &window) < 0))
+        return lowering->error->code;
+    transform.out = bins_make(axis->length, lowering_is_complex(lowering), ascending);
+    *axis = axis_transformed(*axis, transform.out, !lowering_is_complex(lowering));
+    return transform_append(&lowering->program, transform, windowed ? &window : NULL, false);
+}
+
+static int ifft_lower(struct lowering *lowering)
+{
+    struct transform transform;
+    struct axis *axis = choose_axis(lowering, &transform);
+    if (!axis)
+        return lowering->error->code;
+    bool real = axis->is_spectrum && axis->of_real;
+    if (axis->is_spectrum) {
+        transform.in = axis->bins;
+        transform.out = bins_make(axis->bins.size, true, false);
+        *axis = (struct axis){.label = axis->before, .length = axis->bins.size};
+    } else {
+        axis->label.unit = AXIS_INDEX;
+        axis->label.step = 1;
+    }
+    transform.inverse = true;
+    return transform_append(&lowering->program, transform, NULL, real);
+}
+
+static const struct op_param fft_params[] = {
+    {"size", "N", NULL, "transform frames of this many items"},
+    {"axis", "NAME", NULL, "or: transform this axis; by default, the last"},
+    {"window", "WINDOW", NULL, WINDOW_HELP},
+    {"shift", "true|false", "false", "put frequencies in ascending order"},
+    {0},
+};
+
+static const struct op_param ifft_params[] = {
+    {"axis", "NAME", NULL, "the axis to transform; by default, the last"},
+    {0},
+};
+
+const struct op op_fft = {
+    .name = "fft",
+    .summary = "Fourier transform of frames, or along an axis",
+    .definition = "np.fft.fft(window * x), or rfft for real input",
+    .example = "fft size=4096",
+    .params = fft_params,
+    .lower = fft_lower,
+};
+
+const struct op op_ifft = {
+    .name = "ifft",
+    .summary = "Undo the transform that made an axis",
+    .definition = "np.fft.ifft(x), with ifftshift or as irfft where the forward transform calls for it",
+    .example = "fft size=64 | ifft",
+    .params = ifft_params,
+    .lower = ifft_lower,
+};

@@ -1,0 +1,92 @@
+#include <inttypes.h>
+
+#include "kernels/ops/filtering.h"
+
+#define MOST_FACTOR ((int64_t)1 << 22)
+
+static int choose_taps(struct lowering *lowering, int64_t up, int64_t down, struct coefficients *taps)
+{
+    int64_t factor = max64(up, down);
+    if (arg_given(lowering, "taps"))
+        return filtering_given_taps(lowering, taps);
+    if (arg_given(lowering, "cutoff") || arg_given(lowering, "width") || arg_given(lowering, "atten"))
+        return filtering_design(lowering, FILTER_LOWPASS, up, taps);
+    return factor == 1 ? 0 : filtering_antialias(lowering, 20 * factor + 1, factor, taps);
+}
+
+static int resample(struct lowering *lowering, struct ratio change)
+{
+    if (change.numerator > MOST_FACTOR || change.denominator > MOST_FACTOR)
+        return error_set(lowering->error, -E2BIG,
+                         "the ratio %.0f/%.0f is past the limit of %" PRId64 " for each; round the rate",
+                         (double)change.numerator, (double)change.denominator, MOST_FACTOR);
+    int64_t up = (int64_t)change.numerator, down = (int64_t)change.denominator;
+    struct coefficients taps = {0};
+    int status = choose_taps(lowering, up, down, &taps);
+    if (status < 0 || taps.count == 0)
+        return status;
+    filtering_scale(&taps, (double)up);
+    return filtering_append(lowering, &taps, up, down, (taps.count - 1) / 2);
+}
+
+static int resample_lower(struct lowering *lowering)
+{
+    struct ratio change;
+    int64_t up, down;
+    double rate_hz;
+    if (arg_given(lowering, "rate")) {
+        if (arg_refuse_with(lowering, "up", "rate") < 0 || arg_refuse_with(lowering, "down", "rate") < 0 ||
+            arg_positive(lowering, "rate", "Hz", &rate_hz) < 0 ||
+            arg_fraction_of_rate(lowering, "rate", &change) < 0)
+            return -EINVAL;
+        return resample(lowering, change);
+    }
+    if (!arg_given(lowering, "up") && !arg_given(lowering, "down"))
+        return lowering_fail(lowering, "give rate=HZ, or up=N and down=N");
+    if (arg_count(lowering, "up", INT32_MAX, &up) < 0 || arg_count(lowering, "down", INT32_MAX, &down) < 0)
+        return -EINVAL;
+    return resample(lowering, ratio_make(up, down));
+}
+
+static int decimate_lower(struct lowering *lowering)
+{
+    int64_t factor;
+    if (arg_count(lowering, "factor", MOST_FACTOR, &factor) < 0)
+        return -EINVAL;
+    return resample(lowering, ratio_make(1, factor));
+}
+
+#define FILTER_PARAMS                                                                                        \
+    {"taps", "VALUES", NULL, "the filter to use instead, at the upsampled rate"},                            \
+        {"cutoff", "HZ", NULL, "design the filter as `fir` does, with this cutoff"},                         \
+        {"width", "HZ", NULL, "and this transition"}, {"atten", "DB", "60", "and this attenuation"},
+
+static const struct op_param resample_params[] = {
+    {"rate", "HZ", NULL, "the new sample rate"},
+    {"up", "N", "1", "or: multiply the rate by this"},
+    {"down", "N", "1", "and divide it by this"},
+    FILTER_PARAMS{0},
+};
+
+static const struct op_param decimate_params[] = {
+    {"factor", "N", NULL, "divide the rate by this"},
+    FILTER_PARAMS{0},
+};
+
+const struct op op_resample = {
+    .name = "resample",
+    .summary = "Change the sample rate by a ratio",
+    .definition = "S.resample_poly(x, up, down)",
+    .example = "resample rate=48k",
+    .params = resample_params,
+    .lower = resample_lower,
+};
+
+const struct op op_decimate = {
+    .name = "decimate",
+    .summary = "Low-pass filter, then keep one item in every `factor`",
+    .definition = "S.resample_poly(x, 1, factor)",
+    .example = "decimate factor=10",
+    .params = decimate_params,
+    .lower = decimate_lower,
+};

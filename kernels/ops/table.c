@@ -1,0 +1,70 @@
+#include "base/suggest.h"
+#include "kernels/ops/op.h"
+
+/* In the order that `gpudsp ops` lists them. */
+#define EVERY_OP(ROW)                                                                                        \
+    ROW(op_shift)                                                                                            \
+    ROW(op_fir)                                                                                              \
+    ROW(op_resample)                                                                                         \
+    ROW(op_decimate)                                                                                         \
+    ROW(op_correlate)                                                                                        \
+    ROW(op_fm_demod)                                                                                         \
+    ROW(op_frame)                                                                                            \
+    ROW(op_fft)                                                                                              \
+    ROW(op_ifft)                                                                                             \
+    ROW(op_stft)                                                                                             \
+    ROW(op_psd)                                                                                              \
+    ROW(op_channelize)                                                                                       \
+    ROW(op_integrate)                                                                                        \
+    ROW(op_magnitude)                                                                                        \
+    ROW(op_power)                                                                                            \
+    ROW(op_real)                                                                                             \
+    ROW(op_imag)                                                                                             \
+    ROW(op_angle)                                                                                            \
+    ROW(op_conj)                                                                                             \
+    ROW(op_gain)                                                                                             \
+    ROW(op_db)
+
+#define DECLARATION(row) extern const struct op row;
+#define ADDRESS(row) &(row),
+EVERY_OP(DECLARATION)
+static const struct op *const ops[] = {EVERY_OP(ADDRESS) NULL};
+
+const struct op *op_find(const char *name, struct error *error)
+{
+    struct suggestion suggestion = {.typed = name};
+    for (const struct op *const *op = ops; *op; op++)
+        if (strcmp((*op)->name, name) == 0)
+            return *op;
+    for (const struct op *const *op = ops; *op; op++)
+        suggestion_offer(&suggestion, (*op)->name);
+    error_format(error, -EINVAL, "unknown operator '%.40s'", name);
+    suggestion_append(&suggestion, error);
+    return NULL;
+}
+
+static void describe(const struct op *op, FILE *out)
+{
+    fprintf(out, "%s: %s\n\n    %s\n\n", op->name, op->summary, op->definition);
+    for (const struct op_param *param = op->params; param && param->name; param++) {
+        int width = fprintf(out, "  %s=%s", param->name, param->form);
+        fprintf(out, "%*s%s", (int)max64(28 - width, 2), "", param->help);
+        if (param->otherwise)
+            fprintf(out, " (default %s)", param->otherwise);
+        fputs(param[1].name ? "\n" : "\n\n", out);
+    }
+    fprintf(out, "Example: %s\n", op->example);
+}
+
+int op_describe(const char *name, FILE *out, struct error *error)
+{
+    if (!*name) {
+        for (const struct op *const *op = ops; *op; op++)
+            fprintf(out, "%-12s%s\n", (*op)->name, (*op)->summary);
+        return 0;
+    }
+    const struct op *op = op_find(name, error);
+    if (op)
+        describe(op, out);
+    return op ? 0 : error->code;
+}

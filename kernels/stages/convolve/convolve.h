@@ -1,0 +1,32 @@
+/* Convolve: y[m] = sum_k h[k] x[m + offset - k], by overlap-save. Block b gives the reach.grid outputs from
+ * b * reach.grid, out of the fft_size inputs from b * reach.grid + reach.first. The grid is anchored to
+ * index 0, so an output is rounded the same way in any shard. */
+#pragma once
+
+#include "kernels/stages/stage.h"
+
+#define CONVOLVE_LEAST_LOG2 9 /* of fft_size */
+
+struct convolve {
+    int64_t response; /* offset of the filter's spectrum, divided by fft_size */
+    int overlap;      /* taps - 1: the values at the start of a block that wrap around */
+};
+
+struct program;
+struct coefficients;
+
+/* `rate` is in items a second, or 0 if unknown: slow signals get smaller blocks, for less delay. */
+int convolve_append(struct program *program, const struct coefficients *taps, int64_t offset, double rate);
+
+static inline const struct convolve *convolve_of(const struct stage *stage)
+{
+    return (const struct convolve *)stage->parameters;
+}
+
+/* The blocks that hold a call's output, which is not empty. */
+static inline struct range convolve_blocks(const struct stage_call *call)
+{
+    int64_t grid = call->stage->reach.grid;
+    struct range blocks = {call->out_range.first / grid, divide_up(call->out_range.end, grid)};
+    return blocks;
+}

@@ -1,0 +1,107 @@
+/* Chooses a polyphase kernel, and has the one that serves any shape. */
+#include "kernels/stages/polyphase/polyphase_cuda.cuh"
+
+namespace
+{
+
+constexpr int TERMS_AT_A_TIME = 256; /* summed apart, to keep the rounding of a long filter small */
+
+struct dot_products {
+    polyphase filter;
+    const void *in;
+    int count, cells;
+    sink out;
+    const float *real_rows, *imaginary_rows;
+    int up, down;
+    int64_t newest; /* of the first output, in the input */
+    int row;
+    int outputs, total;
+};
+
+/* `Lanes` threads own one output, and read their input through the cache. */
+template <int Lanes, class Value>
+__global__ void dot_kernel(const __grid_constant__ dot_products job)
+{
+    int index = int(blockIdx.x * (BLOCK_THREADS / Lanes) + threadIdx.x / Lanes), lane = int(threadIdx.x % Lanes);
+    if (index >= job.total)
+        return;
+    place at(index, job.outputs, job.cells);
+    int64_t upsampled = job.row + int64_t(at.step) * job.down, whole = job.up == 1 ? upsampled : upsampled / job.up;
+    int row = int(upsampled - whole * job.up), length = job.filter.row_length;
+    int oldest = int(job.newest + whole) + 1 - length;
+    int first = length - polyphase_taps_in_row(job.filter, job.up, row);
+    const Value *in = static_cast<const Value *>(job.in) + at.record * job.count * job.cells + at.cell;
+
+    float2 total = {0, 0};
+    for (int block = first + lane; block < length; block += TERMS_AT_A_TIME * Lanes) {
+        float2 sum = {0, 0};
+#pragma unroll 4
+        for (int k = block; k < min(length, block + TERMS_AT_A_TIME * Lanes); k += Lanes) {
+            float2 x = widen(unsigned(oldest + k) < unsigned(job.count) ? __ldg(in + (oldest + k) * job.cells) : Value{});
+            sum = multiply_add(__ldg(job.real_rows + row * length + k), x, sum);
+            if (job.filter.complex_taps)
+                sum = multiply_add(__ldg(job.imaginary_rows + row * length + k), float2{-x.y, x.x}, sum);
+        }
+        total = total + sum;
+    }
+    for (int distance = Lanes / 2; distance; distance /= 2)
+        total = total + float2{__shfl_down_sync(WHOLE_WARP, total.x, distance), __shfl_down_sync(WHOLE_WARP, total.y, distance)};
+    if (lane == 0)
+        job.out.put(index, total);
+}
+
+template <class Value>
+void launch_dots(const dot_products &job, cudaStream_t stream)
+{
+    /* With many cells, neighbouring threads already read neighbouring memory. */
+    if (job.filter.row_length > 2 * WARP && job.cells < WARP / 2)
+        launch<dot_kernel<WARP, Value>>(one_thread_each(int64_t(job.total) * WARP), stream, job);
+    else
+        launch<dot_kernel<1, Value>>(one_thread_each(job.total), stream, job);
+}
+
+void dot_launch(const cuda_call &fused)
+{
+    const stage_call &call = fused.call;
+    const polyphase *filter = polyphase_of(call.stage);
+    polyphase_start first = polyphase_start_of(&call.stage->reach, call.out_range.first);
+    int outputs = int(range_count(call.out_range));
+    dot_products job = {*filter,
+                        call.in,
+                        fused.source.count,
+                        fused.source.cells,
+                        sink(fused),
+                        reinterpret_cast<const float *>(call.tables + filter->real_rows),
+                        reinterpret_cast<const float *>(call.tables + filter->imaginary_rows),
+                        int(call.stage->reach.per),
+                        int(call.stage->reach.step),
+                        first.newest - fused.source.first,
+                        first.row,
+                        outputs,
+                        int(call.records) * outputs * fused.source.cells};
+    if (call.stage->in.format.is_complex)
+        launch_dots<float2>(job, fused.lane->stream);
+    else
+        launch_dots<float>(job, fused.lane->stream);
+}
+
+bool polyphase_launch(const cuda_call *fused)
+{
+    /* The tiled kernels need an input to clamp their loads to. Without one, every sum is zero anyway. */
+    if (fused->source.count > 0 && decimator_fits(fused->call.stage))
+        decimator_launch(*fused);
+    else if (fused->source.count > 0 && resampler_fits(fused->call.stage))
+        resampler_launch(*fused);
+    else
+        dot_launch(*fused);
+    return true;
+}
+
+unsigned polyphase_traits(const stage *filter)
+{
+    return TAKES_FINISH | (decimator_fits(filter) || resampler_fits(filter) ? TAKES_PACKED | TAKES_SHIFT : 0);
+}
+
+} // namespace
+
+const cuda_stage polyphase_cuda = {polyphase_launch, polyphase_traits};

@@ -1,0 +1,92 @@
+/* A worker whose device misbehaves on cue. The real one, INNER_DEVICE, does the arithmetic.
+ *
+ * The cues are files in the folder $GPUDSP_STANDIN:
+ *     unopenable   the device cannot be opened
+ *     sticky       the next shard meets an error that loses the device
+ *     fold-kill    the next fold is killed after it has written its sums
+ *     gate         shards wait until it is gone, after leaving a file busy-DEVICE
+ * and channel counts: a shard of 13 channels always crashes its worker, and a plan of 17 never fits. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "daemon/worker/task.h"
+
+#define LISTED_GPUS 8
+#define POISONOUS_CHANNELS 13
+#define OVERSIZED_CHANNELS 17
+
+static int cues;
+static char busy_mark[96];
+
+static bool is_cued(const char *name)
+{
+    return faccessat(cues, name, F_OK, 0) == 0;
+}
+
+static bool take_cue(const char *name)
+{
+    return unlinkat(cues, name, 0) == 0;
+}
+
+static int standin_open(const struct worker_open *options, struct device **device, struct worker_ready *ready,
+                        struct error *error)
+{
+    if (is_cued("unopenable"))
+        return error_set(error, DEVICE_LOST, "the stand-in has fallen off the bus");
+    int status = INNER_DEVICE.open(options, device, ready, error);
+    snprintf(ready->name, sizeof ready->name, "stand-in %s", options->device);
+    snprintf(busy_mark, sizeof busy_mark, "busy-%s", options->device);
+    return status;
+}
+
+static int standin_load_plan(struct device *device, const struct plan_image *image, void **state, struct error *error)
+{
+    if (image->stages->in.cells == OVERSIZED_CHANNELS)
+        return error_set(error, -ENOMEM, "the stand-in has too little free memory for this plan");
+    return INNER_DEVICE.load_plan(device, image, state, error);
+}
+
+static int standin_start(struct device *device, struct task *task, struct error *error)
+{
+    if (is_cued("gate"))
+        close(openat(cues, busy_mark, O_CREAT | O_WRONLY, 0600));
+    while (is_cued("gate"))
+        usleep(1000);
+    if (task->image->stages->in.cells == POISONOUS_CHANNELS)
+        raise(SIGKILL);
+    if (!take_cue("sticky"))
+        return INNER_DEVICE.start(device, task, error);
+    /* As a real fault may, it leaves nonsense in the output. */
+    memset(task->out.memory->data + task->out.offsets[0], 0xff, (size_t)task->out.bytes[0]);
+    return error_set(error, DEVICE_LOST, "the stand-in met an illegal address");
+}
+
+/* The linker sends the worker loop's call here. NOLINTBEGIN(bugprone-reserved-identifier) */
+int __real_task_fold(struct task *task, struct error *error);
+
+int __wrap_task_fold(struct task *task, struct error *error)
+{
+    int status = __real_task_fold(task, error);
+    if (take_cue("fold-kill"))
+        raise(SIGKILL);
+    return status;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+int main(int argc, char **argv)
+{
+    if (argc == 2 && strcmp(argv[1], "--list") == 0) {
+        for (int i = 0; i < LISTED_GPUS; i++)
+            printf("cuda:%d\n", i);
+        return EXIT_SUCCESS;
+    }
+    const char *folder = getenv("GPUDSP_STANDIN");
+    cues = open(folder ? folder : "", O_PATH | O_DIRECTORY);
+    struct device_ops ops = INNER_DEVICE;
+    ops.open = standin_open;
+    ops.load_plan = standin_load_plan;
+    ops.start = standin_start;
+    return worker_main(&ops);
+}

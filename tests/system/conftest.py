@@ -1,0 +1,52 @@
+"""One suite for both kinds of worker.
+
+GPUDSP_TEST_PREFIX   the build tree or install to test (default: build)
+GPUDSP_TEST_DEVICE   cpu (the default) or cuda:N. On a GPU, a skipped test counts as a failure.
+GPUDSP_TEST_DATA     the folder of public recordings; without it, their tests are skipped
+"""
+
+import pytest
+from binding import Client
+from processes import DEVICE, Daemon
+
+
+def pytest_collection_modifyitems(config, items):
+    if DEVICE != "cpu":
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("host")])
+        items[:] = [item for item in items if not item.get_closest_marker("host")]
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and DEVICE != "cpu":
+        report.outcome = "failed"
+        report.longrepr = f"skipped on a GPU: {report.longrepr}"
+
+
+@pytest.fixture(scope="session")
+def daemon():
+    """A daemon with one worker and the default settings, which must get through the session unharmed."""
+    with Daemon() as running:
+        yield running
+        assert [device["restarts"] for device in running.status()["devices"]] == [0]
+
+
+@pytest.fixture(scope="session")
+def shredder():
+    """Three workers and tiny shards, so that every border and every kind of segment is met."""
+    with Daemon(workers=3, shard_size="3KiB") as running:
+        yield running
+        assert [device["restarts"] for device in running.status()["devices"]] == [0, 0, 0]
+
+
+@pytest.fixture
+def client(daemon):
+    with Client(daemon.socket) as connected:
+        yield connected
+
+
+@pytest.fixture
+def shredded(shredder):
+    with Client(shredder.socket) as connected:
+        yield connected
