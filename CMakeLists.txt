@@ -3,6 +3,7 @@ project(gpudsp VERSION 0.1.0 LANGUAGES C)
 
 include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
 
 option(GPUDSP_CUDA "Build the CUDA worker, if the CUDA Toolkit is installed" ON)
 option(GPUDSP_TESTS "Build the tests" ON)

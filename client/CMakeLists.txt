@@ -22,7 +22,6 @@ set_target_properties(gpudsp_shared PROPERTIES OUTPUT_NAME gpudsp VERSION 1.0.0 
 target_link_options(gpudsp_shared PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/lib/libgpudsp.map)
 
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
-find_package(Threads REQUIRED)
 add_library(cli STATIC
     cli/arrays.c cli/bench.c cli/explain.c cli/input.c cli/npy.c cli/numbers.c cli/options.c cli/output.c
     cli/probe.c cli/pump.c cli/run.c cli/session.c cli/status.c)

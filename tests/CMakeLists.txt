@@ -15,6 +15,8 @@ function(add_standin kind)
 endfunction()
 
 add_standin(cpu)
+add_test_program(small_jobs bench/small_jobs.c gpudsp_static Threads::Threads)
 if(GPUDSP_CUDA)
     add_standin(cuda)
+    add_test_program(on_device bench/on_device.c kernels_cuda cuda_gpus)
 endif()

@@ -1,0 +1,132 @@
+/* on_device FORMAT CHANNELS CHAIN [FORMAT CHANNELS CHAIN ...]: the rate of each chain's production kernels,
+ * unpacking included, over 256 MiB that is already on GPU 0. Chains may use @h (255 real taps) and @chirp
+ * (8192 complex ones), and @h:N or @chirp:N for the first N of them. */
+#include <stdlib.h>
+
+#include "daemon/worker/cuda_gpus.h"
+#include "kernels/chain/plan.h"
+#include "kernels/cuda/cuda.h"
+
+#define INPUT_BYTES (256 * MIB)
+#define PIECE_BYTES GIB
+#define MOST_TAPS 65536
+#define ROUNDS 9
+
+struct bench {
+    struct cuda_lane lane;
+    void *floats, *integers, *out, *tables;
+    struct tally *tally;
+    cudaEvent_t marks[ROUNDS + 1];
+    double taps[2 * MOST_TAPS];
+};
+
+static uint32_t next_random(void)
+{
+    static uint64_t state = 1;
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    return (uint32_t)(state >> 32);
+}
+
+static cudaError_t upload_noise(void **to, uint32_t kept, uint32_t set)
+{
+    uint32_t *words = malloc(INPUT_BYTES);
+    for (size_t i = 0; words && i < INPUT_BYTES / sizeof *words; i++)
+        words[i] = (next_random() & kept) | set;
+    cudaError_t status = words ? cudaMalloc(to, INPUT_BYTES) : cudaErrorMemoryAllocation;
+    THEN(status, cudaMemcpy(*to, words, INPUT_BYTES, cudaMemcpyHostToDevice));
+    free(words);
+    return status;
+}
+
+static cudaError_t open_bench(struct bench *bench)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(bench->taps); i++)
+        bench->taps[i] = (int32_t)next_random() * 0x1p-36;
+    cudaError_t status = cuda_load_kernels();
+    THEN(status, cuda_lane_open(&bench->lane, PIECE_BYTES, 0));
+    THEN(status, upload_noise(&bench->floats, 0x807fffff, 0x3f000000));
+    THEN(status, upload_noise(&bench->integers, UINT32_MAX, 0));
+    THEN(status, cudaMalloc(&bench->out, PIECE_BYTES));
+    THEN(status, cudaMalloc(&bench->tables, 256 * MIB));
+    THEN(status, cudaMalloc((void **)&bench->tally, sizeof *bench->tally));
+    for (int i = 0; i <= ROUNDS; i++)
+        THEN(status, cudaEventCreate(&bench->marks[i]));
+    return status;
+}
+
+/* In as few shards as the lane's arrays allow. */
+static cudaError_t queue_all(struct bench *bench, struct slice slice)
+{
+    int64_t outputs = slice.lengths[slice.count], each = outputs;
+    while (each > 1 && slice_cost(slice, each).largest_bytes > PIECE_BYTES)
+        each = divide_up(each, 2);
+    const char *in = slice.stages->in.format.kind == FORMAT_FLOAT ? bench->floats : bench->integers;
+    for (int64_t first = 0; first < outputs; first += each) {
+        struct stage_call call = {.tables = bench->tables, .out = bench->out, .records = 1, .tally = bench->tally};
+        call.out_range = (struct range){first, min64(first + each, outputs)};
+        call.in_range = slice_input(slice, call.out_range);
+        call.in = in + call.in_range.first * item_bytes(slice.stages->in);
+        if (!cuda_run(&bench->lane, slice, &call))
+            return cudaErrorLaunchFailure;
+    }
+    return cudaGetLastError();
+}
+
+static int compare(const void *a, const void *b)
+{
+    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
+}
+
+static cudaError_t time_plan(struct bench *bench, const struct plan_image *image, double *samples_per_second)
+{
+    int64_t lengths[MOST_STAGES + 1];
+    struct item item = image->stages->in;
+    struct slice slice = slice_make(image->stages, image->stage_count, INPUT_BYTES / item_bytes(item), lengths);
+    float ms[ROUNDS] = {0};
+    cudaError_t status = cudaMemcpy(bench->tables, plan_image_tables(image), (size_t)(image->bytes - image->tables_offset),
+                                    cudaMemcpyHostToDevice);
+    for (int i = 0; i <= ROUNDS; i++) {
+        THEN(status, queue_all(bench, slice));
+        THEN(status, cudaEventRecord(bench->marks[i], bench->lane.stream));
+    }
+    THEN(status, cudaStreamSynchronize(bench->lane.stream));
+    for (int i = 0; i < ROUNDS; i++)
+        THEN(status, cudaEventElapsedTime(&ms[i], bench->marks[i], bench->marks[i + 1]));
+    qsort(ms, ROUNDS, sizeof *ms, compare);
+    *samples_per_second = (double)(lengths[0] * item.cells) * 1e3 / ms[ROUNDS / 2];
+    return status;
+}
+
+static int measure(struct bench *bench, char **words, struct error *error)
+{
+    char name[32] = "";
+    const char *at = strchr(words[2], '@');
+    snprintf(name, sizeof name, "%.*s", at ? (int)strcspn(at + 1, " |") : 0, at ? at + 1 : "");
+    bool is_chirp = *name == 'c';
+    int64_t count = strchr(name, ':') ? strtol(strchr(name, ':') + 1, NULL, 10) : is_chirp ? 8192 : 255;
+    struct named_array array = {name, bench->taps, {clamp64(count, 0, MOST_TAPS)}, 1, is_chirp};
+    struct plan_request request = {words[2], words[0], "", 1e6, 0, strtol(words[1], NULL, 10), false, &array, 1};
+    struct plan *plan;
+    struct plan_image *image;
+    double rate = 0;
+    if (plan_compile(&request, &plan, &image, error) < 0)
+        return error->code;
+    int status = cuda_check(time_plan(bench, image, &rate), -EIO, "timing", error);
+    if (status == 0)
+        printf("%7.1f GS/s  %-5s %3s  %s\n", rate / 1e9, words[0], words[1], words[2]);
+    plan_destroy(plan);
+    free(image);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    static struct bench bench;
+    struct error error;
+    int status = cuda_check(open_bench(&bench), -EIO, "opening the GPU", &error);
+    for (int i = 1; i + 2 < argc && status == 0; i += 3)
+        status = measure(&bench, argv + i, &error);
+    if (status < 0)
+        fprintf(stderr, "on_device: %s\n", error.text);
+    return status < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
