@@ -22,7 +22,8 @@ void error_append(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3
 /* Adds ": " and the description of errno, and returns -errno. */
 int error_from_errno(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Messages quote users' text, and end up on terminals and in logs. This turns control characters to spaces. */
+/* Messages quote users' text, and end up on terminals and in logs. This turns control characters to spaces.
+ */
 void error_flatten(char *text);
 
 /* Evaluates to `code`, in a way that static analysis can follow. */

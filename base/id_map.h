@@ -3,7 +3,8 @@
 
 #include <stdint.h>
 
-/* Start with {0}. An entry is a pointer to the `uint64_t id` inside an object; CONTAINER_OF gives the object. */
+/* Start with {0}. An entry is a pointer to the `uint64_t id` inside an object; CONTAINER_OF gives the object.
+ */
 struct id_map {
     void *root;
 };

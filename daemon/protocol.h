@@ -26,8 +26,8 @@ enum worker_type {
     WORKER_SHARD, /* worker_shard */
 
     /* From the worker. */
-    WORKER_READY, /* worker_ready */
-    WORKER_DONE,  /* worker_done, and text if it failed */
+    WORKER_READY,   /* worker_ready */
+    WORKER_DONE,    /* worker_done, and text if it failed */
     WORKER_WARNING, /* text for the log */
     WORKER_FATAL,   /* text: why it is about to exit */
 };

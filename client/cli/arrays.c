@@ -55,7 +55,8 @@ static int load_npy(int fd, struct gpudsp_array *array, struct error *error)
         return error->code;
     int64_t count = npy.data_bytes / npy.element_bytes;
     if (count > MOST_NUMBERS || npy.rank > (int)ARRAY_LENGTH(array->shape))
-        return error_set(error, -E2BIG, "it is past the limit of %" PRId64 " values, or of 4 axes", MOST_NUMBERS);
+        return error_set(error, -E2BIG, "it is past the limit of %" PRId64 " values, or of 4 axes",
+                         MOST_NUMBERS);
     array->is_complex = npy.kind == 'c';
     array->rank = npy.rank;
     memcpy(array->shape, npy.shape, sizeof array->shape);

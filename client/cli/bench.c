@@ -53,7 +53,8 @@ static void fill_with_noise(gpudsp_buffer *buffer, const char *format)
     }
 }
 
-static int plan_workload(struct bench *bench, const struct workload *workload, gpudsp_plan **plan, struct error *error)
+static int plan_workload(struct bench *bench, const struct workload *workload, gpudsp_plan **plan,
+                         struct error *error)
 {
     static double values[2 * 8192];
     uint64_t state = 2;
@@ -127,10 +128,11 @@ static void add_row(struct bench *bench, const char *name, const struct gpudsp_j
     double rate = (double)in_bytes / median(bench->job_seconds, rounds);
     double ceiling = bench->probe.pid ? (double)in_bytes / median(bench->link_seconds, rounds) : 0;
     double share = median(bench->shares, rounds), samples = rate / name_sample_bytes(format);
-    json_array_append_new(bench->rows, json_pack("{ss ss sf sf so so}", "name", name, "format", format, "bytes_per_second", rate,
-                                                 "samples_per_second", samples, "ceiling_bytes_per_second",
-                                                 bench->probe.pid ? json_real(ceiling) : json_null(), "share_of_ceiling",
-                                                 bench->probe.pid ? json_real(share) : json_null()));
+    json_array_append_new(bench->rows,
+                          json_pack("{ss ss sf sf so so}", "name", name, "format", format, "bytes_per_second",
+                                    rate, "samples_per_second", samples, "ceiling_bytes_per_second",
+                                    bench->probe.pid ? json_real(ceiling) : json_null(), "share_of_ceiling",
+                                    bench->probe.pid ? json_real(share) : json_null()));
     if (bench->options.json)
         return;
     printf("%-8s %9.2f %9.3f ", format, rate / 1e9, samples / 1e9);
@@ -148,7 +150,8 @@ static int run_rounds(struct bench *bench, const char *name, const struct gpudsp
     /* The first run pins the buffers. */
     int status = time_job(bench, job, bench->job_seconds, error);
     for (int64_t i = 0; i < bench->options.bench_rounds && status == EXIT_SUCCESS; i++) {
-        if (bench->probe.pid && probe_measure(&bench->probe, in_bytes, out_bytes, &bench->link_seconds[i], error) < 0)
+        if (bench->probe.pid &&
+            probe_measure(&bench->probe, in_bytes, out_bytes, &bench->link_seconds[i], error) < 0)
             return EXIT_FAILURE;
         status = time_job(bench, job, &bench->job_seconds[i], error);
         bench->shares[i] = bench->link_seconds[i] / bench->job_seconds[i];
@@ -172,7 +175,8 @@ static int measure(struct bench *bench, const char *word, struct error *error)
         return EXIT_USAGE;
     }
     int64_t out_bytes = items < 0 ? 0 : multiply_saturating(items, (int64_t)info->output_item_bytes);
-    int64_t code = items < 0 ? items : gpudsp_buffer_create(bench->client, (size_t)out_bytes, &job.output.buffer);
+    int64_t code =
+        items < 0 ? items : gpudsp_buffer_create(bench->client, (size_t)out_bytes, &job.output.buffer);
     if (code < 0)
         return session_fail(code, error);
     fill_with_noise(bench->input, info->input_format);
@@ -194,12 +198,13 @@ static int measure_all(struct bench *bench, const json_t *devices, struct error 
         return session_fail(status, error);
     if (!options->json)
         printf("%s of input on %zu workers, median of %d rounds\n\n%-8s %9s %9s %9s %7s  %s\n",
-               quantity_bytes_text(options->bench_bytes).text, json_array_size(devices), (int)options->bench_rounds, "FORMAT",
-               "GB/s IN", "GS/s", "CEILING", "SHARE", "WORKLOAD");
+               quantity_bytes_text(options->bench_bytes).text, json_array_size(devices),
+               (int)options->bench_rounds, "FORMAT", "GB/s IN", "GS/s", "CEILING", "SHARE", "WORKLOAD");
     int count = options->argument_count ? options->argument_count : (int)ARRAY_LENGTH(workloads);
     for (int i = 0; i < count && status == EXIT_SUCCESS; i++)
         status = measure(bench, options->argument_count ? options->arguments[i] : workloads[i].name, error);
-    if (status == EXIT_SUCCESS && options->json && json_dumpf(bench->rows, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(5)) == 0)
+    if (status == EXIT_SUCCESS && options->json &&
+        json_dumpf(bench->rows, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(5)) == 0)
         putchar('\n');
     return status;
 }
@@ -207,7 +212,8 @@ static int measure_all(struct bench *bench, const json_t *devices, struct error 
 static int bench_main(const struct options *options, struct error *error)
 {
     struct bench bench = {.options = *options, .rows = json_array()};
-    int64_t rounds = bench.options.bench_rounds = options->bench_rounds ? options->bench_rounds : DEFAULT_ROUNDS;
+    int64_t rounds = bench.options.bench_rounds =
+        options->bench_rounds ? options->bench_rounds : DEFAULT_ROUNDS;
     bench.job_seconds = calloc(3 * (size_t)rounds, sizeof(double));
     if (!bench.job_seconds) {
         error_from_errno(error, "cannot start");

@@ -6,14 +6,16 @@
 
 static int explain(gpudsp_plan *plan, const struct input *input, struct error *error)
 {
-    struct gpudsp_job job = {.size = sizeof job, .plan = plan, .length = input->length, .records = input->records};
+    struct gpudsp_job job = {
+        .size = sizeof job, .plan = plan, .length = input->length, .records = input->records};
     struct gpudsp_sizes sizes = {.size = sizeof sizes};
     char *text;
     int status = gpudsp_measure(&job, &sizes);
     if (status < 0 || (status = gpudsp_plan_explain(plan, input->length, &text)) < 0)
         return session_fail(status, error);
-    printf("%s    %-12srings of %s in and %s out\n", text, "memory", quantity_bytes_text((int64_t)sizes.best_input_ring).text,
-               quantity_bytes_text((int64_t)sizes.best_output_ring).text);
+    printf("%s    %-12srings of %s in and %s out\n", text, "memory",
+           quantity_bytes_text((int64_t)sizes.best_input_ring).text,
+           quantity_bytes_text((int64_t)sizes.best_output_ring).text);
     free(text);
     return EXIT_SUCCESS;
 }
@@ -24,7 +26,9 @@ static int explain_main(const struct options *options, struct error *error)
     gpudsp_client *client = NULL;
     gpudsp_plan *plan = NULL;
     const char *path = options->argument_count > 1 ? options->arguments[1] : NULL;
-    int status = input_open(&input, path, options, error) < 0 ? EXIT_USAGE : session_connect(options, true, &client, error);
+    int status = input_open(&input, path, options, error) < 0
+                     ? EXIT_USAGE
+                     : session_connect(options, true, &client, error);
     status = status ? status : session_plan(client, options, options->arguments[0], &input, &plan, error);
     status = status ? status : explain(plan, &input, error);
     gpudsp_close(client);
@@ -39,7 +43,8 @@ static int ops_main(const struct options *options, struct error *error)
     quietly.quiet = true;
     int status = session_connect(&quietly, true, &client, error);
     if (status == EXIT_SUCCESS)
-        status = session_print_answer(client, "ops", options->argument_count ? options->arguments[0] : NULL, error);
+        status = session_print_answer(client, "ops", options->argument_count ? options->arguments[0] : NULL,
+                                      error);
     gpudsp_close(client);
     return status;
 }

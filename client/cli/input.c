@@ -21,7 +21,8 @@
 /* Finds which of the file's axes is each of ours; -1 if it has none. */
 static int read_axes(const char *given, const struct npy *npy, int *places, struct error *error)
 {
-    static const char *const names[] = {[AXIS_RECORD] = "record", [AXIS_TIME] = "time", [AXIS_CHANNEL] = "channel", NULL};
+    static const char *const names[] = {
+        [AXIS_RECORD] = "record", [AXIS_TIME] = "time", [AXIS_CHANNEL] = "channel", NULL};
     char list[64], *rest;
     int count = 0;
     snprintf(list, sizeof list, "%s", given ? given : npy->rank < 2 ? "time" : "time,channel");
@@ -33,7 +34,8 @@ static int read_axes(const char *given, const struct npy *npy, int *places, stru
         places[axis] = count++;
     }
     if (count != npy->rank || places[AXIS_TIME] < 0)
-        return error_set(error, -EINVAL, "it has %d axes; name each with --axes, from record, time and channel", npy->rank);
+        return error_set(error, -EINVAL,
+                         "it has %d axes; name each with --axes, from record, time and channel", npy->rank);
     if (!given && count == 2 && npy->shape[1] > max64(npy->shape[0], PLAUSIBLE_CHANNELS))
         return error_set(error, -EINVAL,
                          "its shape (%" PRId64 ", %" PRId64 ") looks transposed; say --axes channel,time, "
@@ -65,9 +67,11 @@ static int choose_format(struct input *input, const struct npy *npy, struct erro
     bool is_complex = npy->kind == 'c';
     int64_t row_bytes = multiply_saturating(input->shape[AXIS_CHANNEL], npy->element_bytes);
     if (!input->format && (npy->kind == 'b' || (npy->element_bytes == 8 && strchr("iu", npy->kind))))
-        return error_set(error, -EINVAL, "booleans and 64-bit integers are not samples; save it as float32 or int16");
+        return error_set(error, -EINVAL,
+                         "booleans and 64-bit integers are not samples; save it as float32 or int16");
     snprintf(input->npy_format, sizeof input->npy_format, "%c%c%d_%ce", is_complex ? 'c' : 'r',
-             is_complex ? 'f' : npy->kind, npy->element_bytes * (is_complex ? 4 : 8), npy->big_endian ? 'b' : 'l');
+             is_complex ? 'f' : npy->kind, npy->element_bytes * (is_complex ? 4 : 8),
+             npy->big_endian ? 'b' : 'l');
     input->format = input->format ? input->format : input->npy_format;
 
     int sample_bytes = name_sample_bytes(input->format);
@@ -84,7 +88,8 @@ static int open_npy(struct input *input, const struct options *options, struct e
     if (npy_read_header(input->fd, &npy, error) < 0 || read_axes(options->axes, &npy, places, error) < 0)
         return error->code;
     if (!input->is_pipe && input->file.st_size - npy.header_bytes < npy.data_bytes)
-        return error_set(error, -EINVAL, "it is cut short: its header promises %" PRId64 " bytes, but %" PRId64 " follow",
+        return error_set(error, -EINVAL,
+                         "it is cut short: its header promises %" PRId64 " bytes, but %" PRId64 " follow",
                          npy.data_bytes, (int64_t)input->file.st_size - npy.header_bytes);
     for (int axis = 0; axis < INPUT_AXES; axis++) {
         input->shape[axis] = places[axis] < 0 ? 1 : npy.shape[places[axis]];
@@ -101,15 +106,18 @@ static int open_npy(struct input *input, const struct options *options, struct e
     return choose_format(input, &npy, error) < 0 ? error->code : map_if_reordered(input, error);
 }
 
-static int open_file(struct input *input, const char *path, const struct options *options, struct error *error)
+static int open_file(struct input *input, const char *path, const struct options *options,
+                     struct error *error)
 {
     if (name_refuse_container(path, error) < 0)
         return -EINVAL;
-    input->fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+    input->fd =
+        strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
     if (input->fd < 0 || fstat(input->fd, &input->file) < 0)
         return error_from_errno(error, "cannot open it");
     if (S_ISDIR(input->file.st_mode) || isatty(input->fd))
-        return error_set(error, -EINVAL, "it is a %s, not samples", isatty(input->fd) ? "terminal" : "folder");
+        return error_set(error, -EINVAL, "it is a %s, not samples",
+                         isatty(input->fd) ? "terminal" : "folder");
     input->is_pipe = !S_ISREG(input->file.st_mode);
     input->is_npy = name_ends_with(path, ".npy");
     if (input->is_pipe)
@@ -151,8 +159,10 @@ int input_measure(struct input *input, int64_t item_bytes, struct error *error)
 {
     input->item_bytes = item_bytes;
     input->length = input->record_bytes < 0 ? -1 : input->record_bytes / item_bytes;
-    if (input->is_npy && (input->record_bytes % item_bytes || (input->mapping && item_bytes % input->element_bytes)))
-        return error_set(error, -EINVAL, "%s: its shape does not divide into items of that --format and --channels",
+    if (input->is_npy &&
+        (input->record_bytes % item_bytes || (input->mapping && item_bytes % input->element_bytes)))
+        return error_set(error, -EINVAL,
+                         "%s: its shape does not divide into items of that --format and --channels",
                          input->name);
     return 0;
 }
@@ -168,9 +178,11 @@ static void gather(const struct input *input, char *to, int64_t bytes)
 {
     const int64_t *shape = input->shape, *strides = input->strides;
     int64_t size = input->element_bytes, first = input->read_bytes / size, row = first / shape[AXIS_CHANNEL];
-    int64_t record = row / shape[AXIS_TIME], time = row % shape[AXIS_TIME], channel = first % shape[AXIS_CHANNEL];
+    int64_t record = row / shape[AXIS_TIME], time = row % shape[AXIS_TIME],
+            channel = first % shape[AXIS_CHANNEL];
     for (const char *end = to + bytes; to < end; to += size) {
-        int64_t element = record * strides[AXIS_RECORD] + time * strides[AXIS_TIME] + channel * strides[AXIS_CHANNEL];
+        int64_t element =
+            record * strides[AXIS_RECORD] + time * strides[AXIS_TIME] + channel * strides[AXIS_CHANNEL];
         memcpy(to, input->mapping + input->data_offset + element * size, (size_t)size);
         channel = channel + 1 < shape[AXIS_CHANNEL] ? channel + 1 : 0;
         time = channel ? time : time + 1 < shape[AXIS_TIME] ? time + 1 : 0;

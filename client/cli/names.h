@@ -20,7 +20,8 @@ static inline int name_refuse_container(const char *path, struct error *error)
                                              ".npz", ".csv",  ".png", ".mat",  ".h5"};
     for (size_t i = 0; i < ARRAY_LENGTH(extensions); i++)
         if (name_ends_with(path, extensions[i]))
-            return error_set(error, -EINVAL, "%s files are not supported; use raw samples or .npy", extensions[i]);
+            return error_set(error, -EINVAL, "%s files are not supported; use raw samples or .npy",
+                             extensions[i]);
     return 0;
 }
 

@@ -25,16 +25,18 @@ static int parse_type(const char *at, struct npy *npy, struct error *error)
 {
     char *end;
     if (*at == '[')
-        return error_set(error, -EINVAL, "it holds records with named fields, not plain numbers; save one field");
+        return error_set(error, -EINVAL,
+                         "it holds records with named fields, not plain numbers; save one field");
     if (strlen(at) < 5 || !strchr("'\"", at[0]) || !strchr("<>|=", at[1]))
         return error_set(error, -EINVAL, "its .npy header names no data type");
     long bytes = strtol(at + 3, &end, 10);
     bool power_of_two = bytes > 0 && (bytes & (bytes - 1)) == 0;
-    bool supported = at[2] == 'f' ? bytes == 4 || bytes == 8
+    bool supported = at[2] == 'f'   ? bytes == 4 || bytes == 8
                      : at[2] == 'c' ? bytes == 8 || bytes == 16
                                     : strchr("iub", at[2]) && power_of_two && bytes <= 8;
     if (!supported || *end != at[0])
-        return error_set(error, -EINVAL, "its data type %.*s is not one that can be read; save it as float32 or complex64",
+        return error_set(error, -EINVAL,
+                         "its data type %.*s is not one that can be read; save it as float32 or complex64",
                          (int)min64((int64_t)strcspn(at, ","), 20), at);
     npy->big_endian = at[1] == '>';
     npy->kind = at[2];
@@ -77,13 +79,15 @@ int npy_read_header(int fd, struct npy *npy, struct error *error)
     if (io_read_all(fd, start, sizeof start) < 0)
         return error_from_errno(error, "cannot read it");
     if (memcmp(start, NPY_MAGIC, MAGIC_BYTES) != 0)
-        return error_set(error, -EINVAL, "it is not an .npy file%s", memcmp(start, "PK", 2) == 0 ? ", but an .npz archive" : "");
+        return error_set(error, -EINVAL, "it is not an .npy file%s",
+                         memcmp(start, "PK", 2) == 0 ? ", but an .npz archive" : "");
     int version = start[MAGIC_BYTES];
     ssize_t count_bytes = version == 1 ? 2 : 4;
     if (version < 1 || version > 3)
         return error_set(error, -EINVAL, "version %d of the .npy format is not known", version);
 
-    bool whole = io_read_all(fd, &bytes, (size_t)count_bytes) == count_bytes && bytes <= NPY_MOST_HEADER_BYTES;
+    bool whole =
+        io_read_all(fd, &bytes, (size_t)count_bytes) == count_bytes && bytes <= NPY_MOST_HEADER_BYTES;
     char *text = whole ? calloc(1, bytes + 1) : NULL;
     int status = text && io_read_all(fd, text, bytes) == bytes
                      ? npy_parse_dictionary(text, npy, error)
@@ -98,7 +102,10 @@ void npy_format_header(const struct npy *npy, char header[NPY_WRITTEN_HEADER_BYT
     const char start[] = NPY_MAGIC "\1\0\xf6\0"; /* version 1.0, and 246 more bytes */
     char *at = mempcpy(memset(header, ' ', NPY_WRITTEN_HEADER_BYTES), start, sizeof start - 1);
     at += sprintf(at, "{'descr': '%c%c%d', 'fortran_order': False, 'shape': (",
-                  npy->element_bytes == 1 ? '|' : npy->big_endian ? '>' : '<', npy->kind, npy->element_bytes);
+                  npy->element_bytes == 1 ? '|'
+                  : npy->big_endian       ? '>'
+                                          : '<',
+                  npy->kind, npy->element_bytes);
     for (int i = 0; i < npy->rank; i++)
         at += sprintf(at, "%" PRId64 ", ", npy->shape[i]);
     at[0] = ')';

@@ -1,6 +1,7 @@
 #include "client/cli/numbers.h"
 
 #include <complex.h>
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -76,12 +77,22 @@ static int end_row(struct reading *reading)
     int64_t columns = reading->count - reading->row_start;
     if (numbers->rows > 0 && columns != numbers->columns)
         return error_set(reading->error, -EINVAL,
-                         "it has %" PRId64 " values, but the rows before have %" PRId64 "; the decimal mark is '.'",
+                         "it has %" PRId64 " values, but the rows before have %" PRId64
+                         "; the decimal mark is '.'",
                          columns, numbers->columns);
     numbers->columns = columns;
     numbers->rows++;
     reading->row_start = reading->count;
     return 0;
+}
+
+/* A column's name. It must not be a value that went wrong, or an assignment that holds values. */
+static bool is_title(const char *at)
+{
+    char *end;
+    strtod(at, &end);
+    return isalpha((unsigned char)*at) && (end == at || isalpha((unsigned char)*end)) && !strchr(at, '=') &&
+           !strchr(at, '.');
 }
 
 static int read_line(struct reading *reading, char *line)
@@ -90,7 +101,7 @@ static int read_line(struct reading *reading, char *line)
     char *at = line + strspn(line, PADDING DELIMITERS);
     if (!*at)
         return 0;
-    if (reading->count == 0 && !reading->saw_title && !starts_number(at) && !strpbrk(at, "=.")) {
+    if (reading->count == 0 && !reading->saw_title && is_title(at)) {
         reading->saw_title = true;
         return 0;
     }
@@ -109,7 +120,8 @@ static int read_line(struct reading *reading, char *line)
             break;
         char found = strchr(DELIMITERS, *end) ? *end++ : ' ';
         if (delimiter && found != delimiter)
-            return error_set(reading->error, -EINVAL, "values are separated in two ways; the decimal mark is '.'");
+            return error_set(reading->error, -EINVAL,
+                             "values are separated in two ways; the decimal mark is '.'");
         delimiter = found;
         at = end + strspn(end, PADDING);
         if (strchr(DELIMITERS, *at))
@@ -123,7 +135,8 @@ int numbers_parse(char *text, size_t bytes, struct numbers *numbers, struct erro
     struct reading reading = {.numbers = numbers, .error = error};
     *numbers = (struct numbers){0};
     if (memchr(text, '\0', bytes))
-        return error_set(error, -EINVAL, "it is neither an .npy file nor plain text; save it as UTF-8, not UTF-16");
+        return error_set(error, -EINVAL,
+                         "it is neither an .npy file nor plain text; save it as UTF-8, not UTF-16");
     if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
         text += strlen(BYTE_ORDER_MARK);
     for (int64_t line = 1; *text; line++) {

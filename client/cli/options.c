@@ -45,7 +45,8 @@ static int read_bytes(const char *text, void *field, struct error *error)
 static int read_latency(const char *text, void *field, struct error *error)
 {
     double seconds;
-    if (!strchr(text, 's') || quantity_parse(text, "s", &seconds, error) < 0 || seconds < 1e-6 || seconds > 3600)
+    if (!strchr(text, 's') || quantity_parse(text, "s", &seconds, error) < 0 || seconds < 1e-6 ||
+        seconds > 3600)
         return error_set(error, -EINVAL, "'%.40s' is not a time such as 20ms or 1s", text);
     *(int64_t *)field = llround(seconds * (double)SECOND_NS);
     return 0;
@@ -67,19 +68,27 @@ static const struct flag {
     int (*read)(const char *text, void *field, struct error *error);
     const char *help;
 } flags[] = {
-    {"--format", "FMT", OPTIONS_INPUT, FIELD(format), read_text, "the input's samples: cu8, ci16, cf32, rf32, ri16_be..."},
+    {"--format", "FMT", OPTIONS_INPUT, FIELD(format), read_text,
+     "the input's samples: cu8, ci16, cf32, rf32, ri16_be..."},
     {"--rate", "HZ", OPTIONS_INPUT, FIELD(rate_hz), read_rate, "its sample rate, such as 2.4M"},
     {"--center", "HZ", OPTIONS_INPUT, FIELD(center_hz), read_hertz, "the frequency that it was tuned to"},
     {"--channels", "N", OPTIONS_INPUT, FIELD(channels), read_count, "its interleaved channels"},
-    {"--axes", "LIST", OPTIONS_INPUT, FIELD(axes), read_text, "an .npy input's axes, of record,time,channel (default time,channel)"},
-    {"--out-format", "FMT", OPTIONS_INPUT, FIELD(out_format), read_text, "the output's samples (default cf32 or rf32)"},
-    {"--priority", "live|batch", OPTIONS_RUN, FIELD(is_live), read_priority, "live jobs go first (default batch)"},
-    {"--latency", "TIME", OPTIONS_RUN, FIELD(latency_ns), read_latency, "how long a pipe's samples may wait, such as 20ms"},
-    {"--size", "BYTES", OPTIONS_BENCH, FIELD(bench_bytes), read_bytes, "of input (default 1GiB, or 64MiB with no GPU)"},
+    {"--axes", "LIST", OPTIONS_INPUT, FIELD(axes), read_text,
+     "an .npy input's axes, of record,time,channel (default time,channel)"},
+    {"--out-format", "FMT", OPTIONS_INPUT, FIELD(out_format), read_text,
+     "the output's samples (default cf32 or rf32)"},
+    {"--priority", "live|batch", OPTIONS_RUN, FIELD(is_live), read_priority,
+     "live jobs go first (default batch)"},
+    {"--latency", "TIME", OPTIONS_RUN, FIELD(latency_ns), read_latency,
+     "how long a pipe's samples may wait, such as 20ms"},
+    {"--size", "BYTES", OPTIONS_BENCH, FIELD(bench_bytes), read_bytes,
+     "of input (default 1GiB, or 64MiB with no GPU)"},
     {"--rounds", "N", OPTIONS_BENCH, FIELD(bench_rounds), read_count, "timed runs of each (default 15)"},
     {"--json", NULL, OPTIONS_STATUS | OPTIONS_BENCH, FIELD(json), NULL, "print JSON"},
-    {"--prometheus", NULL, OPTIONS_STATUS, FIELD(prometheus), NULL, "print metrics in Prometheus's text format"},
-    {"--socket", "PATH", EVERY_COMMAND, FIELD(socket), read_text, "the daemon's (default $GPUDSP_SOCKET, or /run/gpudsp/gpudsp.sock)"},
+    {"--prometheus", NULL, OPTIONS_STATUS, FIELD(prometheus), NULL,
+     "print metrics in Prometheus's text format"},
+    {"--socket", "PATH", EVERY_COMMAND, FIELD(socket), read_text,
+     "the daemon's (default $GPUDSP_SOCKET, or /run/gpudsp/gpudsp.sock)"},
     {"--quiet", NULL, EVERY_COMMAND, FIELD(quiet), NULL, "say nothing but warnings and errors"},
     {"--help", NULL, EVERY_COMMAND, FIELD(help), NULL, "show this"},
 };
@@ -115,7 +124,8 @@ static int apply(const struct flag *flag, struct options *options, struct error 
     return status;
 }
 
-int options_parse(const struct command *command, int argc, char **argv, struct options *options, struct error *error)
+int options_parse(const struct command *command, int argc, char **argv, struct options *options,
+                  struct error *error)
 {
     struct option table[ARRAY_LENGTH(flags) + 1] = {{0}}, *row = table;
     for (size_t i = 0; i < ARRAY_LENGTH(flags); i++)

@@ -39,5 +39,6 @@ struct command {
 extern const struct command command_run, command_explain, command_status, command_ops, command_bench;
 
 /* argv[0] is the command's name. */
-int options_parse(const struct command *command, int argc, char **argv, struct options *options, struct error *error);
+int options_parse(const struct command *command, int argc, char **argv, struct options *options,
+                  struct error *error);
 void options_print_help(const struct command *command);

@@ -37,7 +37,8 @@ static int open_file(struct output *output, const char *path, const struct input
     bool exists = (is_stdout ? fstat(STDOUT_FILENO, &old) : stat(path, &old)) == 0;
     if (name_refuse_container(path, error) < 0)
         return -EINVAL;
-    if (exists && S_ISREG(old.st_mode) && old.st_dev == input->file.st_dev && old.st_ino == input->file.st_ino)
+    if (exists && S_ISREG(old.st_mode) && old.st_dev == input->file.st_dev &&
+        old.st_ino == input->file.st_ino)
         return error_set(error, -EINVAL, "it is the input too; choose another name");
     if (!is_stdout && (!exists || S_ISREG(old.st_mode)))
         return open_partial(output, path, exists ? &old : NULL, error);
@@ -49,8 +50,9 @@ static int open_file(struct output *output, const char *path, const struct input
 
 int output_open(struct output *output, const char *path, const struct input *input, struct error *error)
 {
-    *output = (struct output){
-        .name = strcmp(path, "-") == 0 ? "standard output" : path, .fd = -1, .is_npy = name_ends_with(path, ".npy")};
+    *output = (struct output){.name = strcmp(path, "-") == 0 ? "standard output" : path,
+                              .fd = -1,
+                              .is_npy = name_ends_with(path, ".npy")};
     int status = open_file(output, path, input, error);
     if (status < 0)
         error_prefix(error, "%s: ", output->name);
@@ -59,7 +61,9 @@ int output_open(struct output *output, const char *path, const struct input *inp
 
 int output_write(struct output *output, const void *data, size_t bytes, struct error *error)
 {
-    return io_write_all(output->fd, data, bytes) == 0 ? 0 : error_from_errno(error, "cannot write %s", output->name);
+    return io_write_all(output->fd, data, bytes) == 0
+               ? 0
+               : error_from_errno(error, "cannot write %s", output->name);
 }
 
 static int write_header(struct output *output, int64_t length, struct error *error)
@@ -76,7 +80,8 @@ int output_begin(struct output *output, const gpudsp_plan *plan, const struct in
     if (!output->is_npy)
         return 0;
     if (length < 0 && !*output->partial_path)
-        return error_set(error, -EINVAL, "%s: an .npy header needs the length, which a pipe to a pipe cannot tell",
+        return error_set(error, -EINVAL,
+                         "%s: an .npy header needs the length, which a pipe to a pipe cannot tell",
                          output->name);
     const struct gpudsp_plan_info *info = gpudsp_plan_info(plan);
     const char *format = info->output_format;
@@ -102,7 +107,8 @@ int output_begin(struct output *output, const gpudsp_plan *plan, const struct in
 int output_finish(struct output *output, int64_t length, struct error *error)
 {
     bool is_partial = *output->partial_path;
-    if (is_partial && output->is_npy && lseek(output->fd, 0, SEEK_SET) == 0 && write_header(output, length, error) < 0)
+    if (is_partial && output->is_npy && lseek(output->fd, 0, SEEK_SET) == 0 &&
+        write_header(output, length, error) < 0)
         return error->code;
     int status = close(output->fd);
     output->fd = -1;

@@ -1,4 +1,5 @@
-/* Where results go: a raw file, a pipe or an .npy file. A file appears under its name only when it is whole. */
+/* Where results go: a raw file, a pipe or an .npy file. A file appears under its name only when it is whole.
+ */
 #pragma once
 
 #include <limits.h>

@@ -27,7 +27,8 @@ int probe_start(struct probe *probe, const json_t *devices, struct error *error)
     if (count == 0)
         return 0;
     if (io_path_beside_program("../libexec/gpudsp/gpudsp-link-probe", program) < 0 ||
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0 || !(probe->answers = fdopen(pair[0], "r")))
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0 ||
+        !(probe->answers = fdopen(pair[0], "r")))
         return error_from_errno(error, "cannot start the link probe");
 
     posix_spawn_file_actions_t files;
@@ -48,7 +49,8 @@ void probe_stop(struct probe *probe)
         waitpid(probe->pid, NULL, 0);
 }
 
-int probe_measure(struct probe *probe, int64_t up_bytes, int64_t down_bytes, double *seconds, struct error *error)
+int probe_measure(struct probe *probe, int64_t up_bytes, int64_t down_bytes, double *seconds,
+                  struct error *error)
 {
     char line[64];
     if (dprintf(fileno(probe->answers), "%" PRId64 " %" PRId64 "\n", up_bytes, down_bytes) < 0 ||

@@ -16,4 +16,5 @@ int probe_start(struct probe *probe, const json_t *devices, struct error *error)
 void probe_stop(struct probe *probe);
 
 /* The seconds that bare copies take to move these bytes, both ways at once. */
-int probe_measure(struct probe *probe, int64_t up_bytes, int64_t down_bytes, double *seconds, struct error *error);
+int probe_measure(struct probe *probe, int64_t up_bytes, int64_t down_bytes, double *seconds,
+                  struct error *error);

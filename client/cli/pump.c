@@ -37,8 +37,10 @@ static int64_t chunk_items(int64_t item_bytes)
 static int write_some(struct pump *pump, struct error *error)
 {
     const void *data;
-    int64_t items = min64(gpudsp_stream_peek(pump->stream, &data), chunk_items((int64_t)pump->output_item_bytes));
-    if (checked(items, error) < 0 || output_write(pump->output, data, (size_t)items * pump->output_item_bytes, error) < 0)
+    int64_t items =
+        min64(gpudsp_stream_peek(pump->stream, &data), chunk_items((int64_t)pump->output_item_bytes));
+    if (checked(items, error) < 0 ||
+        output_write(pump->output, data, (size_t)items * pump->output_item_bytes, error) < 0)
         return error->code;
     return checked(gpudsp_stream_release(pump->stream, items), error);
 }
@@ -69,7 +71,8 @@ static int read_some(struct pump *pump, struct error *error)
     int64_t room = min64(gpudsp_stream_reserve(pump->stream, &data), chunk_items(item_bytes));
     if (checked(room, error) < 0)
         return error->code;
-    int64_t bytes = input_read(pump->input, (char *)data + pump->held_bytes, room * item_bytes - pump->held_bytes, error);
+    int64_t bytes =
+        input_read(pump->input, (char *)data + pump->held_bytes, room * item_bytes - pump->held_bytes, error);
     if (bytes <= 0)
         return bytes < 0 ? (int)bytes : end_input(pump, error);
     if (!holds_an_item(pump))
@@ -87,7 +90,8 @@ static bool await(struct pump *pump, bool wants_pipe, bool may_sleep)
     int64_t ns = may_sleep ? SECOND_NS / 4 : 0;
     if (holds_an_item(pump))
         ns = clamp64(pump->held_since_ns + pump->hold_ns - clock_now_ns(), 0, ns);
-    return ppoll(watched, ARRAY_LENGTH(watched), &(struct timespec){.tv_nsec = ns}, NULL) > 0 && watched[0].revents;
+    return ppoll(watched, ARRAY_LENGTH(watched), &(struct timespec){.tv_nsec = ns}, NULL) > 0 &&
+           watched[0].revents;
 }
 
 static int step(struct pump *pump, int events, struct error *error)

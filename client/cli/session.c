@@ -23,7 +23,8 @@ void session_warn(const char *format, ...)
     va_end(arguments);
 }
 
-int session_connect(const struct options *options, bool may_start_daemon, gpudsp_client **client, struct error *error)
+int session_connect(const struct options *options, bool may_start_daemon, gpudsp_client **client,
+                    struct error *error)
 {
     char daemon[PATH_MAX];
     struct gpudsp_options how = {.size = sizeof how,
@@ -59,7 +60,8 @@ int session_plan(gpudsp_client *client, const struct options *options, const cha
     arrays_release(&arrays);
     if (status < 0)
         return session_fail(status, error);
-    return input_measure(input, (int64_t)gpudsp_plan_info(*plan)->input_item_bytes, error) < 0 ? EXIT_USAGE : EXIT_SUCCESS;
+    return input_measure(input, (int64_t)gpudsp_plan_info(*plan)->input_item_bytes, error) < 0 ? EXIT_USAGE
+                                                                                               : EXIT_SUCCESS;
 }
 
 int session_print_answer(gpudsp_client *client, const char *topic, const char *argument, struct error *error)

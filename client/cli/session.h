@@ -6,7 +6,8 @@
 #include "client/cli/input.h"
 #include "gpudsp.h"
 
-int session_connect(const struct options *options, bool may_start_daemon, gpudsp_client **client, struct error *error);
+int session_connect(const struct options *options, bool may_start_daemon, gpudsp_client **client,
+                    struct error *error);
 
 /* Loads the chain's @files, plans it for the input, and then works out the input's length. */
 int session_plan(gpudsp_client *client, const struct options *options, const char *chain, struct input *input,

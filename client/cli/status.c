@@ -24,11 +24,13 @@ static void print_devices(const json_t *devices)
 {
     size_t i;
     const json_t *device;
-    printf("\n%-10s %-9s %8s %5s %8s %10s %8s  %s\n", "DEVICE", "STATE", "PID", "LOAD", "GB/s", "SHARDS", "RESTARTS", "NAME");
+    printf("\n%-10s %-9s %8s %5s %8s %10s %8s  %s\n", "DEVICE", "STATE", "PID", "LOAD", "GB/s", "SHARDS",
+           "RESTARTS", "NAME");
     json_array_foreach (devices, i, device) {
-        printf("%-10s %-9s %8.0f %4.0f%% %8.2f %10.0f %8.0f  %s\n", status_text(device, "id"), status_text(device, "state"),
-               number(device, "pid"), 100 * number(device, "load"), number(device, "bytes_per_second") / 1e9,
-               number(device, "shards"), number(device, "restarts"), status_text(device, "name"));
+        printf("%-10s %-9s %8.0f %4.0f%% %8.2f %10.0f %8.0f  %s\n", status_text(device, "id"),
+               status_text(device, "state"), number(device, "pid"), 100 * number(device, "load"),
+               number(device, "bytes_per_second") / 1e9, number(device, "shards"), number(device, "restarts"),
+               status_text(device, "name"));
         if (*status_text(device, "last_failure"))
             printf("%-10s last failure: %s\n", "", status_text(device, "last_failure"));
     }
@@ -40,8 +42,8 @@ static void print_clients(const json_t *connections)
     const json_t *client;
     printf("\n%-10s %9s %8s  %s\n", "CLIENT PID", "UID", "JOBS", "SHARED");
     json_array_foreach (connections, i, client)
-        printf("%-10.0f %9.0f %8.0f  %s\n", number(client, "pid"), number(client, "uid"), number(client, "jobs"),
-               quantity_bytes_text((int64_t)number(client, "shared_bytes")).text);
+        printf("%-10.0f %9.0f %8.0f  %s\n", number(client, "pid"), number(client, "uid"),
+               number(client, "jobs"), quantity_bytes_text((int64_t)number(client, "shared_bytes")).text);
 }
 
 static int print_table(gpudsp_client *client, struct error *error)
@@ -51,8 +53,9 @@ static int print_table(gpudsp_client *client, struct error *error)
     if (code)
         return code;
     printf("gpudspd %s, up %.0f s%s: %.0f clients, %.0f jobs, %s shared\n", status_text(status, "version"),
-           number(status, "uptime_seconds"), json_is_true(json_object_get(status, "draining")) ? ", stopping" : "",
-           number(status, "clients"), number(status, "jobs"), quantity_bytes_text((int64_t)number(status, "shared_bytes")).text);
+           number(status, "uptime_seconds"),
+           json_is_true(json_object_get(status, "draining")) ? ", stopping" : "", number(status, "clients"),
+           number(status, "jobs"), quantity_bytes_text((int64_t)number(status, "shared_bytes")).text);
     if (*status_text(status, "notice"))
         printf("Notice: %s\n", status_text(status, "notice"));
     print_devices(json_object_get(status, "devices"));

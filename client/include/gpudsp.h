@@ -179,11 +179,11 @@ struct gpudsp_job {
 /* Counts are for each record. Those that depend on an unknown length are GPUDSP_UNKNOWN. */
 struct gpudsp_sizes {
     size_t size;
-    int64_t output_length;                        /* of the whole record */
-    int64_t output_count;                         /* that this job gives */
-    int64_t input_first, input_count;             /* that it reads */
-    size_t least_input_ring, least_output_ring;   /* bytes; a stream with less is refused */
-    size_t best_input_ring, best_output_ring;     /* bytes that keep every device busy */
+    int64_t output_length;                      /* of the whole record */
+    int64_t output_count;                       /* that this job gives */
+    int64_t input_first, input_count;           /* that it reads */
+    size_t least_input_ring, least_output_ring; /* bytes; a stream with less is refused */
+    size_t best_input_ring, best_output_ring;   /* bytes that keep every device busy */
 };
 
 /* Ignores the job's regions, input_first and input_count. */

@@ -32,7 +32,8 @@ int sized_read(void *ours, size_t our_size, const void *theirs, const char *name
         return -EINVAL;
     for (size_t at = our_size; at < *(const size_t *)theirs; at++)
         if (((const char *)theirs)[at])
-            return fail(-E2BIG, "struct %s uses fields that libgpudsp %s does not have", name, GPUDSP_VERSION);
+            return fail(-E2BIG, "struct %s uses fields that libgpudsp %s does not have", name,
+                        GPUDSP_VERSION);
     memcpy(ours, theirs, our_size);
     return 0;
 }

@@ -50,8 +50,8 @@ int gpudsp_submit(const struct gpudsp_job *jobs, size_t count)
     while (!list_empty(&prepared)) {
         struct batch *batch = CONTAINER_OF(prepared.next, struct batch, job.link);
         list_move_last(&client->batches, &batch->job.link);
-        client_queue(client,
-                     &(struct wire_message){.type = WIRE_JOB_START, .id = batch->job.id, WIRE_BODY(batch->body)});
+        client_queue(client, &(struct wire_message){
+                                 .type = WIRE_JOB_START, .id = batch->job.id, WIRE_BODY(batch->body)});
     }
     client_flush(client);
     return 0;

@@ -6,7 +6,8 @@
 
 static int share(gpudsp_buffer *buffer, int fd)
 {
-    struct wire_message request = {.type = WIRE_BUFFER_ADD, .flags = WIRE_TAKES_FD, .id = buffer->id, .fd = fd};
+    struct wire_message request = {
+        .type = WIRE_BUFFER_ADD, .flags = WIRE_TAKES_FD, .id = buffer->id, .fd = fd};
     int status = client_call(buffer->client, &request, &(struct reply){0});
     if (status < 0)
         return status;

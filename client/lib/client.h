@@ -27,10 +27,10 @@ struct reply {
 
 struct gpudsp_client {
     int socket;
-    pid_t private_daemon;  /* or 0 */
-    int poll_fd, news_fd;  /* -1 until gpudsp_fd() */
+    pid_t private_daemon; /* or 0 */
+    int poll_fd, news_fd; /* -1 until gpudsp_fd() */
     bool news_signalled;
-    struct error broken;   /* why the connection is of no more use, if its code is not 0 */
+    struct error broken; /* why the connection is of no more use, if its code is not 0 */
     uint64_t last_id;
     struct reply *awaited; /* or NULL */
 

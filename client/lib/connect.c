@@ -56,7 +56,8 @@ int gpudsp_connect(const struct gpudsp_options *given, gpudsp_client **result)
     gpudsp_client *client = calloc(1, sizeof *client);
     if (!client)
         return fail_no_memory();
-    struct list *lists[] = {&client->batches, &client->news, &client->buffers, &client->plans, &client->streams};
+    struct list *lists[] = {&client->batches, &client->news, &client->buffers, &client->plans,
+                            &client->streams};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
         list_init(lists[i]);
     wire_packet_init(&client->incoming);

@@ -110,5 +110,6 @@ void job_receive(gpudsp_client *client, const struct wire_message *message)
 void job_fail_all(gpudsp_client *client)
 {
     for (uint64_t *id; (id = id_map_any(&client->running));)
-        end(client, CONTAINER_OF(id, struct job, id), client->broken.code, client->broken.text, ERROR_TEXT_BYTES);
+        end(client, CONTAINER_OF(id, struct job, id), client->broken.code, client->broken.text,
+            ERROR_TEXT_BYTES);
 }

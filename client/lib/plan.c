@@ -21,7 +21,8 @@ static int put_array(const struct gpudsp_array *given, FILE *tail)
     if (!array.name || array.rank < 0 || array.rank > (int)ARRAY_LENGTH(array.shape))
         return fail(-EINVAL, "an array needs a name, and a rank from 0 to 4");
 
-    struct wire_array header = {(uint32_t)strlen(array.name) + 1, (uint16_t)array.rank, array.is_complex != 0, {0}};
+    struct wire_array header = {
+        (uint32_t)strlen(array.name) + 1, (uint16_t)array.rank, array.is_complex != 0, {0}};
     int64_t bytes = (int64_t)sizeof(double) * (array.is_complex ? 2 : 1);
     for (int i = 0; i < array.rank; i++) {
         if (array.shape[i] < 0)
@@ -50,7 +51,8 @@ static int put_format(char *field, const char *format)
 
 static int encode(const char *chain, const struct gpudsp_input *input, struct wire_plan *body, FILE *tail)
 {
-    if (input->channels < 0 || input->array_count > WIRE_MOST_ARRAYS || (input->array_count && !input->arrays))
+    if (input->channels < 0 || input->array_count > WIRE_MOST_ARRAYS ||
+        (input->array_count && !input->arrays))
         return fail(-EINVAL, "the count of channels or of arrays (at most %d) is wrong", WIRE_MOST_ARRAYS);
     *body = (struct wire_plan){.rate = input->rate,
                                .center = input->center,
@@ -84,7 +86,8 @@ static int decode(gpudsp_plan *plan, const struct reply *reply)
                                            .output_rank = (int)info->rank,
                                            .look_ahead = info->look_ahead};
     for (size_t i = 0; i < info->rank; i++) {
-        struct wire_axis *axis = memcpy(&plan->wire_axes[i], reply->tail + i * info->axis_bytes, sizeof *axis);
+        struct wire_axis *axis =
+            memcpy(&plan->wire_axes[i], reply->tail + i * info->axis_bytes, sizeof *axis);
         plan->axes[i] = (struct gpudsp_axis){axis->name, axis->unit, axis->length};
     }
     return 0;

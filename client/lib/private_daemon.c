@@ -26,7 +26,8 @@ static int spawn(const char *program, int socket, pid_t *pid)
     int number = posix_spawnp(pid, program, &files, &attributes, arguments, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
-    return number ? fail(-number, "no daemon is running, and %s cannot be started: %s", program, strerror(number))
+    return number ? fail(-number, "no daemon is running, and %s cannot be started: %s", program,
+                         strerror(number))
                   : 0;
 }
 

@@ -21,7 +21,8 @@ static int keep_ring(gpudsp_client *client, int which, size_t bytes, struct gpud
 static int copy_in(gpudsp_stream *stream, size_t item_bytes, const char **input, int64_t *left)
 {
     void *to;
-    int64_t items = min64(gpudsp_stream_reserve(stream, &to), min64(*left, COPY_BYTES / (int64_t)item_bytes + 1));
+    int64_t items =
+        min64(gpudsp_stream_reserve(stream, &to), min64(*left, COPY_BYTES / (int64_t)item_bytes + 1));
     if (items <= 0)
         return (int)items;
     memcpy(to, *input, (size_t)items * item_bytes);
@@ -44,7 +45,8 @@ static int pump(gpudsp_stream *stream, const struct gpudsp_plan_info *info, cons
                 char *output)
 {
     for (;;) {
-        int events = gpudsp_stream_wait(stream, GPUDSP_READABLE | (left ? GPUDSP_WRITABLE : 0), GPUDSP_FOREVER);
+        int events =
+            gpudsp_stream_wait(stream, GPUDSP_READABLE | (left ? GPUDSP_WRITABLE : 0), GPUDSP_FOREVER);
         if (events < 0 || events & GPUDSP_ENDED)
             return events < 0 ? events : 0;
         if ((events & GPUDSP_WRITABLE && copy_in(stream, info->input_item_bytes, &input, &left) < 0) ||
@@ -64,10 +66,11 @@ int gpudsp_run(gpudsp_plan *plan, const void *input, int64_t length, void *outpu
     if (gpudsp_measure(&job, &sizes) < 0)
         return last_error.code;
     if (sizes.output_length > output_capacity)
-        return fail(-ERANGE, "the output has room for %" PRId64 " items, but %" PRId64 " will come", output_capacity,
-                    sizes.output_length);
+        return fail(-ERANGE, "the output has room for %" PRId64 " items, but %" PRId64 " will come",
+                    output_capacity, sizes.output_length);
     if (keep_ring(plan->client, 0, sizes.best_input_ring, &job.input) < 0 ||
-        keep_ring(plan->client, 1, sizes.best_output_ring, &job.output) < 0 || gpudsp_stream_open(&job, &stream) < 0)
+        keep_ring(plan->client, 1, sizes.best_output_ring, &job.output) < 0 ||
+        gpudsp_stream_open(&job, &stream) < 0)
         return last_error.code;
     int status = pump(stream, &plan->info, input, length, output);
     if (status == 0 && result)

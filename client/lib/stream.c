@@ -4,8 +4,8 @@
 #include "client/lib/job.h"
 
 /* Makes the region's buffer if it has none. The daemon checks the bounds before anything is touched. */
-static int open_ring(gpudsp_client *client, struct gpudsp_region *region, size_t best_bytes, size_t item_bytes,
-                     struct ring *ring)
+static int open_ring(gpudsp_client *client, struct gpudsp_region *region, size_t best_bytes,
+                     size_t item_bytes, struct ring *ring)
 {
     if (!region->buffer) {
         if (gpudsp_buffer_create(client, region->bytes ? region->bytes : best_bytes, &ring->own) < 0)
@@ -32,14 +32,16 @@ static int start(gpudsp_stream *stream, struct gpudsp_job *job)
     struct gpudsp_sizes sizes = {.size = sizeof sizes};
     if (((!job->input.buffer || !job->output.buffer) && gpudsp_measure(job, &sizes) < 0) ||
         open_ring(client, &job->input, sizes.best_input_ring, info->input_item_bytes, &stream->input) < 0 ||
-        open_ring(client, &job->output, sizes.best_output_ring, info->output_item_bytes, &stream->output) < 0 ||
+        open_ring(client, &job->output, sizes.best_output_ring, info->output_item_bytes, &stream->output) <
+            0 ||
         client_flush(client) < 0 || job_register(client, &stream->job, job->tag) < 0)
         return last_error.code;
 
     struct wire_job body = job_encode(job);
     body.is_stream = 1;
     stream->job.done = false;
-    client_send(client, &(struct wire_message){.type = WIRE_JOB_START, .id = stream->job.id, WIRE_BODY(body)});
+    client_send(client,
+                &(struct wire_message){.type = WIRE_JOB_START, .id = stream->job.id, WIRE_BODY(body)});
     while (!stream->job.started && !stream->job.done)
         client_receive(client, INT64_MAX);
     return report(stream);
@@ -103,7 +105,8 @@ static char *address(const struct ring *ring, int64_t position)
 /* A job can end before its input does, if the rest fills no frame. That rest is taken and dropped. */
 static int64_t writable(const gpudsp_stream *stream)
 {
-    int64_t valid = stream->feed.input_valid, held = stream->job.done ? 0 : valid - stream->job.progress.input_free;
+    int64_t valid = stream->feed.input_valid,
+            held = stream->job.done ? 0 : valid - stream->job.progress.input_free;
     return stream->feed.finished ? 0 : contiguous(&stream->input, valid, stream->input.capacity - held);
 }
 
@@ -136,8 +139,9 @@ int64_t gpudsp_stream_peek(gpudsp_stream *stream, const void **data)
 static int feed(gpudsp_stream *stream)
 {
     if (!stream->job.done)
-        client_send(stream->client,
-                    &(struct wire_message){.type = WIRE_JOB_FEED, .id = stream->job.id, WIRE_BODY(stream->feed)});
+        client_send(
+            stream->client,
+            &(struct wire_message){.type = WIRE_JOB_FEED, .id = stream->job.id, WIRE_BODY(stream->feed)});
     return report(stream);
 }
 

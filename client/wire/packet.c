@@ -67,14 +67,15 @@ int wire_packet_next(struct wire_packet *packet, struct wire_message *message)
     size_t bytes = tail_offset + wire_padded(header.tail_bytes);
     if (bytes > left || header.tail_bytes > WIRE_INLINE_TAIL_BYTES)
         return -EPROTO;
-    *message = (struct wire_message){.type = header.type,
-                                     .flags = header.flags,
-                                     .id = header.id,
-                                     .body = at + sizeof header,
-                                     .body_bytes = header.body_bytes,
-                                     .tail = at + tail_offset,
-                                     .tail_bytes = header.tail_bytes,
-                                     .fd = header.flags & (WIRE_TAKES_FD | WIRE_TAIL_IN_FD) ? packet->fd : -1};
+    *message =
+        (struct wire_message){.type = header.type,
+                              .flags = header.flags,
+                              .id = header.id,
+                              .body = at + sizeof header,
+                              .body_bytes = header.body_bytes,
+                              .tail = at + tail_offset,
+                              .tail_bytes = header.tail_bytes,
+                              .fd = header.flags & (WIRE_TAKES_FD | WIRE_TAIL_IN_FD) ? packet->fd : -1};
     packet->read_bytes += bytes;
     return 1;
 }
@@ -137,7 +138,8 @@ void wire_read_body(const struct wire_message *message, void *body, size_t bytes
     memcpy(body, message->body, bytes < message->body_bytes ? bytes : message->body_bytes);
 }
 
-int wire_map_tail(struct wire_message *message, struct mapping *mapping, int64_t most_bytes, struct error *error)
+int wire_map_tail(struct wire_message *message, struct mapping *mapping, int64_t most_bytes,
+                  struct error *error)
 {
     *mapping = (struct mapping){0};
     if (!(message->flags & WIRE_TAIL_IN_FD))

@@ -56,8 +56,10 @@ int wire_packet_next(struct wire_packet *packet, struct wire_message *message);
 int wire_send(int socket, const struct wire_packet *packet);
 int wire_receive(int socket, struct wire_packet *packet);
 
-/* Bodies only ever grow: fields that the sender did not know read as 0, and those that we don't are ignored. */
+/* Bodies only ever grow: fields that the sender did not know read as 0, and those that we don't are ignored.
+ */
 void wire_read_body(const struct wire_message *message, void *body, size_t bytes);
 
 /* Points the message's tail at its memfd, if it has one, for as long as `mapping` stays open. */
-int wire_map_tail(struct wire_message *message, struct mapping *mapping, int64_t most_bytes, struct error *error);
+int wire_map_tail(struct wire_message *message, struct mapping *mapping, int64_t most_bytes,
+                  struct error *error);

@@ -30,7 +30,8 @@ static int copy_text(const char *text, char *field, size_t room, struct error *e
 
 static int read_socket_path(const char *text, void *field, struct error *error)
 {
-    return *text ? copy_text(text, field, SOCKET_PATH_BYTES, error) : error_set(error, -EINVAL, "a path is needed");
+    return *text ? copy_text(text, field, SOCKET_PATH_BYTES, error)
+                 : error_set(error, -EINVAL, "a path is needed");
 }
 
 static int read_mode(const char *text, void *field, struct error *error)
@@ -89,8 +90,10 @@ static int read_duration(const char *text, void *field, struct error *error)
 {
     double seconds;
     /* The unit is required, or "5m" would be five milliseconds. */
-    if (!strchr(text, 's') || quantity_parse(text, "s", &seconds, error) < 0 || seconds < 1e-3 || seconds > 86400)
-        return error_set(error, -EINVAL, "'%.40s' is not a time from 1ms to 86400s, such as 500ms or 10s", text);
+    if (!strchr(text, 's') || quantity_parse(text, "s", &seconds, error) < 0 || seconds < 1e-3 ||
+        seconds > 86400)
+        return error_set(error, -EINVAL, "'%.40s' is not a time from 1ms to 86400s, such as 500ms or 10s",
+                         text);
     *(int64_t *)field = llround(seconds * (double)SECOND_NS);
     return 0;
 }
@@ -163,10 +166,12 @@ static int read_devices(struct document *document, yaml_node_t *node, void *fiel
         const char *text = document_text(document, node);
         return text && strcmp(text, "auto") == 0 ? 0 : add_device(document, node, field);
     }
-    for (yaml_node_item_t *item = node->data.sequence.items.start; item < node->data.sequence.items.top; item++)
+    for (yaml_node_item_t *item = node->data.sequence.items.start; item < node->data.sequence.items.top;
+         item++)
         if (add_device(document, document_node(document, *item), field) < 0)
             return -EINVAL;
-    return ((struct device_list *)field)->count ? 0 : document_fail(document, node, "devices: the list is empty");
+    return ((struct device_list *)field)->count ? 0
+                                                : document_fail(document, node, "devices: the list is empty");
 }
 
 #define LIMIT_KEYS                                                                                           \
@@ -216,7 +221,8 @@ struct plan_request named_chain_request(const struct named_chain *chain)
                                  .channels = chain->channels};
 }
 
-static int read_chain(struct document *document, yaml_node_t *key, yaml_node_t *node, struct named_chain *chain)
+static int read_chain(struct document *document, yaml_node_t *key, yaml_node_t *node,
+                      struct named_chain *chain)
 {
     static const struct document_key keys[] = {
         {"chain", offsetof(struct named_chain, chain), read_string, NULL},
@@ -228,8 +234,10 @@ static int read_chain(struct document *document, yaml_node_t *key, yaml_node_t *
         {0},
     };
     const char *name = (const char *)key->data.scalar.value;
-    if (!*name || name[strspn(name, WORD_LETTERS)] || copy_text(name, chain->name, NAME_BYTES, document->error) < 0)
-        return document_fail(document, key, "a chain's name is up to %d letters, digits, '_', '-' and '.'", NAME_BYTES - 1);
+    if (!*name || name[strspn(name, WORD_LETTERS)] ||
+        copy_text(name, chain->name, NAME_BYTES, document->error) < 0)
+        return document_fail(document, key, "a chain's name is up to %d letters, digits, '_', '-' and '.'",
+                             NAME_BYTES - 1);
     if (op_find(name, document->error))
         return document_fail(document, key, "a chain cannot be called '%s', as an operator is", name);
     chain->channels = 1;
@@ -344,7 +352,8 @@ int config_load(const char *path, struct config **config, struct error *error)
     char *text = malloc(DOCUMENT_MOST_BYTES + 1);
     int fd = text ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     ssize_t bytes = fd < 0 ? -1 : io_read_all(fd, text, DOCUMENT_MOST_BYTES + 1);
-    int status = bytes < 0 ? error_from_errno(error, "cannot read it") : config_parse(text, (size_t)bytes, config, error);
+    int status = bytes < 0 ? error_from_errno(error, "cannot read it")
+                           : config_parse(text, (size_t)bytes, config, error);
     if (status < 0)
         error_prefix(error, "%s: ", path);
     if (fd >= 0)

@@ -38,7 +38,8 @@ static int check_shape(yaml_parser_t *parser, const char *text, struct error *er
         depth -= type == YAML_MAPPING_END_EVENT || type == YAML_SEQUENCE_END_EVENT;
         documents += type == YAML_DOCUMENT_START_EVENT;
         if (depth > MOST_DEPTH)
-            return error_set(error, -EINVAL, "line %zu: nesting is past the limit of %d levels", line, MOST_DEPTH);
+            return error_set(error, -EINVAL, "line %zu: nesting is past the limit of %d levels", line,
+                             MOST_DEPTH);
         if (documents > 1)
             return error_set(error, -EINVAL, "line %zu: a second document starts; remove the '---'", line);
     }
@@ -79,7 +80,8 @@ int document_blame(struct document *document, const yaml_node_t *node)
 
 const char *document_text(struct document *document, yaml_node_t *node)
 {
-    if (node->type == YAML_SCALAR_NODE && strlen((const char *)node->data.scalar.value) == node->data.scalar.length)
+    if (node->type == YAML_SCALAR_NODE &&
+        strlen((const char *)node->data.scalar.value) == node->data.scalar.length)
         return (const char *)node->data.scalar.value;
     error_format(document->error, -EINVAL, "a single value is needed here");
     document_blame(document, node);
@@ -97,7 +99,8 @@ int document_pairs(struct document *document, yaml_node_t *node, yaml_node_pair_
     if (is_null(node))
         return 0;
     if (node->type != YAML_MAPPING_NODE)
-        return document_fail(document, node, "'key: value' pairs are needed here, with a space after each colon");
+        return document_fail(document, node,
+                             "'key: value' pairs are needed here, with a space after each colon");
     *pairs = node->data.mapping.pairs.start;
     ptrdiff_t count = node->data.mapping.pairs.top - *pairs;
     if (count > MOST_KEYS)
@@ -117,7 +120,8 @@ int document_pairs(struct document *document, yaml_node_t *node, yaml_node_pair_
     return (int)count;
 }
 
-static int read_value(struct document *document, const struct document_key *key, yaml_node_t *value, void *target)
+static int read_value(struct document *document, const struct document_key *key, yaml_node_t *value,
+                      void *target)
 {
     void *field = (char *)target + key->offset;
     if (key->from_node)

@@ -24,7 +24,8 @@ int document_open(struct document *document, const char *text, size_t bytes, str
 void document_close(struct document *document);
 
 /* Reads a mapping, which may be NULL or left empty. `keys` ends with {0}. */
-int document_read(struct document *document, yaml_node_t *node, const struct document_key *keys, void *target);
+int document_read(struct document *document, yaml_node_t *node, const struct document_key *keys,
+                  void *target);
 
 /* The pairs of such a mapping, once its keys are known to be distinct words. Returns how many. */
 int document_pairs(struct document *document, yaml_node_t *node, yaml_node_pair_t **pairs);

@@ -22,7 +22,8 @@ static bool is_exhausted(const struct job *job, const struct segment *segment, i
 static void update_rings(struct job *job, int index)
 {
     const struct segment *segment = &job->segments[index];
-    const struct shard *oldest = list_empty(&segment->shards) ? NULL : CONTAINER_OF(segment->shards.next, struct shard, link);
+    const struct shard *oldest =
+        list_empty(&segment->shards) ? NULL : CONTAINER_OF(segment->shards.next, struct shard, link);
     int64_t done = oldest ? oldest->cut : segment->cut;
     struct ring *in = &job->rings[index];
     in[1].valid = oldest ? oldest->written : segment->written;
@@ -31,9 +32,11 @@ static void update_rings(struct job *job, int index)
     } else if (segment->folds) {
         in->unneeded = done;
     } else {
-        int64_t record = done / record_positions(segment), next = segment->out.first + done % record_positions(segment);
+        int64_t record = done / record_positions(segment),
+                next = segment->out.first + done % record_positions(segment);
         int64_t first = slice_input(job_segment_slice(job, index), (struct range){next, next + 1}).first;
-        in->unneeded = record * range_count(segment->in) + clamp64(first - segment->in.first, 0, range_count(segment->in));
+        in->unneeded = record * range_count(segment->in) +
+                       clamp64(first - segment->in.first, 0, range_count(segment->in));
     }
 }
 
@@ -50,14 +53,17 @@ static int finish_input(struct job *job, struct error *error)
     int64_t unread = given.end - slice_input(job->slice, job->segments[job->segment_count - 1].out).end;
     if (valid >= total - unread || job_is_complete(job))
         return 0;
-    return error_set(error, -ENODATA, "the input ended after %" PRId64 " of its %" PRId64 " items", valid, total);
+    return error_set(error, -ENODATA, "the input ended after %" PRId64 " of its %" PRId64 " items", valid,
+                     total);
 }
 
-int job_feed(struct job *job, int64_t input_valid, int64_t output_consumed, bool finished, struct error *error)
+int job_feed(struct job *job, int64_t input_valid, int64_t output_consumed, bool finished,
+             struct error *error)
 {
     struct ring *in = job->rings, *out = &job->rings[job->segment_count];
     if (input_valid < in->valid || input_valid - ring_free(in) > in->capacity ||
-        (job->finished && input_valid != in->valid) || output_consumed < out->unneeded || output_consumed > out->valid)
+        (job->finished && input_valid != in->valid) || output_consumed < out->unneeded ||
+        output_consumed > out->valid)
         return error_set(error, -ERANGE, "the stream's counters went backwards, or past their rings");
     if (input_valid > range_count(job->segments->in) * job->extent.records)
         return error_set(error, -ERANGE, "the stream was given more input than its length");
@@ -120,9 +126,11 @@ static bool choose_rows(const struct segment *segment, struct slice slice, struc
                         struct worker_shard *order)
 {
     int64_t step = slice.stages->reach.step, length = slice.lengths[0], first_output = at.next / step;
-    /* The shard with a record's last row writes its result, so that row waits until it is known to be last. */
+    /* The shard with a record's last row writes its result, so that row waits until it is known to be last.
+     */
     int64_t held_back = step == ENDLESS && length == ENDLESS;
-    int64_t end = min64(at.next + segment->shard_items, min64(segment->in.end, segment->in.first + at.valid - held_back));
+    int64_t end = min64(at.next + segment->shard_items,
+                        min64(segment->in.end, segment->in.first + at.valid - held_back));
     if (step != ENDLESS)
         end = min64(end, multiply_saturating(first_output + at.room + 1, step) - 1);
     else if (at.room == 0)
@@ -137,7 +145,8 @@ static bool choose_rows(const struct segment *segment, struct slice slice, struc
 static struct worker_span span(const struct ring *ring, int64_t position, int64_t items)
 {
     return (struct worker_span){ring->memory, ring->offset, ring->capacity * ring->item_bytes,
-                                modulo(position, ring->capacity) * ring->item_bytes, items * ring->item_bytes};
+                                modulo(position, ring->capacity) * ring->item_bytes,
+                                items * ring->item_bytes};
 }
 
 static bool cut_segment(struct job *job, int index, struct shard *shard)
@@ -147,7 +156,8 @@ static bool cut_segment(struct job *job, int index, struct shard *shard)
     if (is_exhausted(job, segment, segment->cut))
         return false;
     struct slice slice = job_segment_slice(job, index);
-    int64_t record = segment->cut / record_positions(segment), offset = segment->cut % record_positions(segment);
+    int64_t record = segment->cut / record_positions(segment),
+            offset = segment->cut % record_positions(segment);
     struct standing at = {.record = record,
                           .next = (segment->folds ? segment->in.first : segment->out.first) + offset,
                           .valid = in->valid - record * range_count(segment->in),
@@ -165,14 +175,17 @@ static bool cut_segment(struct job *job, int index, struct shard *shard)
                                                        : choose_outputs(segment, slice, at, order)))
         return false;
 
-    int64_t inputs = order->records * range_count(order->in_range), outputs = order->records * range_count(order->out_range);
-    order->in = span(in, record * range_count(segment->in) + order->in_range.first - segment->in.first, inputs);
+    int64_t inputs = order->records * range_count(order->in_range),
+            outputs = order->records * range_count(order->out_range);
+    order->in =
+        span(in, record * range_count(segment->in) + order->in_range.first - segment->in.first, inputs);
     order->out = span(out, segment->written, outputs);
     shard->segment = index;
     shard->cut = segment->cut;
     shard->written = segment->written;
-    shard->flops = segment->folds ? (double)order->in.bytes
-                                  : (double)order->records * slice_cost(slice, range_count(order->out_range)).flops;
+    shard->flops = segment->folds
+                       ? (double)order->in.bytes
+                       : (double)order->records * slice_cost(slice, range_count(order->out_range)).flops;
     segment->cut += segment->folds ? inputs : outputs;
     segment->written += outputs;
     segment->counted = max64(order->count_from, order->in_range.end);
@@ -201,7 +214,8 @@ void job_complete(struct job *job, struct shard *shard)
 
 bool job_is_complete(const struct job *job)
 {
-    for (const struct segment *segment = job->segments; segment < job->segments + job->segment_count; segment++)
+    for (const struct segment *segment = job->segments; segment < job->segments + job->segment_count;
+         segment++)
         if (!list_empty(&segment->shards) || !is_exhausted(job, segment, segment->cut))
             return false;
     return true;

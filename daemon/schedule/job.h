@@ -84,7 +84,8 @@ int job_attach(struct job *job, struct ring input, struct ring output, bool is_s
 void job_attach_scratch(struct job *job, uint64_t memory);
 
 /* Takes a stream's counters, which may be wrong. */
-int job_feed(struct job *job, int64_t input_valid, int64_t output_consumed, bool finished, struct error *error);
+int job_feed(struct job *job, int64_t input_valid, int64_t output_consumed, bool finished,
+             struct error *error);
 
 /* Fills in the next shard, if its input is there and its output has room. It must not move until it is
  * given to job_complete(). */

@@ -150,14 +150,16 @@ static int64_t most_records(const struct job *job, struct allowance allowance, s
 }
 
 /* Fits a segment's shards to rings of these sizes, and returns the cost of a full one. */
-static struct shard_cost size_shards(struct job *job, int index, int64_t in_ring_bytes, int64_t out_ring_bytes)
+static struct shard_cost size_shards(struct job *job, int index, int64_t in_ring_bytes,
+                                     int64_t out_ring_bytes)
 {
     struct segment *segment = &job->segments[index];
     struct slice slice = job_segment_slice(job, index);
     int64_t in_item_bytes = job->rings[index].item_bytes;
     segment->shard_records = 1;
     if (segment->folds) {
-        segment->shard_items = max64(1, min64(target_bytes(job, in_ring_bytes), MOST_FOLD_BYTES) / in_item_bytes);
+        segment->shard_items =
+            max64(1, min64(target_bytes(job, in_ring_bytes), MOST_FOLD_BYTES) / in_item_bytes);
         int64_t outputs = divide_up(segment->shard_items, slice.stages->reach.step);
         return (struct shard_cost){.in_bytes = segment->shard_items * in_item_bytes,
                                    .out_bytes = outputs * job->rings[index + 1].item_bytes};
@@ -221,7 +223,8 @@ struct job_sizes job_measure(struct job *job)
     struct shard_cost tail = size_shards(job, last - 1, INT64_MAX, total_bytes(job, last));
     /* After a reduction, the last segment never has more to do than the first one's shards give it. */
     if (last > 1) {
-        double items = ceil((double)head.in_items * slice_ratio(job->slice)) + (double)slice_block(job->slice);
+        double items =
+            ceil((double)head.in_items * slice_ratio(job->slice)) + (double)slice_block(job->slice);
         tail.out_bytes = (int64_t)fmin((double)tail.out_bytes, items * (double)job->rings[last].item_bytes);
     }
     return (struct job_sizes){.input = slice_input(job->slice, job->segments[last - 1].out),
@@ -262,7 +265,8 @@ static void lay_out_segment(struct job *job, int index)
     struct ring *in = &job->rings[index], *out = in + 1;
     if (index + 1 < job->segment_count) {
         int64_t shard_bytes = size_shards(job, index, ring_bytes(in), INT64_MAX).out_bytes;
-        int64_t bytes = least_bytes(job, index + 1) + min64(2 * shard_bytes * job->policy.depth, MOST_SCRATCH_RING_BYTES);
+        int64_t bytes =
+            least_bytes(job, index + 1) + min64(2 * shard_bytes * job->policy.depth, MOST_SCRATCH_RING_BYTES);
         out->capacity = max64(1, divide_up(min64(bytes, total_bytes(job, index + 1)), out->item_bytes));
         out->offset = take_scratch(job, ring_bytes(out));
     }
@@ -279,8 +283,8 @@ int job_attach(struct job *job, struct ring input, struct ring output, bool is_s
         return error_set(error, -EINVAL, "a batch needs a known length");
     if (range_count(needed) > 0 && (needed.first < given.first || needed.end > given.end))
         return error_set(error, -ERANGE,
-                         "the output needs the input from item %" PRId64 " to %" PRId64 ", but the job has %" PRId64
-                         " to %" PRId64,
+                         "the output needs the input from item %" PRId64 " to %" PRId64
+                         ", but the job has %" PRId64 " to %" PRId64,
                          needed.first, needed.end, given.first, given.end);
     if (attach_ring(job, 0, input, is_stream, error) < 0 ||
         attach_ring(job, job->segment_count, output, is_stream, error) < 0)

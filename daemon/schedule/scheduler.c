@@ -120,12 +120,13 @@ static void charge(struct scheduler *scheduler, const struct sched_job *job, int
 static void earn_live_allowance(struct scheduler *scheduler, int64_t batch_ns)
 {
     int64_t most_ns = LIVE_BURST_NS * scheduler->worker_count;
-    scheduler->live_allowance_ns =
-        scheduler->batch_tasks ? min64(scheduler->live_allowance_ns + LIVE_PARTS * batch_ns, most_ns) : most_ns;
+    scheduler->live_allowance_ns = scheduler->batch_tasks
+                                       ? min64(scheduler->live_allowance_ns + LIVE_PARTS * batch_ns, most_ns)
+                                       : most_ns;
 }
 
-static struct sched_task *assign(struct scheduler *scheduler, struct sched_task *task, int index, enum place place,
-                                 int64_t now_ns)
+static struct sched_task *assign(struct scheduler *scheduler, struct sched_task *task, int index,
+                                 enum place place, int64_t now_ns)
 {
     struct sched_worker *worker = &scheduler->workers[index];
     const struct worker_shard *order = &task->shard.order;
@@ -162,7 +163,8 @@ static uint64_t ready_workers(const struct scheduler *scheduler)
     uint64_t set = 0;
     for (int i = 0; i < scheduler->worker_count; i++) {
         const struct sched_worker *worker = &scheduler->workers[i];
-        bool on_trial = !list_empty(&worker->tasks) && CONTAINER_OF(worker->tasks.next, struct sched_task, link)->suspect;
+        bool on_trial =
+            !list_empty(&worker->tasks) && CONTAINER_OF(worker->tasks.next, struct sched_task, link)->suspect;
         set |= (uint64_t)(worker->ready && !on_trial) << i;
     }
     return set;
@@ -174,7 +176,8 @@ static uint64_t with_room(const struct scheduler *scheduler, uint64_t set, enum 
         const struct sched_worker *worker = &scheduler->workers[i];
         int held = worker->held[place];
         bool full = place == PLACE_BULK ? held == WORKER_BULK_SHARDS
-                                        : held == WORKER_QUICK_SHARDS || (held >= 2 && worker->held_ns[place] > QUICK_BACKLOG_NS);
+                                        : held == WORKER_QUICK_SHARDS ||
+                                              (held >= 2 && worker->held_ns[place] > QUICK_BACKLOG_NS);
         set &= ~((uint64_t)full << i);
     }
     return set;
@@ -222,11 +225,13 @@ static struct list *servable_queue(struct sched_user *user, enum priority priori
         return room[PLACE_QUICK] && !list_empty(&queues[QUEUE_LIVE]) ? &queues[QUEUE_LIVE] : NULL;
     if (room[PLACE_BULK] && !list_empty(&queues[QUEUE_BULK]))
         return &queues[QUEUE_BULK];
-    return (room[PLACE_QUICK] || room[PLACE_BULK]) && !list_empty(&queues[QUEUE_SMALL]) ? &queues[QUEUE_SMALL] : NULL;
+    return (room[PLACE_QUICK] || room[PLACE_BULK]) && !list_empty(&queues[QUEUE_SMALL]) ? &queues[QUEUE_SMALL]
+                                                                                        : NULL;
 }
 
 /* The next job of the user who has had least device time. */
-static struct sched_job *most_deserving(struct scheduler *scheduler, enum priority priority, const uint64_t *room)
+static struct sched_job *most_deserving(struct scheduler *scheduler, enum priority priority,
+                                        const uint64_t *room)
 {
     struct sched_job *best = NULL;
     int64_t least_ns = INT64_MAX;
@@ -262,7 +267,8 @@ static struct sched_task *next_of(struct scheduler *scheduler, enum priority pri
         task->shard.order.is_live = job->queue == QUEUE_LIVE;
         task->shard.order.is_small = job->queue == QUEUE_SMALL;
         enum place place = job->queue != QUEUE_BULK && room[PLACE_QUICK] ? PLACE_QUICK : PLACE_BULK;
-        return assign(scheduler, task, least_loaded(scheduler, room[place], job->preferred_workers), place, now_ns);
+        return assign(scheduler, task, least_loaded(scheduler, room[place], job->preferred_workers), place,
+                      now_ns);
     }
     return NULL;
 }
@@ -270,10 +276,12 @@ static struct sched_task *next_of(struct scheduler *scheduler, enum priority pri
 struct sched_task *scheduler_next(struct scheduler *scheduler, int64_t now_ns)
 {
     uint64_t workers = ready_workers(scheduler);
-    struct sched_task *task = list_empty(&scheduler->suspects) ? NULL : next_suspect(scheduler, &workers, now_ns);
+    struct sched_task *task =
+        list_empty(&scheduler->suspects) ? NULL : next_suspect(scheduler, &workers, now_ns);
     if (task || (!scheduler->spare && !(scheduler->spare = malloc(sizeof *task))))
         return task;
-    uint64_t room[PLACES] = {with_room(scheduler, workers, PLACE_QUICK), with_room(scheduler, workers, PLACE_BULK)};
+    uint64_t room[PLACES] = {with_room(scheduler, workers, PLACE_QUICK),
+                             with_room(scheduler, workers, PLACE_BULK)};
     earn_live_allowance(scheduler, 0);
     if (scheduler->live_allowance_ns > 0)
         task = next_of(scheduler, PRIORITY_LIVE, room, now_ns);
@@ -319,7 +327,8 @@ void scheduler_worker_lost(struct scheduler *scheduler, int worker)
 bool scheduler_is_overdue(const struct scheduler *scheduler, int index, int64_t timeout_ns, int64_t now_ns)
 {
     const struct sched_worker *worker = &scheduler->workers[index];
-    int64_t allowed_ns = timeout_ns + ESTIMATE_MARGIN * (worker->held_ns[PLACE_QUICK] + worker->held_ns[PLACE_BULK]);
+    int64_t allowed_ns =
+        timeout_ns + ESTIMATE_MARGIN * (worker->held_ns[PLACE_QUICK] + worker->held_ns[PLACE_BULK]);
     list_for_each (link, &worker->tasks) {
         const struct sched_task *task = CONTAINER_OF(link, struct sched_task, link);
         if (now_ns - max64(task->sent_ns, worker->finished_ns[task->place]) > allowed_ns)

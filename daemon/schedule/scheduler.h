@@ -104,7 +104,8 @@ struct sched_task *scheduler_next(struct scheduler *scheduler, int64_t now_ns);
 struct sched_task *scheduler_find(struct scheduler *scheduler, int worker, uint64_t id);
 
 /* Frees the task. */
-void scheduler_complete(struct scheduler *scheduler, struct sched_task *task, int64_t busy_ns, int64_t now_ns);
+void scheduler_complete(struct scheduler *scheduler, struct sched_task *task, int64_t busy_ns,
+                        int64_t now_ns);
 
 /* Call only once the worker's process is gone, since until then its copies may still be writing. */
 void scheduler_worker_lost(struct scheduler *scheduler, int worker);

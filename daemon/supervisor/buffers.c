@@ -13,7 +13,8 @@ static struct buffer *create(struct client *client, int fd, int64_t bytes, struc
     struct buffer *buffer = calloc(1, sizeof *buffer);
     if (!buffer || fstat(fd, &file) < 0) {
         error_from_errno(error, "the daemon cannot keep the buffer");
-    } else if (quota_take_sized(&daemon->quota, client->user, RESOURCE_BUFFERS, RESOURCE_SHARED_BYTES, bytes, error) == 0) {
+    } else if (quota_take_sized(&daemon->quota, client->user, RESOURCE_BUFFERS, RESOURCE_SHARED_BYTES, bytes,
+                                error) == 0) {
         *buffer = (struct buffer){.user = client->user, .file = file.st_ino, .references = 1};
         pool_share(&daemon->pool, &buffer->shared, fd, bytes, false);
         return buffer;

@@ -1,4 +1,5 @@
-/* Shared memory: clients' buffers and jobs' scratch. The daemon counts it and passes it on, but never maps it. */
+/* Shared memory: clients' buffers and jobs' scratch. The daemon counts it and passes it on, but never maps
+ * it. */
 #pragma once
 
 #include "daemon/supervisor/client.h"

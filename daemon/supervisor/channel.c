@@ -83,7 +83,8 @@ static void receive(struct channel *channel, int most_packets)
     wire_packet_init(&packet);
     for (int i = 0; i < most_packets && status == 0 && !channel->closed && !is_paused(channel); i++) {
         status = wire_receive(channel->fd, &packet);
-        while (status >= 0 && !channel->closed && !channel->failure && (status = wire_packet_next(&packet, &message)) > 0)
+        while (status >= 0 && !channel->closed && !channel->failure &&
+               (status = wire_packet_next(&packet, &message)) > 0)
             channel->owner.on_message(channel->owner.data, &message);
     }
     wire_packet_clear(&packet);
@@ -167,7 +168,8 @@ void channel_send(struct channel *channel, const struct wire_message *message)
         return;
     int status = -ENOSPC;
     if (channel->queued)
-        status = wire_packet_add(&CONTAINER_OF(channel->queue.previous, struct queued_packet, link)->packet, message);
+        status = wire_packet_add(&CONTAINER_OF(channel->queue.previous, struct queued_packet, link)->packet,
+                                 message);
     channel->failure = status == -ENOSPC ? add_to_new_packet(channel, message) : status;
     list_move_last(channel->unsent, &channel->unsent_link);
 }

@@ -30,16 +30,22 @@ static int handle_hello(struct client *client, struct wire_message *message, str
     /* Versions only add, so each side keeps to the lower. */
     hello.version = WIRE_VERSION;
     client->greeted = true;
-    channel_send(client->channel, &(struct wire_message){.type = WIRE_REPLY, .id = message->id, WIRE_BODY(hello)});
+    channel_send(client->channel,
+                 &(struct wire_message){.type = WIRE_REPLY, .id = message->id, WIRE_BODY(hello)});
     return 0;
 }
 
 static request_handler *const handlers[] = {
-    [WIRE_HELLO] = handle_hello,          [WIRE_BUFFER_ADD] = buffers_handle_add,
-    [WIRE_BUFFER_DROP] = buffers_handle_drop, [WIRE_PLAN_ADD] = plans_handle_add,
-    [WIRE_PLAN_DROP] = plans_handle_drop, [WIRE_MEASURE] = jobs_handle_measure,
-    [WIRE_JOB_START] = jobs_handle_start, [WIRE_JOB_FEED] = jobs_handle_feed,
-    [WIRE_JOB_CANCEL] = jobs_handle_cancel, [WIRE_QUERY] = query_handle,
+    [WIRE_HELLO] = handle_hello,
+    [WIRE_BUFFER_ADD] = buffers_handle_add,
+    [WIRE_BUFFER_DROP] = buffers_handle_drop,
+    [WIRE_PLAN_ADD] = plans_handle_add,
+    [WIRE_PLAN_DROP] = plans_handle_drop,
+    [WIRE_MEASURE] = jobs_handle_measure,
+    [WIRE_JOB_START] = jobs_handle_start,
+    [WIRE_JOB_FEED] = jobs_handle_feed,
+    [WIRE_JOB_CANCEL] = jobs_handle_cancel,
+    [WIRE_QUERY] = query_handle,
 };
 
 static int handle(struct client *client, struct wire_message *message, struct error *error)
@@ -47,7 +53,8 @@ static int handle(struct client *client, struct wire_message *message, struct er
     if (!client->greeted && message->type != WIRE_HELLO)
         return error_set(error, -EPROTO, "the first message must be a hello");
     if (message->type >= ARRAY_LENGTH(handlers) || !handlers[message->type])
-        return error_set(error, -EOPNOTSUPP, "gpudspd %s does not know message type %d", GPUDSP_VERSION, message->type);
+        return error_set(error, -EOPNOTSUPP, "gpudspd %s does not know message type %d", GPUDSP_VERSION,
+                         message->type);
     return handlers[message->type](client, message, error);
 }
 
@@ -83,7 +90,8 @@ void connections_accept(struct daemon *daemon, int fd)
         close(fd);
         return;
     }
-    struct channel_owner owner = {.data = client, .on_message = on_message, .on_end = on_end, .is_untrusted = true};
+    struct channel_owner owner = {
+        .data = client, .on_message = on_message, .on_end = on_end, .is_untrusted = true};
     client->daemon = daemon;
     client->pid = peer.pid;
     client->channel = channel_open(daemon->loop, fd, owner, &daemon->unsent);

@@ -27,7 +27,7 @@ struct daemon {
 
     struct list clients;
     struct list jobs;
-    struct list plans;         /* compiled, least recently used first */
+    struct list plans;        /* compiled, least recently used first */
     struct list compilations; /* waiting or running */
     int compiling;
 

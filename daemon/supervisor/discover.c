@@ -41,7 +41,8 @@ static void lend_room(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
 {
     (void)suggested;
     struct listing *listing = CONTAINER_OF(handle, struct listing, output);
-    *buffer = uv_buf_init(listing->text + listing->bytes, (unsigned)(sizeof listing->text - 1 - listing->bytes));
+    *buffer =
+        uv_buf_init(listing->text + listing->bytes, (unsigned)(sizeof listing->text - 1 - listing->bytes));
 }
 
 static void on_output(uv_stream_t *stream, ssize_t bytes, const uv_buf_t *buffer)
@@ -85,7 +86,8 @@ static void run_list(struct listing *listing, char *program)
     int status = uv_spawn(&loop, &listing->process, &options);
     if (status < 0) {
         snprintf(listing->text, sizeof listing->text, "%s",
-                 status == UV_ENOENT ? "this gpudsp was built without the CUDA Toolkit" : uv_strerror(status));
+                 status == UV_ENOENT ? "this gpudsp was built without the CUDA Toolkit"
+                                     : uv_strerror(status));
     } else {
         uv_read_start((uv_stream_t *)&listing->output, lend_room, on_output);
         uv_timer_start(&listing->timer, on_timeout, LIST_TIMEOUT_MS, 0);
@@ -141,10 +143,13 @@ void discover_devices(struct device_list *devices, struct error *notice)
         return;
 
     if (gpu_is_installed())
-        error_format(notice, -ENODEV, "running on the CPU: an NVIDIA GPU is installed but cannot be used (%s)",
+        error_format(notice, -ENODEV,
+                     "running on the CPU: an NVIDIA GPU is installed but cannot be used (%s)",
                      line ? line : "gpudsp-worker-cuda --list failed");
     cpu_set_t cores;
-    devices->count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? (int)min64(CPU_COUNT(&cores), MOST_WORKERS) : MOST_WORKERS;
+    devices->count = sched_getaffinity(0, sizeof cores, &cores) == 0
+                         ? (int)min64(CPU_COUNT(&cores), MOST_WORKERS)
+                         : MOST_WORKERS;
     for (int i = 0; i < devices->count; i++)
         snprintf(devices->names[i], DEVICE_NAME_BYTES, "cpu");
 }

@@ -41,11 +41,12 @@ static struct shard_policy make_policy(const struct daemon *daemon, bool is_live
     for (int i = 0; i < daemon->pool.count; i++)
         flops = fmin(flops, daemon->scheduler.workers[i].flops_per_ns *
                                 (daemon->pool.workers[i].is_cuda ? GPU_SHARD_NS : CPU_SHARD_NS));
-    return (struct shard_policy){.bytes = min64(daemon->config->shard_bytes, is_live ? LIVE_SHARD_BYTES : INT64_MAX),
-                                 .piece_bytes = daemon->pool.options.piece_bytes,
-                                 .flops = is_live ? flops * LIVE_SHARD_SHARE : flops,
-                                 .depth = WORKER_BULK_SHARDS * daemon->pool.count + 2,
-                                 .is_live = is_live};
+    return (struct shard_policy){
+        .bytes = min64(daemon->config->shard_bytes, is_live ? LIVE_SHARD_BYTES : INT64_MAX),
+        .piece_bytes = daemon->pool.options.piece_bytes,
+        .flops = is_live ? flops * LIVE_SHARD_SHARE : flops,
+        .depth = WORKER_BULK_SHARDS * daemon->pool.count + 2,
+        .is_live = is_live};
 }
 
 static bool read_range(int64_t first, int64_t count, struct range *range)
@@ -60,7 +61,8 @@ static bool read_range(int64_t first, int64_t count, struct range *range)
 static int init_geometry(struct job *job, const struct client *client, const struct wire_job *request,
                          const struct plan_hold *plan, struct error *error)
 {
-    struct extent extent = {.length = request->length < 0 ? ENDLESS : request->length, .records = request->records};
+    struct extent extent = {.length = request->length < 0 ? ENDLESS : request->length,
+                            .records = request->records};
     if (request->length < -1 || request->length >= ENDLESS || request->records < 1 ||
         !read_range(request->input_first, request->input_count, &extent.input) ||
         !read_range(request->output_first, request->output_count, &extent.output))
@@ -93,15 +95,16 @@ int jobs_handle_measure(struct client *client, struct wire_message *message, str
                                   sizes.least_output_ring,
                                   sizes.best_input_ring,
                                   sizes.best_output_ring};
-        channel_send(client->channel, &(struct wire_message){.type = WIRE_REPLY, .id = message->id, WIRE_BODY(body)});
+        channel_send(client->channel,
+                     &(struct wire_message){.type = WIRE_REPLY, .id = message->id, WIRE_BODY(body)});
     }
     job_release(&job);
     plan_hold_release(client->daemon, plan);
     return status;
 }
 
-static int read_region(struct client *client, struct wire_region region, const char *name, struct buffer **buffer,
-                       struct ring *ring, struct error *error)
+static int read_region(struct client *client, struct wire_region region, const char *name,
+                       struct buffer **buffer, struct ring *ring, struct error *error)
 {
     if (!(*buffer = buffer_find(client, region.buffer, error)))
         return error->code;
@@ -118,7 +121,8 @@ static bool overlaps(const struct client_job *job)
     const struct job *geometry = &job->sched.job;
     const struct ring *in = geometry->rings, *out = &geometry->rings[geometry->segment_count];
     return job->input->file == job->output->file && !job_is_complete(geometry) &&
-           range_count(geometry->segments->in) > 0 && in->offset < out->offset + out->capacity * out->item_bytes &&
+           range_count(geometry->segments->in) > 0 &&
+           in->offset < out->offset + out->capacity * out->item_bytes &&
            out->offset < in->offset + in->capacity * in->item_bytes;
 }
 
@@ -282,7 +286,8 @@ static enum priority priority_of(const struct client_job *job)
     return job->sched.job.policy.is_live ? PRIORITY_LIVE : PRIORITY_BATCH;
 }
 
-void jobs_on_shard(void *data, struct sched_task *task, const struct worker_done *done, const struct error *failure)
+void jobs_on_shard(void *data, struct sched_task *task, const struct worker_done *done,
+                   const struct error *failure)
 {
     struct daemon *daemon = data;
     struct client_job *job = job_of(task->job);
@@ -303,17 +308,21 @@ static void end(struct daemon *daemon, struct client_job *job)
 {
     if (job->sched.poisoned) {
         struct error error;
-        error_format(&error, -EIO, "a shard of this job took down its worker %d times in a row; the daemon's log says how",
+        error_format(&error, -EIO,
+                     "a shard of this job took down its worker %d times in a row; the daemon's log says how",
                      MOST_STRIKES);
         record_failure(job, &error);
     }
     int status = job->outcome.status;
     job->outcome.items = status < 0 ? job->told.output_valid : job_output_valid(&job->sched.job);
-    daemon->outcomes[status == 0 ? OUTCOME_DONE : status == -ECANCELED ? OUTCOME_CANCELLED : OUTCOME_FAILED]++;
+    daemon->outcomes[status == 0            ? OUTCOME_DONE
+                     : status == -ECANCELED ? OUTCOME_CANCELLED
+                                            : OUTCOME_FAILED]++;
     if (status == 0 && !job->is_stream)
         histogram_add(&daemon->batch_latency[priority_of(job)], clock_now_ns() - job->started_ns);
     if (status < 0 && status != -ECANCELED)
-        log_line(LOG_NOTICE, "a job of uid %d failed: %s", (int)job->user->id, job->failure ? job->failure : "");
+        log_line(LOG_NOTICE, "a job of uid %d failed: %s", (int)job->user->id,
+                 job->failure ? job->failure : "");
     if (job->client) {
         send_done(job->client, job->id, job->outcome, job->failure);
         id_map_remove(&job->client->jobs, job->id);
@@ -330,7 +339,8 @@ static void tell_progress(struct client_job *job)
         (now.input_free == job->told.input_free && now.output_valid == job->told.output_valid))
         return;
     job->told = now;
-    channel_send(job->client->channel, &(struct wire_message){.type = WIRE_PROGRESS, .id = job->id, WIRE_BODY(now)});
+    channel_send(job->client->channel,
+                 &(struct wire_message){.type = WIRE_PROGRESS, .id = job->id, WIRE_BODY(now)});
 }
 
 static void fail_if_no_device(struct daemon *daemon)
@@ -339,7 +349,8 @@ static void fail_if_no_device(struct daemon *daemon)
     if (pool_count_in_state(pool, STATE_FAILED) < pool->count)
         return;
     struct error error;
-    error_format(&error, -ENODEV, "no device is working (%s: %s)", pool->workers->device, pool->workers->last_failure.text);
+    error_format(&error, -ENODEV, "no device is working (%s: %s)", pool->workers->device,
+                 pool->workers->last_failure.text);
     jobs_fail_all(daemon, &error);
 }
 

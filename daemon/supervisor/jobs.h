@@ -11,7 +11,8 @@ void jobs_forget_client(struct client *client);
 void jobs_fail_all(struct daemon *daemon, const struct error *error);
 
 /* For the pool's on_shard. */
-void jobs_on_shard(void *daemon, struct sched_task *task, const struct worker_done *done, const struct error *failure);
+void jobs_on_shard(void *daemon, struct sched_task *task, const struct worker_done *done,
+                   const struct error *failure);
 
 /* Sends workers every shard that can go, and tells clients what has happened. */
 void jobs_advance(struct daemon *daemon);

@@ -24,7 +24,8 @@ static int clear_stale(const struct sockaddr_un *address, struct error *error)
     if (!S_ISSOCK(file.st_mode))
         return error_set(error, -EEXIST, "%s exists and is not a socket", path);
     int probe = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    bool is_stale = connect(probe, (const struct sockaddr *)address, sizeof *address) < 0 && errno == ECONNREFUSED;
+    bool is_stale =
+        connect(probe, (const struct sockaddr *)address, sizeof *address) < 0 && errno == ECONNREFUSED;
     close(probe);
     if (!is_stale)
         return error_set(error, -EADDRINUSE, "another daemon is already listening on %s", path);
@@ -45,8 +46,8 @@ static int bind_own(struct listener *listener, const struct socket_config *confi
 
     /* Nobody can connect before listen(), so the permissions are in place in time. */
     const struct group *group = *config->group ? getgrnam(config->group) : NULL;
-    if ((group && chown(config->path, (uid_t)-1, group->gr_gid) < 0) || chmod(config->path, config->mode) < 0 ||
-        listen(listener->fd, SOMAXCONN) < 0) {
+    if ((group && chown(config->path, (uid_t)-1, group->gr_gid) < 0) ||
+        chmod(config->path, config->mode) < 0 || listen(listener->fd, SOMAXCONN) < 0) {
         error_from_errno(error, "cannot set the group and mode of %s", config->path);
         unlink(config->path);
         return error->code;

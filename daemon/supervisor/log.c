@@ -25,5 +25,9 @@ void log_line(int level, const char *format, ...)
     if (current.to_syslog)
         syslog(level, "%s", line);
     else
-        fprintf(stderr, "gpudspd: %s%s\n", level <= LOG_ERR ? "error: " : level == LOG_WARNING ? "warning: " : "", line);
+        fprintf(stderr, "gpudspd: %s%s\n",
+                level <= LOG_ERR       ? "error: "
+                : level == LOG_WARNING ? "warning: "
+                                       : "",
+                line);
 }

@@ -34,7 +34,8 @@ int main(int argc, char **argv)
         {"log", required_argument, NULL, 'l'},    {"check", no_argument, NULL, 'k'},
         {"private", no_argument, NULL, 'p'},      {"version", no_argument, NULL, 'V'},
         {"help", no_argument, NULL, 'h'},         {0}};
-    struct service_options options = {.config_path = access(DEFAULT_CONFIG, F_OK) == 0 ? DEFAULT_CONFIG : NULL};
+    struct service_options options = {.config_path =
+                                          access(DEFAULT_CONFIG, F_OK) == 0 ? DEFAULT_CONFIG : NULL};
     struct error error;
     bool only_check = false;
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;) {

@@ -33,14 +33,17 @@ static void write_devices(const struct pool *pool, FILE *out)
     }
 }
 
-static void write_resources(const char *name, const char *type, const char *help, const int64_t *values, FILE *out)
+static void write_resources(const char *name, const char *type, const char *help, const int64_t *values,
+                            FILE *out)
 {
     declare(name, type, help, out);
     for (int i = 0; i < RESOURCES; i++)
-        fprintf(out, "gpudsp_%s{resource=\"%s\"} %" PRId64 "\n", name, config_resource_key((enum resource)i), values[i]);
+        fprintf(out, "gpudsp_%s{resource=\"%s\"} %" PRId64 "\n", name, config_resource_key((enum resource)i),
+                values[i]);
 }
 
-static void write_histograms(const char *name, const char *help, const struct histogram *histograms, FILE *out)
+static void write_histograms(const char *name, const char *help, const struct histogram *histograms,
+                             FILE *out)
 {
     declare(name, "histogram", help, out);
     for (int priority = 0; priority < PRIORITIES; priority++) {
@@ -52,7 +55,8 @@ static void write_histograms(const char *name, const char *help, const struct hi
             if (bucket < HISTOGRAM_BUCKETS)
                 snprintf(bound, sizeof bound, "%g", (double)histogram_bound_ns(bucket) / SECOND_NS);
             total += histogram->counts[bucket];
-            fprintf(out, "gpudsp_%s_bucket{priority=\"%s\",le=\"%s\"} %" PRId64 "\n", name, label, bound, total);
+            fprintf(out, "gpudsp_%s_bucket{priority=\"%s\",le=\"%s\"} %" PRId64 "\n", name, label, bound,
+                    total);
         }
         fprintf(out, "gpudsp_%s_sum{priority=\"%s\"} %.15g\n", name, label, histogram->sum_ns / SECOND_NS);
         fprintf(out, "gpudsp_%s_count{priority=\"%s\"} %" PRId64 "\n", name, label, total);
@@ -61,8 +65,10 @@ static void write_histograms(const char *name, const char *help, const struct hi
 
 void metrics_write(const struct daemon *daemon, FILE *out)
 {
-    static const char *const outcomes[] = {[OUTCOME_DONE] = "done", [OUTCOME_FAILED] = "failed",
-                                           [OUTCOME_CANCELLED] = "cancelled", [OUTCOME_REFUSED] = "refused"};
+    static const char *const outcomes[] = {[OUTCOME_DONE] = "done",
+                                           [OUTCOME_FAILED] = "failed",
+                                           [OUTCOME_CANCELLED] = "cancelled",
+                                           [OUTCOME_REFUSED] = "refused"};
     write_devices(&daemon->pool, out);
     declare("jobs_total", "counter", "Jobs that have ended.", out);
     for (int i = 0; i < OUTCOMES; i++)
@@ -70,8 +76,12 @@ void metrics_write(const struct daemon *daemon, FILE *out)
     declare("shard_retries_total", "counter", "Shards run again after their worker was lost.", out);
     fprintf(out, "gpudsp_shard_retries_total %" PRId64 "\n", daemon->scheduler.retries);
     write_resources("resource_used", "gauge", "What clients hold now.", daemon->quota.used, out);
-    write_resources("resource_limit", "gauge", "What all clients together may hold.", daemon->quota.limits.all, out);
-    write_resources("resource_refusals_total", "counter", "Requests refused at a limit.", daemon->quota.refusals, out);
-    write_histograms("batch_duration_seconds", "From a batch's arrival to its end.", daemon->batch_latency, out);
-    write_histograms("shard_duration_seconds", "From sending a shard to its end.", daemon->shard_latency, out);
+    write_resources("resource_limit", "gauge", "What all clients together may hold.",
+                    daemon->quota.limits.all, out);
+    write_resources("resource_refusals_total", "counter", "Requests refused at a limit.",
+                    daemon->quota.refusals, out);
+    write_histograms("batch_duration_seconds", "From a batch's arrival to its end.", daemon->batch_latency,
+                     out);
+    write_histograms("shard_duration_seconds", "From sending a shard to its end.", daemon->shard_latency,
+                     out);
 }

@@ -23,13 +23,14 @@ static struct format_name spelt_out(const char *text)
 struct plan_key plan_key_make(const struct plan_request *request, const void *arrays, size_t array_bytes)
 {
     struct plan_key key = {0};
-    bool is_short = array_bytes <= MOST_KEYED_ARRAY_BYTES && strnlen(request->chain, MOST_CHAIN_BYTES) < MOST_CHAIN_BYTES;
+    bool is_short =
+        array_bytes <= MOST_KEYED_ARRAY_BYTES && strnlen(request->chain, MOST_CHAIN_BYTES) < MOST_CHAIN_BYTES;
     FILE *stream = is_short ? open_memstream(&key.bytes, &key.count) : NULL;
     if (!stream)
         return key;
     fprintf(stream, "%s%c%s%c%s%c%a %a %d %d %d ", request->chain, 0, spelt_out(request->format).text, 0,
-            spelt_out(request->out_format).text, 0, request->rate_hz, request->center_hz, (int)request->channels,
-            request->channel_axis, request->array_count);
+            spelt_out(request->out_format).text, 0, request->rate_hz, request->center_hz,
+            (int)request->channels, request->channel_axis, request->array_count);
     if (array_bytes)
         fwrite(arrays, 1, array_bytes, stream);
     bool failed = ferror(stream);
@@ -40,7 +41,8 @@ struct plan_key plan_key_make(const struct plan_request *request, const void *ar
 
 int64_t cached_plan_bytes(const struct cached_plan *cached)
 {
-    return cached->shared.bytes + (int64_t)(cached->key.count + (size_t)cached->plan->step_count * sizeof(struct plan_step));
+    return cached->shared.bytes +
+           (int64_t)(cached->key.count + (size_t)cached->plan->step_count * sizeof(struct plan_step));
 }
 
 static void evict(struct daemon *daemon, struct cached_plan *cached)
@@ -75,7 +77,8 @@ struct cached_plan *plan_cache_find(struct daemon *daemon, struct plan_key key)
 {
     list_for_each (link, &daemon->plans) {
         struct cached_plan *cached = CONTAINER_OF(link, struct cached_plan, link);
-        if (key.count && cached->key.count == key.count && memcmp(cached->key.bytes, key.bytes, key.count) == 0) {
+        if (key.count && cached->key.count == key.count &&
+            memcmp(cached->key.bytes, key.bytes, key.count) == 0) {
             cached->references++;
             return cached;
         }
@@ -83,8 +86,8 @@ struct cached_plan *plan_cache_find(struct daemon *daemon, struct plan_key key)
     return NULL;
 }
 
-struct cached_plan *plan_cache_add(struct daemon *daemon, struct plan_key key, struct plan *plan, int image_fd,
-                                   int64_t image_bytes)
+struct cached_plan *plan_cache_add(struct daemon *daemon, struct plan_key key, struct plan *plan,
+                                   int image_fd, int64_t image_bytes)
 {
     /* Someone else may have asked for the same while this was compiling. */
     struct cached_plan *twin = plan_cache_find(daemon, key), *cached = twin ? NULL : malloc(sizeof *cached);
@@ -116,7 +119,8 @@ static void warm(struct daemon *daemon, struct named_chain *chain)
     struct cached_plan *cached = NULL;
     int fd = memfd_from_bytes(chain->image, (size_t)chain->image->bytes, &error);
     if (fd >= 0) {
-        cached = plan_cache_add(daemon, plan_key_make(&request, NULL, 0), chain->plan, fd, chain->image->bytes);
+        cached =
+            plan_cache_add(daemon, plan_key_make(&request, NULL, 0), chain->plan, fd, chain->image->bytes);
         chain->plan = NULL;
     }
     free(chain->image);

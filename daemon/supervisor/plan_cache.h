@@ -4,7 +4,8 @@
 
 #include "daemon/supervisor/daemon.h"
 
-/* A request in a form that can be compared. One that is too large to keep has no bytes, and matches nothing. */
+/* A request in a form that can be compared. One that is too large to keep has no bytes, and matches nothing.
+ */
 struct plan_key {
     char *bytes;
     size_t count;
@@ -22,8 +23,8 @@ struct plan_key plan_key_make(const struct plan_request *request, const void *ar
 
 /* Both give a new reference. Adding takes over the key, the plan and the image's fd even if it fails. */
 struct cached_plan *plan_cache_find(struct daemon *daemon, struct plan_key key);
-struct cached_plan *plan_cache_add(struct daemon *daemon, struct plan_key key, struct plan *plan, int image_fd,
-                                   int64_t image_bytes);
+struct cached_plan *plan_cache_add(struct daemon *daemon, struct plan_key key, struct plan *plan,
+                                   int image_fd, int64_t image_bytes);
 
 void plan_cache_release(struct daemon *daemon, struct cached_plan *cached);
 

@@ -38,7 +38,8 @@ static bool take_array(struct cursor *cursor, struct named_array *array)
         array->shape[i] = header.shape[i];
         bytes = multiply_saturating(bytes, header.shape[i]);
     }
-    return (array->name = take_text(cursor, header.name_bytes)) && (array->values = take(cursor, (size_t)bytes));
+    return (array->name = take_text(cursor, header.name_bytes)) &&
+           (array->values = take(cursor, (size_t)bytes));
 }
 
 int plan_wire_decode(const struct wire_message *message, struct decoded_plan *decoded, struct error *error)
@@ -76,8 +77,10 @@ struct wire_plan_info plan_wire_describe(const struct plan *plan, struct wire_ax
                                   .look_ahead = look_ahead == ENDLESS ? -1 : look_ahead,
                                   .rank = (uint32_t)output->rank,
                                   .axis_bytes = sizeof *axes};
-    snprintf(info.input_format, sizeof info.input_format, "%s", format_name(plan_input_item(plan).format).text);
-    snprintf(info.output_format, sizeof info.output_format, "%s", format_name(plan_output_item(plan).format).text);
+    snprintf(info.input_format, sizeof info.input_format, "%s",
+             format_name(plan_input_item(plan).format).text);
+    snprintf(info.output_format, sizeof info.output_format, "%s",
+             format_name(plan_output_item(plan).format).text);
     snprintf(info.output_unit, sizeof info.output_unit, "%s", signal_unit_name(output->unit));
     for (int i = 0; i < output->rank; i++) {
         const struct axis *axis = &output->axes[i];

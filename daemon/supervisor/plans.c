@@ -103,7 +103,8 @@ static void uncount(struct compilation *compilation)
     if (!compilation->counted_bytes)
         return;
     quota_give(&compilation->daemon->quota, compilation->user, RESOURCE_PLANS, 1);
-    quota_give(&compilation->daemon->quota, compilation->user, RESOURCE_PLAN_BYTES, compilation->counted_bytes);
+    quota_give(&compilation->daemon->quota, compilation->user, RESOURCE_PLAN_BYTES,
+               compilation->counted_bytes);
     compilation->counted_bytes = 0;
 }
 
@@ -123,7 +124,8 @@ static void compile(uv_work_t *work)
 {
     struct compilation *compilation = CONTAINER_OF(work, struct compilation, work);
     struct plan_image *image;
-    compilation->image_fd = plan_compile(&compilation->decoded.request, &compilation->plan, &image, &compilation->error);
+    compilation->image_fd =
+        plan_compile(&compilation->decoded.request, &compilation->plan, &image, &compilation->error);
     if (compilation->image_fd < 0)
         return;
     compilation->image_bytes = image->bytes;
@@ -240,7 +242,8 @@ int plans_handle_add(struct client *client, struct wire_message *message, struct
     struct compilation *compilation = malloc(sizeof *compilation);
     if (!compilation)
         return daemon_out_of_memory(error);
-    *compilation = (struct compilation){.daemon = daemon, .client = client, .user = client->user, .id = message->id};
+    *compilation =
+        (struct compilation){.daemon = daemon, .client = client, .user = client->user, .id = message->id};
     list_init(&compilation->link);
 
     int status = read_request(compilation, message, error);
@@ -249,7 +252,8 @@ int plans_handle_add(struct client *client, struct wire_message *message, struct
     if (cached)
         status = grant(client, message->id, cached, error);
     else if (status == 0)
-        status = quota_take_sized(&daemon->quota, client->user, RESOURCE_PLANS, RESOURCE_PLAN_BYTES, bytes, error);
+        status =
+            quota_take_sized(&daemon->quota, client->user, RESOURCE_PLANS, RESOURCE_PLAN_BYTES, bytes, error);
     if (cached || status < 0) {
         destroy(compilation);
         return status;

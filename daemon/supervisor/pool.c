@@ -28,11 +28,12 @@ static void offer(struct worker *worker, struct shared *shared)
     if (shared->workers & bit || !worker->channel)
         return;
     shared->workers |= bit;
-    channel_send(worker->channel, &(struct wire_message){.type = shared->is_plan ? WORKER_PLAN_ADD : WORKER_MEMORY_ADD,
-                                                         .flags = WIRE_TAKES_FD,
-                                                         .id = shared->id,
-                                                         WIRE_BODY(shared->bytes),
-                                                         .fd = shared->fd});
+    channel_send(worker->channel,
+                 &(struct wire_message){.type = shared->is_plan ? WORKER_PLAN_ADD : WORKER_MEMORY_ADD,
+                                        .flags = WIRE_TAKES_FD,
+                                        .id = shared->id,
+                                        WIRE_BODY(shared->bytes),
+                                        .fd = shared->fd});
 }
 
 void pool_share(struct pool *pool, struct shared *shared, int fd, int64_t bytes, bool is_plan)
@@ -57,7 +58,8 @@ static void on_file_closed(uv_fs_t *request)
 
 void pool_withdraw(struct pool *pool, struct shared *shared)
 {
-    struct wire_message drop = {.type = shared->is_plan ? WORKER_PLAN_DROP : WORKER_MEMORY_DROP, .id = shared->id};
+    struct wire_message drop = {.type = shared->is_plan ? WORKER_PLAN_DROP : WORKER_MEMORY_DROP,
+                                .id = shared->id};
     for (int i = 0; i < pool->count; i++)
         if (shared->workers >> i & 1)
             channel_send(pool->workers[i].channel, &drop);
@@ -82,8 +84,9 @@ static void schedule_restart(struct worker *worker)
     delay_ms = min64(delay_ms, worker->was_ready ? LONGEST_CRASH_BACKOFF_MS : LONGEST_BACKOFF_MS);
     if (worker->state != STATE_FAILED) {
         worker->state = worker->failed_starts >= FAILED_AFTER_STARTS ? STATE_FAILED : STATE_STARTING;
-        log_line(worker->state == STATE_FAILED ? LOG_ERR : LOG_WARNING, "worker %d (%s) %s: %s", worker->index,
-                 worker->device, worker->state == STATE_FAILED ? "has failed, and will be tried again later" : "restarts",
+        log_line(worker->state == STATE_FAILED ? LOG_ERR : LOG_WARNING, "worker %d (%s) %s: %s",
+                 worker->index, worker->device,
+                 worker->state == STATE_FAILED ? "has failed, and will be tried again later" : "restarts",
                  worker->last_failure.text);
     }
     worker->counts.restarts++;
@@ -122,12 +125,13 @@ static void on_unreaped(uv_timer_t *timer)
 {
     struct worker *worker = timer->data;
     struct pool *pool = worker->pool;
-    error_format(&worker->last_failure, -EIO, "the worker of %s was killed but will not end; the driver may be hung",
-                 worker->device);
+    error_format(&worker->last_failure, -EIO,
+                 "the worker of %s was killed but will not end; the driver may be hung", worker->device);
     log_line(LOG_ERR, "%s", worker->last_failure.text);
     worker->state = STATE_FAILED;
     list_for_each (link, &pool->scheduler->workers[worker->index].tasks)
-        pool->owner.on_shard(pool->owner.data, CONTAINER_OF(link, struct sched_task, link), NULL, &worker->last_failure);
+        pool->owner.on_shard(pool->owner.data, CONTAINER_OF(link, struct sched_task, link), NULL,
+                             &worker->last_failure);
     scheduler_worker_lost(pool->scheduler, worker->index);
     if (pool->stopping)
         forget_process(worker);
@@ -137,7 +141,8 @@ static void kill_worker(struct worker *worker)
 {
     stop_listening(worker);
     uv_process_kill(worker->process, SIGKILL);
-    uv_timer_start(&worker->timer, on_unreaped, worker->pool->stopping ? EXIT_TIMEOUT_MS : REAP_TIMEOUT_MS, 0);
+    uv_timer_start(&worker->timer, on_unreaped, worker->pool->stopping ? EXIT_TIMEOUT_MS : REAP_TIMEOUT_MS,
+                   0);
 }
 
 static void on_deadline(uv_timer_t *timer)
@@ -174,7 +179,8 @@ static void on_channel_end(void *data, int code)
     struct worker *worker = data;
     bool hung_up = code == -ECONNRESET || code == -EPIPE;
     if (!worker->is_dying)
-        error_format(&worker->last_failure, hung_up ? -ECONNRESET : -EIO, "its connection failed: %s", strerror(-code));
+        error_format(&worker->last_failure, hung_up ? -ECONNRESET : -EIO, "its connection failed: %s",
+                     strerror(-code));
     if (worker->has_exited)
         stop_listening(worker);
     else
@@ -217,9 +223,11 @@ static void on_done(struct worker *worker, const struct wire_message *message)
     int64_t now_ns = clock_now_ns();
     wire_read_body(message, &done, sizeof done);
     if (done.status < 0)
-        error_format(&failure, done.status, "%s: %.*s", worker->device, (int)message->tail_bytes, (const char *)message->tail);
+        error_format(&failure, done.status, "%s: %.*s", worker->device, (int)message->tail_bytes,
+                     (const char *)message->tail);
     worker->deaths = 0;
-    count_shard(&worker->counts, task->shard.order.in.bytes + task->shard.order.out.bytes, done.busy_ns, now_ns);
+    count_shard(&worker->counts, task->shard.order.in.bytes + task->shard.order.out.bytes, done.busy_ns,
+                now_ns);
     pool->owner.on_shard(pool->owner.data, task, &done, done.status < 0 ? &failure : NULL);
     scheduler_complete(pool->scheduler, task, done.busy_ns, now_ns);
 }
@@ -232,8 +240,8 @@ static void on_ready(struct worker *worker, const struct wire_message *message)
     worker->was_ready = true;
     worker->failed_starts = 0;
     worker->pool->scheduler->workers[worker->index].ready = true;
-    log_line(LOG_INFO, "worker %d (%s) is ready: %s, pid %d", worker->index, worker->device, worker->about.name,
-             worker->process->pid);
+    log_line(LOG_INFO, "worker %d (%s) is ready: %s, pid %d", worker->index, worker->device,
+             worker->about.name, worker->process->pid);
 }
 
 static void on_message(void *data, struct wire_message *message)
@@ -245,7 +253,8 @@ static void on_message(void *data, struct wire_message *message)
     } else if (message->type == WORKER_READY) {
         on_ready(worker, message);
     } else if (message->type == WORKER_WARNING) {
-        log_line(LOG_WARNING, "worker %d (%s): %.*s", worker->index, worker->device, length, (const char *)message->tail);
+        log_line(LOG_WARNING, "worker %d (%s): %.*s", worker->index, worker->device, length,
+                 (const char *)message->tail);
     } else {
         note_failure(worker, "%.*s", length, (const char *)message->tail);
         worker->is_dying = true;
@@ -256,7 +265,8 @@ static void on_message(void *data, struct wire_message *message)
 static int spawn(struct worker *worker, int socket)
 {
     char program[PATH_MAX];
-    const char *relative = worker->is_cuda ? WORKER_FOLDER "gpudsp-worker-cuda" : WORKER_FOLDER "gpudsp-worker-cpu";
+    const char *relative =
+        worker->is_cuda ? WORKER_FOLDER "gpudsp-worker-cuda" : WORKER_FOLDER "gpudsp-worker-cpu";
     uv_stdio_container_t files[] = {{.flags = UV_IGNORE},
                                     {.flags = UV_INHERIT_FD, .data.fd = STDERR_FILENO},
                                     {.flags = UV_INHERIT_FD, .data.fd = STDERR_FILENO},
@@ -281,7 +291,8 @@ static int spawn(struct worker *worker, int socket)
 static void introduce(struct worker *worker)
 {
     struct worker_open options = worker->pool->options;
-    snprintf(options.device, sizeof options.device, "%s", worker->is_cuda ? strchr(worker->device, ':') + 1 : "");
+    snprintf(options.device, sizeof options.device, "%s",
+             worker->is_cuda ? strchr(worker->device, ':') + 1 : "");
     channel_send(worker->channel, &(struct wire_message){.type = WORKER_OPEN, WIRE_BODY(options)});
     list_for_each (link, &worker->pool->shared)
         if (CONTAINER_OF(link, struct shared, link)->is_warm)
@@ -317,7 +328,8 @@ static void launch(uv_timer_t *timer)
 static bool is_overdue(const struct worker *worker)
 {
     const struct pool *pool = worker->pool;
-    return worker->channel && scheduler_is_overdue(pool->scheduler, worker->index, pool->shard_timeout_ns, clock_now_ns());
+    return worker->channel &&
+           scheduler_is_overdue(pool->scheduler, worker->index, pool->shard_timeout_ns, clock_now_ns());
 }
 
 /* Runs only while there are shards in flight, so an idle daemon never wakes. */
@@ -345,7 +357,8 @@ void pool_send(struct pool *pool, const struct sched_task *task, struct shared *
     for (int i = 0; i < need_count; i++)
         if (needs[i])
             offer(worker, needs[i]);
-    channel_send(worker->channel, &(struct wire_message){.type = WORKER_SHARD, .id = task->id, WIRE_BODY(task->shard.order)});
+    channel_send(worker->channel,
+                 &(struct wire_message){.type = WORKER_SHARD, .id = task->id, WIRE_BODY(task->shard.order)});
     if (!uv_is_active((uv_handle_t *)&pool->watch))
         uv_timer_start(&pool->watch, on_watch, WATCH_INTERVAL_MS, WATCH_INTERVAL_MS);
 }

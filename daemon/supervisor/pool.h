@@ -48,7 +48,8 @@ struct worker {
 struct pool_owner {
     void *data;
     /* Comes before the scheduler hears of it. `failure` is NULL if all went well. */
-    void (*on_shard)(void *data, struct sched_task *task, const struct worker_done *done, const struct error *failure);
+    void (*on_shard)(void *data, struct sched_task *task, const struct worker_done *done,
+                     const struct error *failure);
 };
 
 struct pool {

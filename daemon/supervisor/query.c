@@ -25,8 +25,11 @@ static int explain(struct client *client, const struct wire_query *query, FILE *
 
 static int answer(struct client *client, const struct wire_message *message, FILE *out, struct error *error)
 {
-    static const char *const topics[] = {
-        [TOPIC_STATUS] = "status", [TOPIC_METRICS] = "metrics", [TOPIC_OPS] = "ops", [TOPIC_EXPLAIN] = "explain", NULL};
+    static const char *const topics[] = {[TOPIC_STATUS] = "status",
+                                         [TOPIC_METRICS] = "metrics",
+                                         [TOPIC_OPS] = "ops",
+                                         [TOPIC_EXPLAIN] = "explain",
+                                         NULL};
     struct wire_query query;
     char argument[NAME_BYTES];
     wire_read_body(message, &query, sizeof query);
@@ -59,8 +62,9 @@ int query_handle(struct client *client, struct wire_message *message, struct err
     if (fclose(out) != 0)
         status = daemon_out_of_memory(error);
     if (status == 0)
-        channel_send(client->channel,
-                     &(struct wire_message){.type = WIRE_REPLY, .id = message->id, .tail = text, .tail_bytes = bytes});
+        channel_send(
+            client->channel,
+            &(struct wire_message){.type = WIRE_REPLY, .id = message->id, .tail = text, .tail_bytes = bytes});
     free(text);
     return status;
 }

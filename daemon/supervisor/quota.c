@@ -31,15 +31,18 @@ struct user *quota_user(struct quota *quota, uid_t uid)
 
 static int refuse(enum resource resource, const char *scope, int64_t limit, int64_t used, struct error *error)
 {
-    error_format(error, -EDQUOT, "this would pass the daemon's limit limits.%s%s: ", scope, config_resource_key(resource));
+    error_format(error, -EDQUOT, "this would pass the daemon's limit limits.%s%s: ", scope,
+                 config_resource_key(resource));
     if (resource == RESOURCE_SHARED_BYTES || resource == RESOURCE_PLAN_BYTES)
-        error_append(error, "%s, with %s in use", quantity_bytes_text(limit).text, quantity_bytes_text(used).text);
+        error_append(error, "%s, with %s in use", quantity_bytes_text(limit).text,
+                     quantity_bytes_text(used).text);
     else
         error_append(error, "%" PRId64, limit);
     return -EDQUOT;
 }
 
-int quota_take(struct quota *quota, struct user *user, enum resource resource, int64_t amount, struct error *error)
+int quota_take(struct quota *quota, struct user *user, enum resource resource, int64_t amount,
+               struct error *error)
 {
     int64_t own_limit = quota->limits.per_user[resource], limit = quota->limits.all[resource];
     bool past_own = amount > own_limit - user->used[resource];

@@ -25,7 +25,8 @@ void quota_release(struct quota *quota);
 struct user *quota_user(struct quota *quota, uid_t uid);
 
 /* Fails with -EDQUOT and the name of the limit. */
-int quota_take(struct quota *quota, struct user *user, enum resource resource, int64_t amount, struct error *error);
+int quota_take(struct quota *quota, struct user *user, enum resource resource, int64_t amount,
+               struct error *error);
 void quota_give(struct quota *quota, struct user *user, enum resource resource, int64_t amount);
 
 /* Takes one of `counted` and `bytes` of `sized`, or neither. */

@@ -140,7 +140,8 @@ static void on_drain_over(uv_timer_t *timer)
 static void start_drain(struct service *service, int64_t patience_ns)
 {
     struct daemon *daemon = &service->daemon;
-    uv_timer_start(&service->drain, on_drain_over, daemon->draining ? 0 : (uint64_t)(patience_ns / MILLISECOND_NS), 0);
+    uv_timer_start(&service->drain, on_drain_over,
+                   daemon->draining ? 0 : (uint64_t)(patience_ns / MILLISECOND_NS), 0);
     if (daemon->draining)
         return;
     daemon->draining = true;
@@ -237,11 +238,12 @@ static void start_workers(struct daemon *daemon, const struct config *config)
         discover_devices(&devices, &daemon->notice);
     if (*daemon->notice.text)
         log_line(LOG_WARNING, "%s", daemon->notice.text);
-    daemon->pool = (struct pool){.loop = daemon->loop,
-                                 .scheduler = &daemon->scheduler,
-                                 .unsent = &daemon->unsent,
-                                 .owner = {daemon, jobs_on_shard},
-                                 .options = {.piece_bytes = config_piece_bytes(config), .buffers = (int32_t)config->buffers}};
+    daemon->pool = (struct pool){
+        .loop = daemon->loop,
+        .scheduler = &daemon->scheduler,
+        .unsent = &daemon->unsent,
+        .owner = {daemon, jobs_on_shard},
+        .options = {.piece_bytes = config_piece_bytes(config), .buffers = (int32_t)config->buffers}};
     pool_start(&daemon->pool, &devices);
 }
 
@@ -288,7 +290,8 @@ int service_run(const struct service_options *options, struct config *config, st
     log_configure(config->log);
     daemon->loop = uv_default_loop();
     daemon->started_ns = clock_now_ns();
-    struct list *lists[] = {&daemon->unsent, &daemon->clients, &daemon->jobs, &daemon->plans, &daemon->compilations};
+    struct list *lists[] = {&daemon->unsent, &daemon->clients, &daemon->jobs, &daemon->plans,
+                            &daemon->compilations};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
         list_init(lists[i]);
 

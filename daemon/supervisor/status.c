@@ -13,7 +13,8 @@ static json_t *text_or_null(const struct error *error)
 
 static json_t *describe_worker(const struct daemon *daemon, const struct worker *worker)
 {
-    static const char *const states[] = {[STATE_STARTING] = "starting", [STATE_READY] = "ready", [STATE_FAILED] = "failed"};
+    static const char *const states[] = {
+        [STATE_STARTING] = "starting", [STATE_READY] = "ready", [STATE_FAILED] = "failed"};
     double load, bytes_per_second;
     worker_recent_rates(worker, &load, &bytes_per_second);
     /* clang-format off */
@@ -47,7 +48,8 @@ bool status_write(const struct daemon *daemon, FILE *out)
     for (int i = 0; i < daemon->pool.count; i++)
         failures |= json_array_append_new(devices, describe_worker(daemon, &daemon->pool.workers[i]));
     list_for_each (link, &daemon->clients)
-        failures |= json_array_append_new(connections, describe_client(CONTAINER_OF(link, struct client, link)));
+        failures |=
+            json_array_append_new(connections, describe_client(CONTAINER_OF(link, struct client, link)));
     for (int i = 0; i < daemon->config->chains.count; i++)
         failures |= json_array_append_new(chains, json_string(daemon->config->chains.chains[i].name));
 

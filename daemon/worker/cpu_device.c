@@ -34,7 +34,8 @@ static void cpu_close(struct device *device)
     fftwf_cleanup();
 }
 
-static int cpu_load_plan(struct device *device, const struct plan_image *image, void **state, struct error *error)
+static int cpu_load_plan(struct device *device, const struct plan_image *image, void **state,
+                         struct error *error)
 {
     *state = NULL;
     for (int k = 0; k < image->stage_count; k++)

@@ -50,7 +50,7 @@ struct device {
     int set_count;
     struct tally *tally; /* the bulk lane's, on the device */
     void *quick_in;
-    void *pool_anchor; /* makes the memory pool keep its first block */
+    void *pool_anchor;       /* makes the memory pool keep its first block */
     struct staging *staging; /* for each slot, and one more for loading plans */
     struct flight flights[WORKER_MOST_SHARDS];
 };
@@ -81,8 +81,9 @@ static cudaError_t allocate(struct device *device, const struct worker_open *opt
         THEN(status, cudaEventCreateWithFlags(&device->flights[i].done, cudaEventDisableTiming));
     THEN(status, cudaMalloc(&device->quick_in, STAGING_BYTES));
     THEN(status, cudaMalloc((void **)&device->tally, sizeof *device->tally));
-    return THEN(status, cudaHostAlloc((void **)&device->staging, (WORKER_MOST_SHARDS + 1) * sizeof *device->staging,
-                                      cudaHostAllocMapped));
+    return THEN(status,
+                cudaHostAlloc((void **)&device->staging, (WORKER_MOST_SHARDS + 1) * sizeof *device->staging,
+                              cudaHostAllocMapped));
 }
 
 /* The first use of a stream, a copy engine, the memory pool or cuFFT each sets something up. */
@@ -92,9 +93,11 @@ static cudaError_t warm_up(struct device *device)
     struct staging *staging = memset(device->staging, 0, (WORKER_MOST_SHARDS + 1) * sizeof *staging);
     cudaError_t status = cuda_load_kernels();
     THEN(status, cudaMemset(device->tally, 0, sizeof *device->tally));
-    THEN(status, cudaMemcpyAsync(device->sets->out, staging->in, STAGING_BYTES, cudaMemcpyHostToDevice, device->upload));
+    THEN(status, cudaMemcpyAsync(device->sets->out, staging->in, STAGING_BYTES, cudaMemcpyHostToDevice,
+                                 device->upload));
     THEN(status, cudaDeviceSynchronize());
-    THEN(status, cudaMemcpyAsync(staging->out, device->sets->out, STAGING_BYTES, cudaMemcpyDeviceToHost, device->download));
+    THEN(status, cudaMemcpyAsync(staging->out, device->sets->out, STAGING_BYTES, cudaMemcpyDeviceToHost,
+                                 device->download));
     THEN(status, cudaMallocAsync(&device->pool_anchor, 1, device->lanes[LANE_QUICK].stream));
     for (struct cuda_lane *lane = device->lanes; lane < device->lanes + LANES && !status; lane++) {
         cuda_copy(lane->between[0], staging->in, STAGING_BYTES, lane->stream);
@@ -181,16 +184,19 @@ static cudaError_t upload_tables(struct device *device, char *to, const char *ta
 }
 
 /* A plan's state is its tables on the device. Memory from the pool comes and goes without a stall. */
-static int cuda_load_plan(struct device *device, const struct plan_image *image, void **tables, struct error *error)
+static int cuda_load_plan(struct device *device, const struct plan_image *image, void **tables,
+                          struct error *error)
 {
     struct cuda_lane *quick = &device->lanes[LANE_QUICK];
     int64_t bytes = image->bytes - image->tables_offset;
     *tables = NULL;
     if (!prepare(&device->lanes[LANE_BULK], image->stages, image->stage_count) ||
-        (ffts_fit_quick_lane(image->stages, image->stage_count) && !prepare(quick, image->stages, image->stage_count)) ||
+        (ffts_fit_quick_lane(image->stages, image->stage_count) &&
+         !prepare(quick, image->stages, image->stage_count)) ||
         (bytes && cudaMallocAsync(tables, (size_t)bytes, quick->stream) != cudaSuccess))
         return out_of_memory(device, error);
-    return cuda_check(upload_tables(device, *tables, plan_image_tables(image), bytes), DEVICE_LOST, "loading a plan", error);
+    return cuda_check(upload_tables(device, *tables, plan_image_tables(image), bytes), DEVICE_LOST,
+                      "loading a plan", error);
 }
 
 static void cuda_unload_plan(struct device *device, void *tables)
@@ -210,11 +216,14 @@ static bool cuda_release_memory(struct device *device, struct memory *memory)
 static bool fits_quick_lane(const struct task *task)
 {
     return (task->shard.is_live || task->shard.is_small) && transfer_bytes(&task->in) <= STAGING_BYTES &&
-           transfer_bytes(&task->out) <= STAGING_BYTES && ffts_fit_quick_lane(task->slice.stages, task->slice.count) &&
-           slice_cost(task->slice, range_count(task->shard.out_range)).largest_bytes * task->shard.records <= QUICK_PIECE_BYTES;
+           transfer_bytes(&task->out) <= STAGING_BYTES &&
+           ffts_fit_quick_lane(task->slice.stages, task->slice.count) &&
+           slice_cost(task->slice, range_count(task->shard.out_range)).largest_bytes * task->shard.records <=
+               QUICK_PIECE_BYTES;
 }
 
-static cudaError_t run(struct cuda_lane *lane, struct task *task, const void *in, void *out, struct tally *tally)
+static cudaError_t run(struct cuda_lane *lane, struct task *task, const void *in, void *out,
+                       struct tally *tally)
 {
     struct stage_call call = task_call(task);
     call.tables = task->plan_state;
@@ -252,10 +261,12 @@ static cudaError_t upload(struct device *device, struct task *task, struct buffe
 {
     char *staged = device->staging[task->slot].in;
     /* A single set turns all overlap off. */
-    cudaError_t status = cudaStreamWaitEvent(device->upload, device->set_count > 1 ? set->computed : set->downloaded, 0);
+    cudaError_t status =
+        cudaStreamWaitEvent(device->upload, device->set_count > 1 ? set->computed : set->downloaded, 0);
     if (is_worth_staging(&task->in)) {
         transfer_read(&task->in, staged);
-        THEN(status, cudaMemcpyAsync(set->in, staged, (size_t)transfer_bytes(&task->in), cudaMemcpyHostToDevice, device->upload));
+        THEN(status, cudaMemcpyAsync(set->in, staged, (size_t)transfer_bytes(&task->in),
+                                     cudaMemcpyHostToDevice, device->upload));
     } else {
         THEN(status, pinning_copy(&task->in, set->in, cudaMemcpyHostToDevice, device->upload));
     }
@@ -272,13 +283,15 @@ static cudaError_t compute(struct device *device, struct task *task, struct buff
     return THEN(status, cudaEventRecord(set->computed, lane->stream));
 }
 
-static cudaError_t download(struct device *device, struct task *task, struct buffer_set *set, struct flight *flight)
+static cudaError_t download(struct device *device, struct task *task, struct buffer_set *set,
+                            struct flight *flight)
 {
     cudaError_t status = cudaStreamWaitEvent(device->download, set->computed, 0);
     flight->out_is_staged = is_worth_staging(&task->out);
     if (flight->out_is_staged)
-        THEN(status, cudaMemcpyAsync(device->staging[task->slot].out, set->out, (size_t)transfer_bytes(&task->out),
-                                     cudaMemcpyDeviceToHost, device->download));
+        THEN(status,
+             cudaMemcpyAsync(device->staging[task->slot].out, set->out, (size_t)transfer_bytes(&task->out),
+                             cudaMemcpyDeviceToHost, device->download));
     else
         THEN(status, pinning_copy(&task->out, set->out, cudaMemcpyDeviceToHost, device->download));
     THEN(status, cudaEventRecord(set->downloaded, device->download));

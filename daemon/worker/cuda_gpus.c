@@ -11,7 +11,8 @@ int cuda_check(cudaError_t status, int code, const char *doing, struct error *er
 {
     if (status == cudaSuccess)
         return 0;
-    return error_set(error, code, "CUDA error %d while %s: %s", (int)status, doing, cudaGetErrorString(status));
+    return error_set(error, code, "CUDA error %d while %s: %s", (int)status, doing,
+                     cudaGetErrorString(status));
 }
 
 static int count_gpus(struct error *error)
@@ -25,7 +26,8 @@ static void read_uuid(int ordinal, char *text)
     struct cudaDeviceProp properties = {0};
     cudaGetDeviceProperties(&properties, ordinal);
     for (int i = 0; i < 16; i++)
-        text += sprintf(text, i == 4 || i == 6 || i == 8 || i == 10 ? "-%02x" : "%02x", (unsigned char)properties.uuid.bytes[i]);
+        text += sprintf(text, i == 4 || i == 6 || i == 8 || i == 10 ? "-%02x" : "%02x",
+                        (unsigned char)properties.uuid.bytes[i]);
 }
 
 int cuda_gpus_find(const char *name, struct error *error)
@@ -39,7 +41,8 @@ int cuda_gpus_find(const char *name, struct error *error)
         if (dash ? strcasecmp(dash + 1, uuid) == 0 : strtol(name, NULL, 10) == ordinal)
             return ordinal;
     }
-    return count < 0 ? count : error_set(error, -ENODEV, "there is no GPU %s among the %d visible", name, count);
+    return count < 0 ? count
+                     : error_set(error, -ENODEV, "there is no GPU %s among the %d visible", name, count);
 }
 
 int cuda_gpus_list(void)

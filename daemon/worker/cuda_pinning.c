@@ -23,8 +23,8 @@ static void pin(struct memory *memory, int64_t piece)
     if (!states || states[piece] != PIECE_UNTRIED)
         return;
     int64_t offset = piece * PIECE_BYTES;
-    cudaError_t status = cudaHostRegister(memory->data + offset, (size_t)min64(PIECE_BYTES, memory->bytes - offset),
-                                          cudaHostRegisterMapped);
+    cudaError_t status = cudaHostRegister(
+        memory->data + offset, (size_t)min64(PIECE_BYTES, memory->bytes - offset), cudaHostRegisterMapped);
     states[piece] = status == cudaSuccess ? PIECE_PINNED : PIECE_REFUSED;
     struct error error;
     if (cuda_check(status, -ENOMEM, "pinning a buffer", &error) == 0)
@@ -59,8 +59,9 @@ cudaError_t pinning_copy(const struct transfer *transfer, void *device_data, enu
             char *host = transfer->memory->data + offset;
             bytes = min64(end - offset, PIECE_BYTES - offset % PIECE_BYTES);
             pin(transfer->memory, offset / PIECE_BYTES);
-            status = kind == cudaMemcpyHostToDevice ? cudaMemcpyAsync(device, host, (size_t)bytes, kind, stream)
-                                                    : cudaMemcpyAsync(host, device, (size_t)bytes, kind, stream);
+            status = kind == cudaMemcpyHostToDevice
+                         ? cudaMemcpyAsync(device, host, (size_t)bytes, kind, stream)
+                         : cudaMemcpyAsync(host, device, (size_t)bytes, kind, stream);
         }
     }
     return status;

@@ -48,7 +48,8 @@ struct device_ops {
     void (*close)(struct device *device);
 
     /* Does all that the plan's shards would otherwise wait for. */
-    int (*load_plan)(struct device *device, const struct plan_image *image, void **state, struct error *error);
+    int (*load_plan)(struct device *device, const struct plan_image *image, void **state,
+                     struct error *error);
     void (*unload_plan)(struct device *device, void *state);
 
     /* Lets go of a part of `memory`, briefly enough not to stall other work. Returns whether all is gone. */

@@ -25,7 +25,8 @@ struct gpu {
 
 static cudaError_t make_room(struct direction *way, int64_t bytes)
 {
-    cudaError_t status = way->stream ? cudaSuccess : cudaStreamCreateWithFlags(&way->stream, cudaStreamNonBlocking);
+    cudaError_t status =
+        way->stream ? cudaSuccess : cudaStreamCreateWithFlags(&way->stream, cudaStreamNonBlocking);
     if (bytes <= way->room)
         return status;
     THEN(status, cudaFreeHost(way->host));
@@ -47,8 +48,9 @@ static cudaError_t queue_copies(struct gpu *gpu, const int64_t *bytes, int64_t p
             THEN(status, cudaMemcpyAsync(up->device + at, up->host + at, (size_t)min64(piece, bytes[0] - at),
                                          cudaMemcpyHostToDevice, up->stream));
         if (at < bytes[1])
-            THEN(status, cudaMemcpyAsync(down->host + at, down->device + at, (size_t)min64(piece, bytes[1] - at),
-                                         cudaMemcpyDeviceToHost, down->stream));
+            THEN(status,
+                 cudaMemcpyAsync(down->host + at, down->device + at, (size_t)min64(piece, bytes[1] - at),
+                                 cudaMemcpyDeviceToHost, down->stream));
     }
     return status;
 }

@@ -71,7 +71,8 @@ static void settle(struct worker *worker, struct task *task, int status, const s
     struct worker_done done = {.status = status < 0 ? status : 0,
                                .underflow = task->tally.underflow,
                                .clipped = (int64_t)task->tally.clipped,
-                               .non_finite = status > 0 && task->tally.non_finite ? task_count_non_finite(task) : 0,
+                               .non_finite =
+                                   status > 0 && task->tally.non_finite ? task_count_non_finite(task) : 0,
                                .busy_ns = task->busy_ns};
     queue(worker, &(struct wire_message){.type = WORKER_DONE,
                                          .id = task->id,
@@ -156,7 +157,8 @@ static void start_waiting(struct worker *worker)
         list_move_last(&worker->running, &task->link);
         status = store_resolve(&worker->store, task, &error);
         if (status == 0)
-            status = task->shard.folds ? task_fold(task, &error) : worker->ops->start(worker->device, task, &error);
+            status = task->shard.folds ? task_fold(task, &error)
+                                       : worker->ops->start(worker->device, task, &error);
         if (status == 0 && (task->shard.is_live || task->shard.is_small))
             worker->spin_until_ns = clock_now_ns() + QUICK_SPIN_NS;
         settle(worker, task, status, &error);

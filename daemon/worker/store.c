@@ -89,7 +89,8 @@ void store_tidy(struct store *store, bool busy)
 /* A load that failed for want of memory is tried again for the next shard. */
 static int load(struct store *store, struct held_plan *plan, struct error *error)
 {
-    int status = plan->loaded ? 0 : store->ops->load_plan(store->device, plan->image.data, &plan->state, error);
+    int status =
+        plan->loaded ? 0 : store->ops->load_plan(store->device, plan->image.data, &plan->state, error);
     plan->loaded = status == 0;
     return status;
 }

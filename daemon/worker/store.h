@@ -22,7 +22,8 @@ int store_add_plan(struct store *store, uint64_t id, int fd, struct error *error
 void store_drop_memory(struct store *store, uint64_t id);
 void store_drop_plan(struct store *store, uint64_t id);
 
-/* Releases a little of the dropped memory. That can stall copies, so a busy worker puts it off for a while. */
+/* Releases a little of the dropped memory. That can stall copies, so a busy worker puts it off for a while.
+ */
 void store_tidy(struct store *store, bool busy);
 
 /* Fills in what the task's shard refers to by id. */

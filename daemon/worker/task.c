@@ -65,8 +65,9 @@ static int64_t count_in(const struct transfer *transfer, struct format format, i
     for (int run = 0; run < 2; run++) {
         int64_t before = run * transfer->bytes[0];
         struct range bytes = range_clip((struct range){first - before, end - before}, transfer->bytes[run]);
-        count += format_count_non_finite(format, transfer->memory->data + transfer->offsets[run] + bytes.first,
-                                         range_count(bytes) / format_sample_bytes(format));
+        count +=
+            format_count_non_finite(format, transfer->memory->data + transfer->offsets[run] + bytes.first,
+                                    range_count(bytes) / format_sample_bytes(format));
     }
     return count;
 }
@@ -79,7 +80,8 @@ int64_t task_count_non_finite(const struct task *task)
     int64_t count = 0;
     for (int64_t record = 0; record < shard->records; record++) {
         int64_t origin = record * range_count(shard->in_range) - shard->in_range.first;
-        count += count_in(&task->in, item.format, (origin + max64(read.first, shard->count_from)) * item_bytes(item),
+        count += count_in(&task->in, item.format,
+                          (origin + max64(read.first, shard->count_from)) * item_bytes(item),
                           (origin + read.end) * item_bytes(item));
     }
     return count;

@@ -55,7 +55,8 @@ int args_check(struct lowering *lowering)
         if (!param)
             return refuse_unknown(lowering, argument);
         if (!argument->value || !*argument->value)
-            return lowering_fail(lowering, "%s has no value; write %s=%s", param->name, param->name, param->form);
+            return lowering_fail(lowering, "%s has no value; write %s=%s", param->name, param->name,
+                                 param->form);
         if (find_argument(lowering->clause, argument->key) != argument)
             return lowering_fail(lowering, "%s is given twice", param->name);
     }

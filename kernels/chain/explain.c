@@ -33,7 +33,8 @@ static void print_look_ahead(struct slice stages, const struct signal *input, FI
         fprintf(out, FIELD "%" PRId64 "\n", "look-ahead", items);
 }
 
-static void print_step(const struct plan_step *step, struct slice stages, const struct signal *input, FILE *out)
+static void print_step(const struct plan_step *step, struct slice stages, const struct signal *input,
+                       FILE *out)
 {
     struct item item = {stages.stages[stages.count - 1].out.cells, format_native(step->is_complex)};
     fprintf(out, "%s\n", step->text);

@@ -58,6 +58,7 @@ int arg_count_or(struct lowering *lowering, const char *key, int64_t most, int64
 /* A frequency, as an exact multiple of the signal's rate. */
 int arg_fraction_of_rate(struct lowering *lowering, const char *key, struct ratio *fraction);
 
-/* A list `1,2-3j`, a range `0:10:2` or an array `@name`, of 1 to `most` values. The caller may change them. */
+/* A list `1,2-3j`, a range `0:10:2` or an array `@name`, of 1 to `most` values. The caller may change them.
+ */
 int arg_values(struct lowering *lowering, const char *key, const char *unit, int64_t most,
                struct coefficients *values);

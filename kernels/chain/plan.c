@@ -79,12 +79,14 @@ static int pack_output(struct lowering *lowering)
     if (*name && format_parse(name, &format, lowering->error) < 0)
         return -EINVAL;
     if (format.is_complex && !is_complex)
-        return lowering_fail(lowering, "the chain's output is real, but %s is complex; write r%s", name, name + 1);
+        return lowering_fail(lowering, "the chain's output is real, but %s is complex; write r%s", name,
+                             name + 1);
     if (!format.is_complex && is_complex)
-        return lowering_fail(lowering,
-                             "the chain's output is complex, but %s is real; write c%s, or end the chain with "
-                             "'real' or 'magnitude'",
-                             name, name + 1);
+        return lowering_fail(
+            lowering,
+            "the chain's output is complex, but %s is real; write c%s, or end the chain with "
+            "'real' or 'magnitude'",
+            name, name + 1);
     return map_append_pack(&lowering->program, format);
 }
 

@@ -24,12 +24,13 @@ struct ratio ratio_make(int128 numerator, int128 denominator)
 
 static bool multiply(int128 a, int128 b, int128 *product)
 {
-    return !__builtin_mul_overflow(a, b, product) && *product < LARGEST_TERM && *product > -LARGEST_TERM;
+    return !__builtin_mul_overflow(a, b, product) && *product<LARGEST_TERM && * product> - LARGEST_TERM;
 }
 
 bool ratio_multiply(struct ratio a, struct ratio b, struct ratio *result)
 {
-    struct ratio left = ratio_make(a.numerator, b.denominator), right = ratio_make(b.numerator, a.denominator);
+    struct ratio left = ratio_make(a.numerator, b.denominator),
+                 right = ratio_make(b.numerator, a.denominator);
     return multiply(left.numerator, right.numerator, &result->numerator) &&
            multiply(left.denominator, right.denominator, &result->denominator);
 }

@@ -104,8 +104,8 @@ static int from_array(struct lowering *lowering, const char *name, int64_t most,
         longest = max64(longest, array->shape[i]);
     }
     if (count > longest)
-        return lowering_fail(lowering, "'%.80s' is a table of several rows and columns; one of either is needed",
-                             name);
+        return lowering_fail(lowering,
+                             "'%.80s' is a table of several rows and columns; one of either is needed", name);
     int status = allocate(lowering, count, most, values);
     size_t bytes = array->is_complex ? sizeof(double complex) : sizeof(double);
     for (int64_t i = 0; status == 0 && i < count; i++)
@@ -134,7 +134,8 @@ int arg_values(struct lowering *lowering, const char *key, const char *unit, int
     int status = *text == '@'        ? from_array(lowering, text + 1, most, values)
                  : strchr(text, ':') ? from_range(lowering, text, unit, most, values)
                                      : from_list(lowering, text, unit, most, values);
-    if (status == -EINVAL && *text != '@' && (strchr(text, '/') || strstr(text, ".npy") || strstr(text, ".txt")))
+    if (status == -EINVAL && *text != '@' &&
+        (strchr(text, '/') || strstr(text, ".npy") || strstr(text, ".txt")))
         error_append(lowering->error, "; a file is written @%.80s", text);
     status = status < 0 ? status : check_range(lowering, values);
     if (status < 0)

@@ -77,7 +77,8 @@ void cpu_read_floats(const struct stage_call *call, int64_t record, int64_t floa
         to[n - items.first] = cpu_input(call, record, held.first)[(n - held.first) * stride + float_index];
 }
 
-void cpu_read_cells(const struct stage_call *call, int64_t record, int64_t cell, struct range items, float *to)
+void cpu_read_cells(const struct stage_call *call, int64_t record, int64_t cell, struct range items,
+                    float *to)
 {
     struct range held = pad(call, items, 2, to);
     if (range_count(held) == 0)

@@ -30,8 +30,8 @@ struct cpu_fft {
 
 /* Start with {0}. */
 struct cpu {
-    struct cpu_area between[2]; /* one stage's output, the next one's input */
-    struct cpu_area scratch;    /* for use within a stage */
+    struct cpu_area between[2];                 /* one stage's output, the next one's input */
+    struct cpu_area scratch;                    /* for use within a stage */
     struct cpu_fft ffts[CPU_FFT_CACHE_ENTRIES]; /* most recently used first */
 };
 
@@ -51,7 +51,8 @@ void cpu_fft_release(struct cpu_fft *fft);
  * one cell as a complex value. */
 void cpu_read_floats(const struct stage_call *call, int64_t record, int64_t float_index, struct range items,
                      float *to);
-void cpu_read_cells(const struct stage_call *call, int64_t record, int64_t cell, struct range items, float *to);
+void cpu_read_cells(const struct stage_call *call, int64_t record, int64_t cell, struct range items,
+                    float *to);
 
 static inline const float *cpu_input(const struct stage_call *call, int64_t record, int64_t item)
 {

@@ -78,8 +78,8 @@ __device__ inline float2 source_at(const cuda_source &source, int record, int ce
 /* Stages `count` values, mixed if the source says so: item first + i*stride goes to to[i*pitch]. Loads are
  * issued in groups, so that their latencies overlap. */
 template <class Value>
-__device__ void source_stage(const cuda_source &source, int record, int cell, int first, int stride, int count,
-                             Value *to, int pitch)
+__device__ void source_stage(const cuda_source &source, int record, int cell, int first, int stride,
+                             int count, Value *to, int pitch)
 {
     constexpr int GROUP = 8;
     with_reader(source, record, cell, [&](auto read) {
@@ -87,7 +87,8 @@ __device__ void source_stage(const cuda_source &source, int record, int cell, in
             decltype(read.load(0)) raw[GROUP];
 #pragma unroll
             for (int i = 0; i < GROUP; i++)
-                raw[i] = read.load(int(min(unsigned(first + i * stride), unsigned(source.count - 1))) * source.cells);
+                raw[i] = read.load(int(min(unsigned(first + i * stride), unsigned(source.count - 1))) *
+                                   source.cells);
 #pragma unroll
             for (int i = 0; i < GROUP; i++) {
                 int item = first + i * stride;

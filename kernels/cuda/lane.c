@@ -90,6 +90,6 @@ const struct cuda_fft *cuda_fft_get(struct cuda_lane *lane, int size)
 bool cuda_fft_run(struct cuda_lane *lane, const struct cuda_fft *fft, bool inverse)
 {
     return (!lane->fft_work || cufftSetWorkArea(fft->handle, lane->fft_work) == CUFFT_SUCCESS) &&
-           cufftExecC2C(fft->handle, lane->fft_batch, lane->fft_batch, inverse ? CUFFT_INVERSE : CUFFT_FORWARD) ==
-               CUFFT_SUCCESS;
+           cufftExecC2C(fft->handle, lane->fft_batch, lane->fft_batch,
+                        inverse ? CUFFT_INVERSE : CUFFT_FORWARD) == CUFFT_SUCCESS;
 }

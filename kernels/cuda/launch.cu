@@ -30,7 +30,8 @@ cudaError_t cuda_load_kernels(void)
 {
     int device = 0;
     cudaGetDevice(&device);
-    cudaError_t status = cudaDeviceGetAttribute(&shared_limit, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+    cudaError_t status =
+        cudaDeviceGetAttribute(&shared_limit, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
     for (const kernel_listing *listing = listings; listing && !status; listing = listing->next) {
         cudaFuncAttributes attributes;
         status = cudaFuncGetAttributes(&attributes, listing->kernel);

@@ -29,10 +29,12 @@ bool library_fft(const cuda_call &call, const Lines &lines, int64_t count, Trans
     const cuda_fft *fft = cuda_fft_get(lane, int(call.call.stage->fft_size));
     for (int64_t first = 0; fft && first < count; first += fft->batch) {
         int points = int(min64(fft->batch, count - first)) * fft->size;
-        launch<gather_kernel<Lines>>(one_thread_each(points), lane->stream, lines, lane->fft_batch, int(first), fft->size, points);
+        launch<gather_kernel<Lines>>(one_thread_each(points), lane->stream, lines, lane->fft_batch,
+                                     int(first), fft->size, points);
         if (!transform(fft, points))
             return false;
-        launch<scatter_kernel<Lines>>(one_thread_each(points), lane->stream, lines, lane->fft_batch, int(first), fft->size, points);
+        launch<scatter_kernel<Lines>>(one_thread_each(points), lane->stream, lines, lane->fft_batch,
+                                      int(first), fft->size, points);
     }
     return fft != nullptr;
 }

@@ -112,7 +112,8 @@ bool cuda_run(struct cuda_lane *lane, struct slice slice, const struct stage_cal
         fused.call = call;
         unsigned traits = traits_of(&stage);
         fused.finish = fold_finish(&walk, traits);
-        if (traits & TAKES_PARTIAL && fused.finish == FINISH_POWER && peek(&walk) && peek(&walk)->kind == STAGE_PARTIAL) {
+        if (traits & TAKES_PARTIAL && fused.finish == FINISH_POWER && peek(&walk) &&
+            peek(&walk)->kind == STAGE_PARTIAL) {
             call.in_range = call.out_range;
             take(&walk, &call, &partial_stage);
             fused.partial = &call;

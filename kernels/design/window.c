@@ -39,7 +39,8 @@ static void kaiser(double beta, double complex *values, int64_t count, int64_t l
     double peak = bessel_i0(beta);
     for (int64_t n = 0; n < count; n++) {
         double from_centre = count == 1 ? 0 : (double)(2 * n - last) / (double)last;
-        values[n] = 2 * n > last ? values[last - n] : bessel_i0(beta * sqrt(1 - from_centre * from_centre)) / peak;
+        values[n] =
+            2 * n > last ? values[last - n] : bessel_i0(beta * sqrt(1 - from_centre * from_centre)) / peak;
     }
 }
 

@@ -20,13 +20,18 @@ static int channelize_lower(struct lowering *lowering)
     struct coefficients taps;
     int64_t size, hop;
     if (arg_count(lowering, "size", MOST_FFT_SIZE, &size) < 0 ||
-        arg_count_or(lowering, "hop", MOST_HOP, size, &hop) < 0 || choose_taps(lowering, size, hop, &taps) < 0)
+        arg_count_or(lowering, "hop", MOST_HOP, size, &hop) < 0 ||
+        choose_taps(lowering, size, hop, &taps) < 0)
         return lowering->error->code;
     filtering_reverse(&taps);
 
     int64_t centre = (taps.count - 1) / 2;
-    struct reach frames = {
-        .step = hop, .per = 1, .first = centre - (taps.count - 1), .last = centre, .grid = 1, .bias = hop - 1};
+    struct reach frames = {.step = hop,
+                           .per = 1,
+                           .first = centre - (taps.count - 1),
+                           .last = centre,
+                           .grid = 1,
+                           .bias = hop - 1};
     struct spectrum spectrum = framing_spectrum(lowering, size, true);
     spectrum.anchored = true;
     return framing_append_spectrum(lowering, frames, spectrum, &taps);

@@ -15,8 +15,9 @@ static struct axis *choose_axis(struct lowering *lowering, struct transform *tra
         return NULL;
     struct axis *axis = &signal->axes[index];
     if (axis->length > MOST_FFT_SIZE) {
-        error_format(lowering->error, -E2BIG, "a transform of %" PRId64 " points is past the limit of %" PRId64,
-                     axis->length, MOST_FFT_SIZE);
+        error_format(lowering->error, -E2BIG,
+                     "a transform of %" PRId64 " points is past the limit of %" PRId64, axis->length,
+                     MOST_FFT_SIZE);
         return NULL;
     }
     struct bins all = bins_make(axis->length, true, false);
@@ -32,10 +33,12 @@ static int fft_of_frames(struct lowering *lowering, bool ascending)
     struct reach frames;
     struct coefficients window;
     bool windowed = arg_given(lowering, "window");
-    if (arg_refuse_with(lowering, "axis", "size") < 0 || framing_read(lowering, MOST_FFT_SIZE, false, &frames) < 0 ||
+    if (arg_refuse_with(lowering, "axis", "size") < 0 ||
+        framing_read(lowering, MOST_FFT_SIZE, false, &frames) < 0 ||
         (windowed && framing_window(lowering, frame_size(frames), &window) < 0))
         return lowering->error->code;
-    return framing_append_spectrum(lowering, frames, framing_spectrum(lowering, frame_size(frames), ascending),
+    return framing_append_spectrum(lowering, frames,
+                                   framing_spectrum(lowering, frame_size(frames), ascending),
                                    windowed ? &window : NULL);
 }
 

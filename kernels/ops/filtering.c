@@ -28,24 +28,28 @@ int filtering_append(struct lowering *lowering, const struct coefficients *taps,
     return down > 1 ? polyphase_append(program, &one, 1, down, 0) : 0;
 }
 
-static int allocate_taps(struct lowering *lowering, double count, const char *advice, struct coefficients *taps)
+static int allocate_taps(struct lowering *lowering, double count, const char *advice,
+                         struct coefficients *taps)
 {
     if (count > (double)MOST_TAPS)
-        return error_set(lowering->error, -E2BIG, "its filter of %.0f taps is past the limit of %" PRId64 "; %s",
-                         count, MOST_TAPS, advice);
+        return error_set(lowering->error, -E2BIG,
+                         "its filter of %.0f taps is past the limit of %" PRId64 "; %s", count, MOST_TAPS,
+                         advice);
     return program_coefficients(&lowering->program, (int64_t)count, taps);
 }
 
-static int read_bands(struct lowering *lowering, enum filter_type type, double nyquist_hz, struct bands *bands)
+static int read_bands(struct lowering *lowering, enum filter_type type, double nyquist_hz,
+                      struct bands *bands)
 {
     struct coefficients cutoff;
     int64_t needed = type == FILTER_BANDPASS || type == FILTER_BANDSTOP ? 2 : 1;
     if (arg_values(lowering, "cutoff", "Hz", MOST_TAPS, &cutoff) < 0)
         return lowering->error->code;
     if (cutoff.count != needed || cutoff.is_complex)
-        return lowering_fail(lowering, needed == 2 ? "a band needs cutoff=LOW,HIGH"
-                                                   : "cutoff takes one frequency, or two with type=bandpass or "
-                                                     "type=bandstop in fir");
+        return lowering_fail(lowering, needed == 2
+                                           ? "a band needs cutoff=LOW,HIGH"
+                                           : "cutoff takes one frequency, or two with type=bandpass or "
+                                             "type=bandstop in fir");
     double low = creal(cutoff.values[0]) / nyquist_hz, high = creal(cutoff.values[needed - 1]) / nyquist_hz;
     if (needed == 2 && low >= high)
         return lowering_fail(lowering, "the two cutoffs must ascend");
@@ -67,7 +71,8 @@ int filtering_design(struct lowering *lowering, enum filter_type type, int64_t u
     if (lowering_rate(lowering, &rate_hz) < 0)
         return -EINVAL;
     double nyquist_hz = rate_hz * (double)up / 2;
-    if (read_bands(lowering, type, nyquist_hz, &bands) < 0 || arg_positive(lowering, "width", "Hz", &width_hz) < 0 ||
+    if (read_bands(lowering, type, nyquist_hz, &bands) < 0 ||
+        arg_positive(lowering, "width", "Hz", &width_hz) < 0 ||
         arg_number(lowering, "atten", "dB", &attenuation_db) < 0)
         return -EINVAL;
     if (attenuation_db < LEAST_ATTENUATION_DB || attenuation_db > MOST_ATTENUATION_DB)

@@ -8,7 +8,8 @@ static int fm_demod_lower(struct lowering *lowering)
     bool scaled = arg_given(lowering, "deviation");
     double rate_hz, deviation_hz, gain = 1;
     if (scaled) {
-        if (arg_positive(lowering, "deviation", "Hz", &deviation_hz) < 0 || lowering_rate(lowering, &rate_hz) < 0)
+        if (arg_positive(lowering, "deviation", "Hz", &deviation_hz) < 0 ||
+            lowering_rate(lowering, &rate_hz) < 0)
             return -EINVAL;
         gain = rate_hz / (2 * M_PI * deviation_hz);
         if (gain > FLT_MAX || gain < FLT_MIN)

@@ -9,7 +9,8 @@ static int frame_lower(struct lowering *lowering)
     if (framing_read(lowering, MOST_CELLS, false, &frames) < 0 || arg_text(lowering, "name", &name) < 0)
         return -EINVAL;
     if (name[strspn(name, NAME_LETTERS)] || strlen(name) >= AXIS_NAME_BYTES)
-        return lowering_fail(lowering, "a name is up to %d letters, digits and underscores", AXIS_NAME_BYTES - 1);
+        return lowering_fail(lowering, "a name is up to %d letters, digits and underscores",
+                             AXIS_NAME_BYTES - 1);
     struct axis axis = axis_of_time(&lowering->signal, name, frame_size(frames));
     if (signal_add_axis(&lowering->signal, axis, lowering->error) < 0)
         return -EINVAL;

@@ -60,5 +60,6 @@ int framing_append_spectrum(struct lowering *lowering, struct reach frames, stru
 
 struct spectrum framing_spectrum(const struct lowering *lowering, int64_t size, bool ascending)
 {
-    return (struct spectrum){.bins = bins_make(size, lowering_is_complex(lowering), ascending), .edge_gain = 1};
+    return (struct spectrum){.bins = bins_make(size, lowering_is_complex(lowering), ascending),
+                             .edge_gain = 1};
 }

@@ -25,7 +25,8 @@ static int integrate_lower(struct lowering *lowering)
     if (integrate_read_window(lowering, "count", &window) < 0 || arg_choice(lowering, "op", ops, &op) < 0)
         return -EINVAL;
     if ((op == REDUCE_MAX || op == REDUCE_MIN) && lowering_is_complex(lowering))
-        return lowering_fail(lowering, "complex values have no %s; put 'magnitude' or 'power' first", ops[op]);
+        return lowering_fail(lowering, "complex values have no %s; put 'magnitude' or 'power' first",
+                             ops[op]);
     return reduce_append(&lowering->program, (enum reduce_op)op, window);
 }
 

@@ -46,7 +46,8 @@ static int psd_lower(struct lowering *lowering)
         map_append_step(&lowering->program, (struct map_step){.code = MAP_POWER}) < 0)
         return lowering->error->code;
     signal_detect(&lowering->signal, density ? UNIT_DENSITY : UNIT_POWER);
-    return average == 1 ? 0 : reduce_append(&lowering->program, holds_peak ? REDUCE_MAX : REDUCE_MEAN, average);
+    return average == 1 ? 0
+                        : reduce_append(&lowering->program, holds_peak ? REDUCE_MAX : REDUCE_MEAN, average);
 }
 
 static const struct op_param psd_params[] = {

@@ -28,10 +28,11 @@ int format_parse(const char *text, struct format *format, struct error *error)
                                   big_endian && scalars[i].width > 1};
         return 0;
     }
-    return error_set(error, -EINVAL,
-                     "unknown sample format '%.40s'; write c (complex) or r (real), then u8, i8, u16, i16, u32, "
-                     "i32, f32 or f64, then _be if it is big-endian: cu8, ci16, rf32, ri16_be",
-                     text);
+    return error_set(
+        error, -EINVAL,
+        "unknown sample format '%.40s'; write c (complex) or r (real), then u8, i8, u16, i16, u32, "
+        "i32, f32 or f64, then _be if it is big-endian: cu8, ci16, rf32, ri16_be",
+        text);
 }
 
 struct format_name format_name(struct format format)

@@ -80,7 +80,8 @@ int program_coefficients(struct program *program, int64_t count, struct coeffici
 {
     int64_t bytes = multiply_saturating(count, sizeof(double complex));
     if (bytes > MOST_PLANNING_BYTES - program->planning_bytes)
-        return error_set(program->error, -E2BIG, "designing the chain is past the limit of %s of planning work",
+        return error_set(program->error, -E2BIG,
+                         "designing the chain is past the limit of %s of planning work",
                          quantity_bytes_text(MOST_PLANNING_BYTES).text);
     struct program_block *block = calloc(1, sizeof *block + (size_t)bytes);
     if (!block)

@@ -7,7 +7,8 @@
 #define MOST_FFT_SIZE ((int64_t)1 << 24)
 #define MOST_CELLS ((int64_t)1 << 26)
 #define MOST_TABLE_BYTES (256 * MIB)
-#define MOST_PLANNING_BYTES GIB /* every step of planning is about linear in its memory, so this bounds time */
+#define MOST_PLANNING_BYTES                                                                                  \
+    GIB /* every step of planning is about linear in its memory, so this bounds time */
 
 /* Coefficients while they are being designed. */
 struct coefficients {

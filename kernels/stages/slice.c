@@ -30,8 +30,8 @@ struct range slice_input(struct slice slice, struct range output)
 int64_t slice_settled(struct slice slice, int64_t inputs)
 {
     for (int k = 0; k < slice.count; k++)
-        inputs = inputs >= slice.lengths[k] ? slice.lengths[k + 1]
-                                            : reach_settled(&slice.stages[k].reach, inputs);
+        inputs =
+            inputs >= slice.lengths[k] ? slice.lengths[k + 1] : reach_settled(&slice.stages[k].reach, inputs);
     return inputs;
 }
 
@@ -60,8 +60,8 @@ int64_t slice_look_ahead(struct slice slice)
 struct shard_cost slice_cost(struct slice slice, int64_t outputs)
 {
     int64_t items = min64(outputs, slice.lengths[slice.count]);
-    struct shard_cost cost = {
-        .out_bytes = multiply_saturating(items, item_bytes(slice.stages[slice.count - 1].out))};
+    struct shard_cost cost = {.out_bytes =
+                                  multiply_saturating(items, item_bytes(slice.stages[slice.count - 1].out))};
     cost.largest_bytes = cost.out_bytes;
     for (int k = slice.count - 1; k >= 0; k--) {
         const struct stage *stage = &slice.stages[k];

@@ -62,7 +62,8 @@ static cudaError_t queue_all(struct bench *bench, struct slice slice)
         each = divide_up(each, 2);
     const char *in = slice.stages->in.format.kind == FORMAT_FLOAT ? bench->floats : bench->integers;
     for (int64_t first = 0; first < outputs; first += each) {
-        struct stage_call call = {.tables = bench->tables, .out = bench->out, .records = 1, .tally = bench->tally};
+        struct stage_call call = {
+            .tables = bench->tables, .out = bench->out, .records = 1, .tally = bench->tally};
         call.out_range = (struct range){first, min64(first + each, outputs)};
         call.in_range = slice_input(slice, call.out_range);
         call.in = in + call.in_range.first * item_bytes(slice.stages->in);
@@ -81,10 +82,11 @@ static cudaError_t time_plan(struct bench *bench, const struct plan_image *image
 {
     int64_t lengths[MOST_STAGES + 1];
     struct item item = image->stages->in;
-    struct slice slice = slice_make(image->stages, image->stage_count, INPUT_BYTES / item_bytes(item), lengths);
+    struct slice slice =
+        slice_make(image->stages, image->stage_count, INPUT_BYTES / item_bytes(item), lengths);
     float ms[ROUNDS] = {0};
-    cudaError_t status = cudaMemcpy(bench->tables, plan_image_tables(image), (size_t)(image->bytes - image->tables_offset),
-                                    cudaMemcpyHostToDevice);
+    cudaError_t status = cudaMemcpy(bench->tables, plan_image_tables(image),
+                                    (size_t)(image->bytes - image->tables_offset), cudaMemcpyHostToDevice);
     for (int i = 0; i <= ROUNDS; i++) {
         THEN(status, queue_all(bench, slice));
         THEN(status, cudaEventRecord(bench->marks[i], bench->lane.stream));
@@ -105,7 +107,8 @@ static int measure(struct bench *bench, char **words, struct error *error)
     bool is_chirp = *name == 'c';
     int64_t count = strchr(name, ':') ? strtol(strchr(name, ':') + 1, NULL, 10) : is_chirp ? 8192 : 255;
     struct named_array array = {name, bench->taps, {clamp64(count, 0, MOST_TAPS)}, 1, is_chirp};
-    struct plan_request request = {words[2], words[0], "", 1e6, 0, strtol(words[1], NULL, 10), false, &array, 1};
+    struct plan_request request = {words[2], words[0], "", 1e6, 0, strtol(words[1], NULL, 10),
+                                   false,    &array,   1};
     struct plan *plan;
     struct plan_image *image;
     double rate = 0;

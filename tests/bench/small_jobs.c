@@ -72,7 +72,8 @@ static int compare(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static void time_singly(const char *name, gpudsp_client *client, const struct gpudsp_job *job, unsigned pause_us)
+static void time_singly(const char *name, gpudsp_client *client, const struct gpudsp_job *job,
+                        unsigned pause_us)
 {
     static double us[TIMED_JOBS];
     for (int i = 0; i < TIMED_JOBS; i++) {
@@ -93,16 +94,19 @@ static void time_pipelined(gpudsp_client *client, const struct gpudsp_job *model
     struct gpudsp_job jobs[JOBS_IN_A_MESSAGE];
     int64_t started_ns = clock_now_ns();
     for (int sent = 0, done = 0; done < PIPELINED_JOBS; done++) {
-        for (; sent < PIPELINED_JOBS && sent + JOBS_IN_A_MESSAGE <= done + PIPELINE_DEPTH; sent += JOBS_IN_A_MESSAGE) {
+        for (; sent < PIPELINED_JOBS && sent + JOBS_IN_A_MESSAGE <= done + PIPELINE_DEPTH;
+             sent += JOBS_IN_A_MESSAGE) {
             for (int i = 0; i < JOBS_IN_A_MESSAGE; i++) {
                 jobs[i] = *model;
-                jobs[i].input.offset = jobs[i].output.offset = (size_t)(sent + i) % PIPELINE_DEPTH * JOB_BYTES;
+                jobs[i].input.offset = jobs[i].output.offset =
+                    (size_t)(sent + i) % PIPELINE_DEPTH * JOB_BYTES;
             }
             check(gpudsp_submit(jobs, JOBS_IN_A_MESSAGE));
         }
         finish(client);
     }
-    printf("%-22s %.0f jobs a second\n", "pipelined", PIPELINED_JOBS * 1e9 / (double)(clock_now_ns() - started_ns));
+    printf("%-22s %.0f jobs a second\n", "pipelined",
+           PIPELINED_JOBS * 1e9 / (double)(clock_now_ns() - started_ns));
 }
 
 int main(void)

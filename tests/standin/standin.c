@@ -41,7 +41,8 @@ static int standin_open(const struct worker_open *options, struct device **devic
     return status;
 }
 
-static int standin_load_plan(struct device *device, const struct plan_image *image, void **state, struct error *error)
+static int standin_load_plan(struct device *device, const struct plan_image *image, void **state,
+                             struct error *error)
 {
     if (image->stages->in.cells == OVERSIZED_CHANNELS)
         return error_set(error, -ENOMEM, "the stand-in has too little free memory for this plan");

@@ -51,16 +51,14 @@ class Region(c.Structure):
 
 
 class Job(Sized):
-    _fields_ = (
-        fields(size=SIZE, plan=POINTER, length=I64, records=I64, input=Region, output=Region, tag=c.c_uint64)
-        + fields(priority=c.c_int, output_first=I64, output_count=I64, input_first=I64, input_count=I64)
-    )
+    _fields_ = fields(
+        size=SIZE, plan=POINTER, length=I64, records=I64, input=Region, output=Region, tag=c.c_uint64
+    ) + fields(priority=c.c_int, output_first=I64, output_count=I64, input_first=I64, input_count=I64)
 
 
 class Sizes(Sized):
-    _fields_ = (
-        fields(size=SIZE, output_length=I64, output_count=I64, input_first=I64, input_count=I64)
-        + fields(least_input_ring=SIZE, least_output_ring=SIZE, best_input_ring=SIZE, best_output_ring=SIZE)
+    _fields_ = fields(size=SIZE, output_length=I64, output_count=I64, input_first=I64, input_count=I64) + fields(
+        least_input_ring=SIZE, least_output_ring=SIZE, best_input_ring=SIZE, best_output_ring=SIZE
     )
 
 

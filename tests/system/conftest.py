@@ -5,9 +5,11 @@ GPUDSP_TEST_DEVICE   cpu (the default) or cuda:N. On a GPU, a skipped test count
 GPUDSP_TEST_DATA     the folder of public recordings; without it, their tests are skipped
 """
 
+import os
+
 import pytest
 from binding import Client
-from processes import DEVICE, Daemon
+from processes import CHILD_ENVIRONMENT, DEVICE, Daemon
 
 
 def pytest_collection_modifyitems(config, items):
@@ -22,6 +24,11 @@ def pytest_runtest_makereport():
     if report.skipped and DEVICE != "cpu":
         report.outcome = "failed"
         report.longrepr = f"skipped on a GPU: {report.longrepr}"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def child_environment():
+    os.environ.update(CHILD_ENVIRONMENT)
 
 
 @pytest.fixture(scope="session")

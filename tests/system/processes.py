@@ -24,9 +24,7 @@ PATIENCE = 120
 
 # Python needs the sanitizer's runtime preloaded to use the library, and must not report its own leaks.
 # The programs that it starts need neither.
-if SANITIZED:
-    del os.environ["LD_PRELOAD"]
-    os.environ["ASAN_OPTIONS"] = "quarantine_size_mb=4"
+CHILD_ENVIRONMENT = {"LD_PRELOAD": "", "ASAN_OPTIONS": "quarantine_size_mb=2"} if SANITIZED else {}
 
 
 def wait_until(condition, what="a condition"):

@@ -41,7 +41,9 @@ def test_indices_past_32_bits(client, chain, up, down, first):
     assert_close(y, expected.then(expected.x[first - start * up // down :][:3000]))
 
 
-@pytest.mark.parametrize(("freq", "rate", "index", "value"), [("100k", 1e6, 10_000_000, 1), ("1", 100e6, 25_000_000, 1j)])
+@pytest.mark.parametrize(
+    ("freq", "rate", "index", "value"), [("100k", 1e6, 10_000_000, 1), ("1", 100e6, 25_000_000, 1j)]
+)
 def test_oscillator_does_not_drift(client, freq, rate, index, value):
     y = client.run(f"shift freq={freq}", np.ones(index + 1, np.float32), rate=rate)
     assert abs(y[index] - value) < 1e-6
@@ -66,7 +68,9 @@ def test_channels_are_as_when_run_alone(client):
     assert_same_bits(client.run("resample up=8 down=1", x), alone)
 
 
-@pytest.mark.parametrize(("length", "up", "down", "count"), [(1, 1, 3, 1), (10, 2, 3, 7), (1000, 147, 160, 919), (1001, 3, 2, 1502)])
+@pytest.mark.parametrize(
+    ("length", "up", "down", "count"), [(1, 1, 3, 1), (10, 2, 3, 7), (1000, 147, 160, 919), (1001, 3, 2, 1502)]
+)
 def test_output_length(client, length, up, down, count):
     assert len(client.run(f"resample up={up} down={down}", noise(0, length))) == count
 

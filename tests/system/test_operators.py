@@ -67,7 +67,10 @@ CHAINS = [
     "frame size=7 hop=3",
     "frame size=8 hop=20 center=true name=range",
     "frame size=5 | frame size=3 center=true",
-    *(f"fft size={size}" for size in (1, 2, 3, 16, 32, 64, 97, 128, 256, 512, 1000, 1024, 2048, 4096, 8192, 16384, 32768)),
+    *(
+        f"fft size={size}"
+        for size in (1, 2, 3, 16, 32, 64, 97, 128, 256, 512, 1000, 1024, 2048, 4096, 8192, 16384, 32768)
+    ),
     "fft size=64 window=hann shift=true",
     "fft size=15 window=kaiser:7.5 shift=true",
     "fft size=100 window=@w100",

@@ -81,6 +81,7 @@ def test_eight_listed_gpus_get_a_worker_each_and_all_work_at_once(tmp_path):
         assert (tmp_path / "out").read_bytes() == x.conj().tobytes()
 
 
+@pytest.mark.recordings
 def test_a_real_recording_decodes_after_resampling(daemon, tmp_path):
     description = ["--format", "cu8", "--rate", "2M", "--out-format", "cu8"]
     daemon.run("run", *description, "resample up=6 down=5", recording("adsb/modes1.bin"), tmp_path / "out")

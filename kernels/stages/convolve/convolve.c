@@ -23,7 +23,8 @@ static int64_t choose_size(int64_t taps, double rate)
 int convolve_append(struct program *program, const struct coefficients *taps, int64_t offset, double rate)
 {
     int64_t size = choose_size(taps->count, rate), overlap = taps->count - 1;
-    struct reach reach = {.step = 1, .per = 1, .first = offset - overlap, .last = offset, .grid = size - overlap};
+    struct reach reach = {
+        .step = 1, .per = 1, .first = offset - overlap, .last = offset, .grid = size - overlap};
     struct stage *stage = program_append(program, STAGE_CONVOLVE, reach, program->item.cells,
                                          program->item.format.is_complex || taps->is_complex);
     struct coefficients response, twiddles;

@@ -10,8 +10,8 @@ CPU_VECTORIZED static void multiply(float *restrict line, const float *restrict 
     }
 }
 
-static void convolve_block(const struct stage_call *call, const struct cpu_fft *fft, int64_t record, int64_t block,
-                           int64_t cell)
+static void convolve_block(const struct stage_call *call, const struct cpu_fft *fft, int64_t record,
+                           int64_t block, int64_t cell)
 {
     const struct stage *stage = call->stage;
     const struct convolve *convolve = convolve_of(stage);

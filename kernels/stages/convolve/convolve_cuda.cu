@@ -28,7 +28,9 @@ struct block_lines {
     __device__ int destination(place at, int point) const
     {
         int m = first_output + at.step * grid + point;
-        return point >= overlap && unsigned(m) < unsigned(outputs) ? (at.record * outputs + m) * source.cells + at.cell : -1;
+        return point >= overlap && unsigned(m) < unsigned(outputs)
+                   ? (at.record * outputs + m) * source.cells + at.cell
+                   : -1;
     }
 
     __device__ void write(int line, int point, float2 value) const
@@ -120,7 +122,8 @@ bool convolve_launch(const cuda_call *fused)
     return library_fft(*fused, lines, lines.count, [&](const cuda_fft *fft, int points) {
         if (!cuda_fft_run(lane, fft, false))
             return false;
-        launch<multiply_kernel>(one_thread_each(points), lane->stream, lane->fft_batch, lines.response, fft->size, points);
+        launch<multiply_kernel>(one_thread_each(points), lane->stream, lane->fft_batch, lines.response,
+                                fft->size, points);
         return cuda_fft_run(lane, fft, true);
     });
 }

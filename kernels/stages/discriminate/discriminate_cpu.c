@@ -20,7 +20,7 @@ int discriminate_cpu(struct cpu *cpu, const struct stage_call *call)
     (void)cpu;
     for (int64_t record = 0; record < call->records; record++)
         for (int64_t m = call->out_range.first; m < call->out_range.end; m++)
-            discriminate_item(call->stage, cpu_input(call, record, m), m ? cpu_input(call, record, m - 1) : NULL,
-                              cpu_output(call, record, m));
+            discriminate_item(call->stage, cpu_input(call, record, m),
+                              m ? cpu_input(call, record, m - 1) : NULL, cpu_output(call, record, m));
     return 0;
 }

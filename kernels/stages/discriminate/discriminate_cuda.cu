@@ -8,7 +8,8 @@ namespace
 {
 
 /* A thread owns one output. */
-__global__ void discriminate_kernel(cuda_source source, float *out, float gain, int skipped, int items, int total)
+__global__ void discriminate_kernel(cuda_source source, float *out, float gain, int skipped, int items,
+                                    int total)
 {
     int index = thread_index();
     if (index >= total)

@@ -4,8 +4,12 @@
 
 struct reach frame_reach(int64_t size, int64_t hop, int64_t pad)
 {
-    return (struct reach){
-        .step = hop, .per = 1, .first = -pad, .last = size - 1 - pad, .grid = 1, .bias = 2 * pad - size + hop};
+    return (struct reach){.step = hop,
+                          .per = 1,
+                          .first = -pad,
+                          .last = size - 1 - pad,
+                          .grid = 1,
+                          .bias = 2 * pad - size + hop};
 }
 
 int frame_append(struct program *program, struct reach reach)

@@ -8,7 +8,8 @@ namespace
 {
 
 /* A thread owns one output. */
-__global__ void frame_kernel(cuda_source source, sink out, int64_t start, int64_t hop, int size, int frames, int total)
+__global__ void frame_kernel(cuda_source source, sink out, int64_t start, int64_t hop, int size, int frames,
+                             int total)
 {
     int index = thread_index();
     if (index >= total)

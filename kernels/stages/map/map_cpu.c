@@ -11,7 +11,8 @@ struct chunk {
     int64_t first_item, first_cell, cells; /* where it starts, for the oscillator */
 };
 
-INLINED void unpack_as(struct format format, const char *from, struct chunk *restrict chunk, struct tally *tally)
+INLINED void unpack_as(struct format format, const char *from, struct chunk *restrict chunk,
+                       struct tally *tally)
 {
     bool lost = false;
     for (int64_t i = 0; i < chunk->count; i++) {
@@ -58,13 +59,15 @@ INLINED void pack_as(struct format format, char *to, const struct chunk *restric
     WITH_CONSTANT(FORMAT_SIGNED, 1, __VA_ARGS__)                                                             \
     WITH_CONSTANT(FORMAT_UNSIGNED, 1, __VA_ARGS__)
 
-CPU_VECTORIZED static void unpack(struct format format, const char *from, struct chunk *chunk, struct tally *tally)
+CPU_VECTORIZED static void unpack(struct format format, const char *from, struct chunk *chunk,
+                                  struct tally *tally)
 {
     WITH_FORMAT(unpack_as, format, from, chunk, tally)
     unpack_as(format, from, chunk, tally);
 }
 
-CPU_VECTORIZED static void pack(struct format format, char *to, const struct chunk *chunk, struct tally *tally)
+CPU_VECTORIZED static void pack(struct format format, char *to, const struct chunk *chunk,
+                                struct tally *tally)
 {
     WITH_FORMAT(pack_as, format, to, chunk, tally)
     pack_as(format, to, chunk, tally);
@@ -86,7 +89,8 @@ INLINED void rotate(struct chunk *chunk, int i, uint32_t phase)
     float x = (float)(int32_t)(phase - (quarter << 30)) * RADIANS_PER_PHASE_UNIT, xx = x * x;
     float sine = x + x * xx * (-1.0F / 6 + xx * (1.0F / 120 + xx * (-1.0F / 5040 + xx * (1.0F / 362880))));
     float cosine =
-        1 + xx * (-0.5F + xx * (1.0F / 24 + xx * (-1.0F / 720 + xx * (1.0F / 40320 - xx * (1.0F / 3628800)))));
+        1 +
+        xx * (-0.5F + xx * (1.0F / 24 + xx * (-1.0F / 720 + xx * (1.0F / 40320 - xx * (1.0F / 3628800)))));
     float sign = quarter & 2 ? -1.0F : 1.0F;
     float c = sign * (quarter & 1 ? -sine : cosine), s = sign * (quarter & 1 ? cosine : sine);
     float re = chunk->re[i], im = chunk->im[i];

@@ -74,7 +74,8 @@ __device__ void unpack(const map_job &job, const int *from, float2 *v)
                                        : pair<Part>{static_cast<const Part *>(job.source.data)[from[i]], 0};
 #pragma unroll
         for (int i = 0; i < CELLS; i++) {
-            v[i] = {format_decode(layout, raw[i].re, &lost), layout.is_complex ? format_decode(layout, raw[i].im, &lost) : 0};
+            v[i] = {format_decode(layout, raw[i].re, &lost),
+                    layout.is_complex ? format_decode(layout, raw[i].im, &lost) : 0};
             finite &= is_finite(v[i]);
         }
     });
@@ -95,7 +96,8 @@ __device__ void pack(const map_job &job, int first, const float2 *v)
             bool clipped = false;
             Part re = Part(format_encode(layout, v[i].x, &clipped));
             if (index < job.total && layout.is_complex)
-                static_cast<pair<Part> *>(job.out)[index] = {re, Part(format_encode(layout, v[i].y, &clipped))};
+                static_cast<pair<Part> *>(job.out)[index] = {re,
+                                                             Part(format_encode(layout, v[i].y, &clipped))};
             else if (index < job.total)
                 static_cast<Part *>(job.out)[index] = re;
             clips += clipped && index < job.total;
@@ -132,8 +134,14 @@ bool map_launch(const cuda_call *fused)
 {
     const stage_call &call = fused->call;
     int items = int(range_count(call.out_range));
-    map_job job = {*map_of(call.stage), fused->source, call.stage->out.format, call.out, call.tally,
-                   int(call.out_range.first - fused->source.first), items, int(call.records) * items * fused->source.cells};
+    map_job job = {*map_of(call.stage),
+                   fused->source,
+                   call.stage->out.format,
+                   call.out,
+                   call.tally,
+                   int(call.out_range.first - fused->source.first),
+                   items,
+                   int(call.records) * items * fused->source.cells};
     launch<map_kernel>(one_thread_each(divide_up(job.total, CELLS)), fused->lane->stream, job);
     return true;
 }

@@ -77,10 +77,12 @@ __device__ void stage_phases(const decimator &job, place at, int first_phase, fl
     if (row >= rows_at_once || first_phase + phase >= shape.down)
         return;
     for (int q = row; q * shape.down + first_phase + phase < shape.taps; q += rows_at_once)
-        taps[(phase * shape.runs + q / RUN) * RUN_PITCH + q % RUN] = __ldg(job.taps + q * shape.down + first_phase + phase);
+        taps[(phase * shape.runs + q / RUN) * RUN_PITCH + q % RUN] =
+            __ldg(job.taps + q * shape.down + first_phase + phase);
     int first = job.start + (at.step * shape.tiles * TILE + row) * shape.down + first_phase + phase;
     source_stage(job.source, at.record, at.cell, first, rows_at_once * shape.down,
-                 (shape.rows - row + rows_at_once - 1) / rows_at_once, samples + phase * shape.pitch + row, rows_at_once);
+                 (shape.rows - row + rows_at_once - 1) / rows_at_once, samples + phase * shape.pitch + row,
+                 rows_at_once);
 }
 
 template <class Value>
@@ -102,7 +104,8 @@ __global__ void __launch_bounds__(MOST_WARPS *WARP, 4) decimator_kernel(const __
         for (int phase = group; phase < min(shape.phases, shape.down - first_phase); phase += shape.groups) {
             const Value *x = samples + phase * shape.pitch + column;
             const float *run = taps + phase * shape.runs * RUN_PITCH;
-            for (int left = fewest_taps + (first_phase + phase < longer_phases); left > 0; left -= RUN, x += RUN, run += RUN_PITCH) {
+            for (int left = fewest_taps + (first_phase + phase < longer_phases); left > 0;
+                 left -= RUN, x += RUN, run += RUN_PITCH) {
                 if (left >= RUN - 1)
                     add_run<RUN - 1>(x, run, left, sums);
                 else
@@ -129,9 +132,10 @@ template <class Value>
 void launch_for(const cuda_call &fused, const decimator &job)
 {
     const layout &shape = job.shape;
-    launch<decimator_kernel<Value>>({fused.call.records * job.blocks * job.source.cells, shape.groups * shape.tiles * WARP,
-                                     shape.tap_floats() * int(sizeof(float)) + shape.phases * shape.pitch * int(sizeof(Value))},
-                                    fused.lane->stream, job);
+    launch<decimator_kernel<Value>>(
+        {fused.call.records * job.blocks * job.source.cells, shape.groups * shape.tiles * WARP,
+         shape.tap_floats() * int(sizeof(float)) + shape.phases * shape.pitch * int(sizeof(Value))},
+        fused.lane->stream, job);
 }
 
 } // namespace

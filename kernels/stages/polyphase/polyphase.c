@@ -36,8 +36,12 @@ static int fill_columns(struct program *program, const struct stage *stage, stru
 int polyphase_append(struct program *program, const struct coefficients *taps, int64_t up, int64_t down,
                      int64_t offset)
 {
-    struct reach reach = {
-        .step = down, .per = up, .first = offset - taps->count + up, .last = offset, .grid = 1, .bias = down - 1};
+    struct reach reach = {.step = down,
+                          .per = up,
+                          .first = offset - taps->count + up,
+                          .last = offset,
+                          .grid = 1,
+                          .bias = down - 1};
     struct stage *stage = program_append(program, STAGE_POLYPHASE, reach, program->item.cells,
                                          program->item.format.is_complex || taps->is_complex);
     if (!stage)
@@ -47,7 +51,8 @@ int polyphase_append(struct program *program, const struct coefficients *taps, i
     filter->taps = (int)taps->count;
     filter->row_length = (int)divide_up(taps->count, up);
     filter->complex_taps = taps->is_complex;
-    stage->flops = 20 + 2.0 * filter->row_length * format_parts(stage->in.format) * (taps->is_complex ? 2 : 1);
+    stage->flops =
+        20 + 2.0 * filter->row_length * format_parts(stage->in.format) * (taps->is_complex ? 2 : 1);
     stage_note(stage, "%" PRId64 " taps, direct", taps->count);
     if (fill_rows(program, taps, up, false, &filter->real_rows) < 0)
         return program->error->code;

@@ -10,7 +10,7 @@ struct polyphase {
     int taps;
     int row_length;
     int64_t real_rows, imaginary_rows; /* offsets of tables */
-    int64_t columns; /* if up > 1, the real rows again, as [tap][output mod up] */
+    int64_t columns;                   /* if up > 1, the real rows again, as [tap][output mod up] */
     bool complex_taps;
 };
 

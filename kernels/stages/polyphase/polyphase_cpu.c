@@ -30,11 +30,12 @@ static inline __attribute__((always_inline)) float short_dot(const float *taps, 
 
 /* Adds `sign` times one real signal, filtered by one table, to every `stride`th float of `out`. `x` points
  * at the newest input of the first output. */
-CPU_VECTORIZED static void filter_signal(const struct stage *stage, const float *rows, const float *x, int row,
-                                         int64_t count, float sign, float *out)
+CPU_VECTORIZED static void filter_signal(const struct stage *stage, const float *rows, const float *x,
+                                         int row, int64_t count, float sign, float *out)
 {
     struct polyphase filter = *polyphase_of(stage);
-    int up = (int)stage->reach.per, whole = (int)(stage->reach.step / up), rest = (int)(stage->reach.step % up);
+    int up = (int)stage->reach.per, whole = (int)(stage->reach.step / up),
+        rest = (int)(stage->reach.step % up);
     int64_t stride = item_floats(stage->out), newest = 0;
     for (int64_t m = 0; m < count; m++) {
         int terms = polyphase_taps_in_row(filter, up, row);
@@ -71,7 +72,8 @@ static int filter_chunk(struct cpu *cpu, const struct stage_call *call, int64_t 
             cpu_read_floats(call, record, cell * in_parts + part, items, signal);
             filter_signal(stage, real_rows, x, start.row, count, 1, out + part);
             if (filter->complex_taps)
-                filter_signal(stage, imaginary_rows, x, start.row, count, part ? -1.0F : 1.0F, out + 1 - part);
+                filter_signal(stage, imaginary_rows, x, start.row, count, part ? -1.0F : 1.0F,
+                              out + 1 - part);
         }
     }
     return 0;

@@ -22,11 +22,13 @@ struct dot_products {
 template <int Lanes, class Value>
 __global__ void dot_kernel(const __grid_constant__ dot_products job)
 {
-    int index = int(blockIdx.x * (BLOCK_THREADS / Lanes) + threadIdx.x / Lanes), lane = int(threadIdx.x % Lanes);
+    int index = int(blockIdx.x * (BLOCK_THREADS / Lanes) + threadIdx.x / Lanes),
+        lane = int(threadIdx.x % Lanes);
     if (index >= job.total)
         return;
     place at(index, job.outputs, job.cells);
-    int64_t upsampled = job.row + int64_t(at.step) * job.down, whole = job.up == 1 ? upsampled : upsampled / job.up;
+    int64_t upsampled = job.row + int64_t(at.step) * job.down,
+            whole = job.up == 1 ? upsampled : upsampled / job.up;
     int row = int(upsampled - whole * job.up), length = job.filter.row_length;
     int oldest = int(job.newest + whole) + 1 - length;
     int first = length - polyphase_taps_in_row(job.filter, job.up, row);
@@ -37,7 +39,8 @@ __global__ void dot_kernel(const __grid_constant__ dot_products job)
         float2 sum = {0, 0};
 #pragma unroll 4
         for (int k = block; k < min(length, block + TERMS_AT_A_TIME * Lanes); k += Lanes) {
-            float2 x = widen(unsigned(oldest + k) < unsigned(job.count) ? __ldg(in + (oldest + k) * job.cells) : Value{});
+            float2 x = widen(unsigned(oldest + k) < unsigned(job.count) ? __ldg(in + (oldest + k) * job.cells)
+                                                                        : Value{});
             sum = multiply_add(__ldg(job.real_rows + row * length + k), x, sum);
             if (job.filter.complex_taps)
                 sum = multiply_add(__ldg(job.imaginary_rows + row * length + k), float2{-x.y, x.x}, sum);
@@ -45,7 +48,8 @@ __global__ void dot_kernel(const __grid_constant__ dot_products job)
         total = total + sum;
     }
     for (int distance = Lanes / 2; distance; distance /= 2)
-        total = total + float2{__shfl_down_sync(WHOLE_WARP, total.x, distance), __shfl_down_sync(WHOLE_WARP, total.y, distance)};
+        total = total + float2{__shfl_down_sync(WHOLE_WARP, total.x, distance),
+                               __shfl_down_sync(WHOLE_WARP, total.y, distance)};
     if (lane == 0)
         job.out.put(index, total);
 }

@@ -40,8 +40,8 @@ __global__ void __launch_bounds__(MOST_THREADS, 2) resampler_kernel(const __grid
     Value *samples = reinterpret_cast<Value *>(shared_tile);
     place at(int(blockIdx.x), job.blocks, job.source.cells);
     int thread = int(threadIdx.x), threads = int(blockDim.x);
-    source_stage(job.source, at.record, at.cell, job.start + at.step * OUTPUTS * job.advance + thread, threads,
-                 (job.span - thread + threads - 1) / threads, samples + thread, threads);
+    source_stage(job.source, at.record, at.cell, job.start + at.step * OUTPUTS * job.advance + thread,
+                 threads, (job.span - thread + threads - 1) / threads, samples + thread, threads);
     __syncthreads();
 
     for (int i = thread; i < job.period; i += threads) {

@@ -1,8 +1,8 @@
 #include "kernels/cpu/cpu.h"
 #include "kernels/stages/reduce/reduce.h"
 
-CPU_VECTORIZED static void combine(enum reduce_op op, const float *restrict rows, int64_t count, int64_t floats,
-                                   float *restrict total)
+CPU_VECTORIZED static void combine(enum reduce_op op, const float *restrict rows, int64_t count,
+                                   int64_t floats, float *restrict total)
 {
     for (int64_t i = 0; i < floats; i++)
         total[i] = rows[i];

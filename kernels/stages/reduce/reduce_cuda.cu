@@ -33,9 +33,10 @@ bool reduce_launch(const cuda_call *fused, Total divisor)
     const stage_call &call = fused->call;
     int outputs = int(range_count(call.out_range)), floats = int(item_floats(call.stage->in));
     int count = int(call.records) * outputs * floats;
-    launch<reduce_kernel<Total>>(one_thread_each(count), fused->lane->stream, static_cast<const float *>(call.in),
-                                 static_cast<float *>(call.out), reduce_rows_of(&call), reduce_of(call.stage)->op,
-                                 divisor, outputs, floats, count);
+    launch<reduce_kernel<Total>>(one_thread_each(count), fused->lane->stream,
+                                 static_cast<const float *>(call.in), static_cast<float *>(call.out),
+                                 reduce_rows_of(&call), reduce_of(call.stage)->op, divisor, outputs, floats,
+                                 count);
     return true;
 }
 

@@ -3,7 +3,8 @@
  *
  *     y[m][cell][k] = sum_t w[t] x[s + t][cell] exp(-2j pi k (t + a) / size),  s = frame_start(m)
  *
- * where a is s if the stage is anchored (phase counts from sample 0) and 0 if not (from the frame's start). */
+ * where a is s if the stage is anchored (phase counts from sample 0) and 0 if not (from the frame's start).
+ */
 #pragma once
 
 #include "kernels/stages/bins.h"

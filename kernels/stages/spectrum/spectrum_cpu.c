@@ -52,7 +52,8 @@ int spectrum_cpu(struct cpu *cpu, const struct stage_call *call)
     float *out = call->out;
     for (int64_t record = 0; record < call->records; record++) {
         for (int64_t m = call->out_range.first; m < call->out_range.end; m++) {
-            struct range items = {frame_start(stage->reach, m), frame_start(stage->reach, m) + spectrum->length};
+            struct range items = {frame_start(stage->reach, m),
+                                  frame_start(stage->reach, m) + spectrum->length};
             for (int64_t cell = 0; cell < stage->in.cells; cell++, out += 2 * (int64_t)spectrum->bins.count) {
                 cpu_read_cells(call, record, cell, items, spectrum->weighted ? frame : fft->line);
                 if (spectrum->weighted)

@@ -36,13 +36,15 @@ struct frame_lines {
     {
         place at(line, steps, source.cells);
         int64_t from = start + at.step * hop;
-        return wrapped(at, from, shape.anchored ? int(modulo(point - source.first - from, shape.bins.size)) : point);
+        return wrapped(at, from,
+                       shape.anchored ? int(modulo(point - source.first - from, shape.bins.size)) : point);
     }
 
     __device__ void write(int line, int bin, float2 value) const
     {
         if (int index = bins_index_of(shape.bins, bin); index < shape.bins.count)
-            out.put(line * shape.bins.count + index, bins_is_edge(shape.bins, bin) ? shape.edge_gain * value : value);
+            out.put(line * shape.bins.count + index,
+                    bins_is_edge(shape.bins, bin) ? shape.edge_gain * value : value);
     }
 };
 
@@ -91,7 +93,8 @@ __device__ void transform_frame(const frame_lines &lines, const Fft &fft, place 
     lines.out.watch(v[0]);
 
     /* Anchoring is a phase slope here, which keeps the loads' addresses constant. */
-    if (uint32_t slope = uint32_t(-(lines.source.first + from)) * (0x80000000U / Fft::SIZE * 2); lines.shape.anchored && slope) {
+    if (uint32_t slope = uint32_t(-(lines.source.first + from)) * (0x80000000U / Fft::SIZE * 2);
+        lines.shape.anchored && slope) {
 #pragma unroll
         for (int r = 0; r < POINTS; r++)
             v[r] = v[r] * rotor(slope * (fft.t + r * Fft::THREADS));
@@ -108,7 +111,8 @@ __device__ void for_each_bin(const frame_lines &lines, int line, int t, Write wr
     bins order = lines.shape.bins;
 #pragma unroll
     for (int r = 0; r < POINTS; r++)
-        if (int index = (t + r * Fft::THREADS - order.rotation) & (Fft::SIZE - 1); index < order.count && line < lines.count)
+        if (int index = (t + r * Fft::THREADS - order.rotation) & (Fft::SIZE - 1);
+            index < order.count && line < lines.count)
             write(line * order.count + index, r);
 }
 
@@ -137,7 +141,8 @@ __global__ void __launch_bounds__(shared_fft<Log2>::BLOCK, Log2 < 14 ? 512 / sha
     Fft fft;
     int line = Fft::line_number();
     place at(min(line, lines.count - 1), lines.steps, lines.source.cells);
-    int first = int(reduce_first_row(lines.rows, at.step)), end = int(reduce_first_row(lines.rows, at.step + 1));
+    int first = int(reduce_first_row(lines.rows, at.step)),
+        end = int(reduce_first_row(lines.rows, at.step + 1));
     float totals[POINTS];
 #pragma unroll
     for (int r = 0; r < POINTS; r++)
@@ -168,7 +173,8 @@ __global__ void __launch_bounds__(shared_fft<Log2>::BLOCK, Log2 < 14 ? 512 / sha
                 totals[r] += powers[r];
         }
     }
-    for_each_bin<Fft>(lines, line, fft.t, [&](int index, int r) { static_cast<float *>(lines.out.data)[index] = totals[r]; });
+    for_each_bin<Fft>(lines, line, fft.t,
+                      [&](int index, int r) { static_cast<float *>(lines.out.data)[index] = totals[r]; });
 }
 
 bool spectrum_launch(const cuda_call *fused)
@@ -194,7 +200,8 @@ bool spectrum_launch(const cuda_call *fused)
         constexpr int LOG2 = decltype(log2)::value;
         launch_shape grid = shared_fft<LOG2>::shape(lines.count);
         if (partial)
-            launch<summed_power_kernel<LOG2>>(grid, fused->lane->stream, lines, int(divide_up(lines.rows.step, lines.rows.per)));
+            launch<summed_power_kernel<LOG2>>(grid, fused->lane->stream, lines,
+                                              int(divide_up(lines.rows.step, lines.rows.per)));
         else
             launch<spectrum_kernel<LOG2>>(grid, fused->lane->stream, lines);
     });

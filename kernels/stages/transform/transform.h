@@ -34,5 +34,5 @@ PORTABLE int transform_cell(struct transform transform, struct bins axis, int li
 static inline int transform_lines(const struct stage_call *call)
 {
     return (int)(call->records * range_count(call->out_range) * call->stage->in.cells /
-           transform_of(call->stage)->in.count);
+                 transform_of(call->stage)->in.count);
 }

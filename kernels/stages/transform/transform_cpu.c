@@ -6,11 +6,13 @@ static void read_line(const struct stage_call *call, int line, float *to)
     struct transform transform = *transform_of(call->stage);
     const float *window = (const float *)(call->tables + transform.window);
     int parts = format_parts(call->stage->in.format);
-    const float *first = (const float *)call->in + (int64_t)transform_cell(transform, transform.in, line, 0) * parts;
+    const float *first =
+        (const float *)call->in + (int64_t)transform_cell(transform, transform.in, line, 0) * parts;
     for (int point = 0; point < transform.in.size; point++, to += 2) {
         int index = bins_index_of(transform.in, point);
         bool mirrored = index >= transform.in.count;
-        const float *from = first + (int64_t)(mirrored ? transform.in.size - index : index) * transform.inner * parts;
+        const float *from =
+            first + (int64_t)(mirrored ? transform.in.size - index : index) * transform.inner * parts;
         float weight = transform.windowed ? window[point] : 1;
         to[0] = weight * from[0];
         to[1] = parts == 2 ? (mirrored ? -weight : weight) * from[1] : 0;
