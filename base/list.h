@@ -7,10 +7,12 @@ struct list {
     struct list *previous, *next;
 };
 
-/* The body may remove or free `link`, but no other. */
+/* The body may remove or free `link`, but no other. NOLINTBEGIN(bugprone-macro-parentheses): it declares it.
+ */
 #define list_for_each(link, head)                                                                            \
     for (struct list *link = (head)->next, *link##_after = link->next; link != (head);                       \
          link = link##_after, link##_after = link->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline void list_init(struct list *link)
 {

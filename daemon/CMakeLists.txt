@@ -5,7 +5,7 @@ add_library(schedule STATIC schedule/job.c schedule/layout.c schedule/scheduler.
 target_link_libraries(schedule PUBLIC kernels)
 
 add_library(config STATIC config/config.c config/document.c)
-target_link_libraries(config PUBLIC kernels PkgConfig::YAML)
+target_link_libraries(config PUBLIC schedule PkgConfig::YAML)
 
 add_library(supervisor STATIC
     supervisor/buffers.c supervisor/channel.c supervisor/connections.c supervisor/discover.c supervisor/jobs.c
@@ -18,7 +18,7 @@ target_link_libraries(gpudspd PRIVATE supervisor)
 install(TARGETS gpudspd RUNTIME DESTINATION bin)
 
 add_library(worker STATIC worker/loop.c worker/store.c worker/task.c)
-target_link_libraries(worker PUBLIC kernels wire)
+target_link_libraries(worker PUBLIC kernels wire Threads::Threads)
 
 function(add_helper name source)
     add_executable(${name} ${source})
@@ -35,7 +35,8 @@ add_helper(gpudsp-worker-cpu worker/cpu_main.c cpu_device)
 
 if(GPUDSP_CUDA)
     add_library(cuda_gpus STATIC worker/cuda_gpus.c)
-    target_link_libraries(cuda_gpus PUBLIC base CUDA::cudart_static)
+    pkg_check_modules(NUMA REQUIRED IMPORTED_TARGET GLOBAL numa)
+    target_link_libraries(cuda_gpus PUBLIC base CUDA::cudart_static PkgConfig::NUMA)
     add_library(cuda_device STATIC worker/cuda_device.c worker/cuda_pinning.c)
     target_link_libraries(cuda_device PUBLIC worker kernels_cuda cuda_gpus)
     add_helper(gpudsp-worker-cuda worker/cuda_main.c cuda_device)

@@ -1,6 +1,6 @@
 # Geometry and planning, which the daemon and every worker share.
 add_library(kernels STATIC
-    chain/args.c chain/explain.c chain/parse.c chain/plan.c chain/ratio.c chain/signal.c chain/values.c
+    chain/args.c chain/explain.c chain/lowering.c chain/parse.c chain/plan.c chain/ratio.c chain/signal.c chain/values.c
     design/dft.c design/firwin.c design/window.c
     ops/channelize.c ops/correlate.c ops/fft.c ops/filtering.c ops/fir.c ops/fm_demod.c ops/frame.c
     ops/framing.c ops/integrate.c ops/pointwise.c ops/psd.c ops/resample.c ops/shift.c ops/stft.c ops/table.c

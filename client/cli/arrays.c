@@ -108,12 +108,10 @@ static int load_text(int fd, struct gpudsp_array *array, struct error *error)
 
 static int load(struct gpudsp_array *array, struct error *error)
 {
-    char magic[sizeof NPY_MAGIC] = "";
     int fd = open(array->name, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return error_from_errno(error, "cannot open it");
-    io_read_all_at(fd, magic, sizeof magic - 1, 0);
-    int status = (strcmp(magic, NPY_MAGIC) == 0 ? load_npy : load_text)(fd, array, error);
+    int status = (npy_is_at_start(fd) ? load_npy : load_text)(fd, array, error);
     close(fd);
     return status;
 }

@@ -20,6 +20,7 @@ static const struct workload {
     {"pfb", "ci8", "channelize size=1024 depth=8 | power | integrate count=1024"},
     {"matched", "cf32", "correlate template=@chirp | magnitude"},
     {"fm", "cu8", "shift freq=123.4k | decimate factor=10 | fm_demod | decimate factor=5"},
+    {"bank", "ci16", "shift freq=@offsets | decimate factor=64"},
 };
 
 struct bench {
@@ -60,8 +61,13 @@ static int plan_workload(struct bench *bench, const struct workload *workload, g
     uint64_t state = 2;
     for (size_t i = 0; i < ARRAY_LENGTH(values); i++)
         values[i] = (double)(int32_t)next_random(&state) * 0x1p-36;
-    const struct gpudsp_array arrays[] = {{sizeof *arrays, "h", values, false, 1, {255}},
-                                          {sizeof *arrays, "chirp", values, true, 1, {8192}}};
+    double offsets_hz[32];
+    for (size_t i = 0; i < ARRAY_LENGTH(offsets_hz); i++)
+        offsets_hz[i] = (double)(next_random(&state) % 900000) - 450000;
+    const struct gpudsp_array arrays[] = {
+        {sizeof *arrays, "h", values, false, 1, {255}},
+        {sizeof *arrays, "chirp", values, true, 1, {8192}},
+        {sizeof *arrays, "offsets", offsets_hz, false, 1, {ARRAY_LENGTH(offsets_hz)}}};
     struct gpudsp_input input = {.size = sizeof input,
                                  .format = workload->format,
                                  .rate = DEFAULT_RATE_HZ,
@@ -236,10 +242,11 @@ const struct command command_bench = {
     .name = "bench",
     .synopsis = "[WORKLOAD|CHAIN...]",
     .summary = "Measure throughput, and compare it with the PCIe link's ceiling",
-    .examples = "The workloads are fft, fir, ddc, resample, psd, pfb, matched and fm; by default, all.\n"
-                "A chain's input is cf32 at 1 MHz unless the options say otherwise.\n\n"
-                "  gpudsp bench fft psd\n"
-                "  gpudsp bench --format ci16 --channels 4 'decimate factor=8'\n",
+    .examples =
+        "The workloads are fft, fir, ddc, resample, psd, pfb, matched, fm and bank; by default, all.\n"
+        "A chain's input is cf32 at 1 MHz unless the options say otherwise.\n\n"
+        "  gpudsp bench fft psd\n"
+        "  gpudsp bench --format ci16 --channels 4 'decimate factor=8'\n",
     .groups = OPTIONS_INPUT | OPTIONS_BENCH,
     .most_arguments = 64,
     .run = bench_main,

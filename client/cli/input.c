@@ -61,7 +61,7 @@ static int map_if_reordered(struct input *input, struct error *error)
     return 0;
 }
 
-/* --format may reinterpret the bytes, as int16 of shape (N, 2) for ci16. */
+/* --format may pair the values up, as int16 of shape (N, 2) for ci16, or say what plain bytes are. */
 static int choose_format(struct input *input, const struct npy *npy, struct error *error)
 {
     bool is_complex = npy->kind == 'c';
@@ -74,6 +74,9 @@ static int choose_format(struct input *input, const struct npy *npy, struct erro
              npy->big_endian ? 'b' : 'l');
     input->format = input->format ? input->format : input->npy_format;
 
+    if (npy->element_bytes > 1 && !name_same_parts(input->format, input->npy_format))
+        return error_set(error, -EINVAL, "it holds %s, not %.20s; an .npy file needs no --format",
+                         input->npy_format, input->format);
     int sample_bytes = name_sample_bytes(input->format);
     input->has_channel_axis &= sample_bytes == npy->element_bytes;
     if (!input->channels && sample_bytes)
@@ -119,7 +122,7 @@ static int open_file(struct input *input, const char *path, const struct options
         return error_set(error, -EINVAL, "it is a %s, not samples",
                          isatty(input->fd) ? "terminal" : "folder");
     input->is_pipe = !S_ISREG(input->file.st_mode);
-    input->is_npy = name_ends_with(path, ".npy");
+    input->is_npy = name_ends_with(path, ".npy") || npy_is_at_start(input->fd);
     if (input->is_pipe)
         fcntl(input->fd, F_SETPIPE_SZ, (int)MIB);
     if (input->is_npy)
@@ -247,6 +250,10 @@ int64_t input_read(struct input *input, char *to, int64_t bytes, struct error *e
         return error->code;
     else if (input->is_pipe && (bytes = TEMP_FAILURE_RETRY(read(input->fd, to, (size_t)bytes))) < 0)
         return error_from_errno(error, "cannot read %s", input->name);
+    if (!input->is_npy && input->read_bytes == 0 && bytes >= NPY_MAGIC_BYTES &&
+        memcmp(to, NPY_MAGIC, NPY_MAGIC_BYTES) == 0)
+        return error_set(error, -EINVAL, "%s is an .npy file, not raw samples; give its name instead",
+                         input->name);
     input->read_bytes += bytes;
     return bytes;
 }

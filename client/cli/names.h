@@ -31,3 +31,13 @@ static inline int name_sample_bytes(const char *format)
     long bits = strlen(format) > 2 ? strtol(format + 2, NULL, 10) : 0;
     return bits < 8 || bits > 64 ? 0 : (int)bits / 8 * (strncasecmp(format, "c", 1) == 0 ? 2 : 1);
 }
+
+/* Whether two formats differ at most in being real or complex. */
+static inline bool name_same_parts(const char *a, const char *b)
+{
+    if (!name_sample_bytes(a) || !name_sample_bytes(b))
+        return false;
+    bool same_kind = strncasecmp(a + 1, b + 1, 1) == 0 || (strchr("sSiI", a[1]) && strchr("sSiI", b[1]));
+    return same_kind && strtol(a + 2, NULL, 10) == strtol(b + 2, NULL, 10) &&
+           name_ends_with(a, "_be") == name_ends_with(b, "_be");
+}

@@ -7,7 +7,6 @@
 
 #include "base/io.h"
 
-#define MAGIC_BYTES 6
 #define SPACE " \t\r\n"
 
 /* What follows 'key': in the dictionary, or "". */
@@ -72,16 +71,23 @@ int npy_parse_dictionary(const char *text, struct npy *npy, struct error *error)
     return 0;
 }
 
+bool npy_is_at_start(int fd)
+{
+    char magic[NPY_MAGIC_BYTES];
+    return io_read_all_at(fd, magic, sizeof magic, 0) == sizeof magic &&
+           memcmp(magic, NPY_MAGIC, sizeof magic) == 0;
+}
+
 int npy_read_header(int fd, struct npy *npy, struct error *error)
 {
-    unsigned char start[MAGIC_BYTES + 2] = {0};
+    unsigned char start[NPY_MAGIC_BYTES + 2] = {0};
     uint32_t bytes = 0;
     if (io_read_all(fd, start, sizeof start) < 0)
         return error_from_errno(error, "cannot read it");
-    if (memcmp(start, NPY_MAGIC, MAGIC_BYTES) != 0)
+    if (memcmp(start, NPY_MAGIC, NPY_MAGIC_BYTES) != 0)
         return error_set(error, -EINVAL, "it is not an .npy file%s",
                          memcmp(start, "PK", 2) == 0 ? ", but an .npz archive" : "");
-    int version = start[MAGIC_BYTES];
+    int version = start[NPY_MAGIC_BYTES];
     ssize_t count_bytes = version == 1 ? 2 : 4;
     if (version < 1 || version > 3)
         return error_set(error, -EINVAL, "version %d of the .npy format is not known", version);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #define NPY_MAGIC "\x93NUMPY"
+#define NPY_MAGIC_BYTES 6
 #define NPY_MOST_RANK 8
 #define NPY_MOST_HEADER_BYTES MIB
 #define NPY_WRITTEN_HEADER_BYTES 256 /* always, so that it can be written again once the length is known */
@@ -16,6 +17,9 @@ struct npy {
     int64_t shape[NPY_MOST_RANK];
     int64_t header_bytes, data_bytes;
 };
+
+/* Looks without reading, and so says no of a pipe. */
+bool npy_is_at_start(int fd);
 
 /* Reads from the file's start, and leaves `fd` at the data. */
 int npy_read_header(int fd, struct npy *npy, struct error *error);

@@ -30,15 +30,20 @@ static int open_partial(struct output *output, const char *path, const struct st
     return 0;
 }
 
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 static int open_file(struct output *output, const char *path, const struct input *input, struct error *error)
 {
-    struct stat old;
-    bool is_stdout = strcmp(path, "-") == 0;
-    bool exists = (is_stdout ? fstat(STDOUT_FILENO, &old) : stat(path, &old)) == 0;
+    struct stat old, standard = {0};
+    fstat(STDOUT_FILENO, &standard);
+    bool exists = (strcmp(path, "-") == 0 ? fstat(STDOUT_FILENO, &old) : stat(path, &old)) == 0;
+    bool is_stdout = strcmp(path, "-") == 0 || (exists && is_same_file(&old, &standard));
     if (name_refuse_container(path, error) < 0)
         return -EINVAL;
-    if (exists && S_ISREG(old.st_mode) && old.st_dev == input->file.st_dev &&
-        old.st_ino == input->file.st_ino)
+    if (exists && S_ISREG(old.st_mode) && is_same_file(&old, &input->file))
         return error_set(error, -EINVAL, "it is the input too; choose another name");
     if (!is_stdout && (!exists || S_ISREG(old.st_mode)))
         return open_partial(output, path, exists ? &old : NULL, error);

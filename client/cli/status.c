@@ -48,7 +48,7 @@ static void print_clients(const json_t *connections)
 
 static int print_table(gpudsp_client *client, struct error *error)
 {
-    json_t *status;
+    json_t *status = NULL;
     int code = status_fetch(client, &status, error);
     if (code)
         return code;

@@ -128,7 +128,8 @@ struct gpudsp_plan_info {
 
 struct gpudsp_axis {
     const char *name;
-    const char *unit; /* of its coordinates: "Hz" (from output_center), "s", "cycles/sample" or "" */
+    const char
+        *unit; /* of its coordinates: "Hz" (for `freq`, from output_center), "s", "cycles/sample" or "" */
     int64_t length;
 };
 
@@ -211,7 +212,8 @@ int gpudsp_wait(gpudsp_client *client, int timeout_ms, struct gpudsp_result *res
 /* Asks the outstanding batches with this tag to end early. They still give their results. */
 int gpudsp_cancel(gpudsp_client *client, uint64_t tag);
 
-/* Runs one record in ordinary memory, and waits for it. This costs a copy each way. `result` may be NULL. */
+/* Runs one record in ordinary memory, and waits for it, through any signals. This costs a copy each way.
+ * `result` may be NULL. */
 int gpudsp_run(gpudsp_plan *plan, const void *input, int64_t length, void *output, int64_t output_capacity,
                struct gpudsp_result *result);
 

@@ -1,7 +1,11 @@
 /* Jobs whose input is all there: submit, wait, cancel. */
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "client/lib/job.h"
+
+#define SMALL_BATCH_BYTES (256 * KIB)
+#define SPIN_NS (100 * MICROSECOND_NS)
 
 struct batch {
     struct job job; /* first, so that freeing it frees the batch */
@@ -54,6 +58,8 @@ int gpudsp_submit(const struct gpudsp_job *jobs, size_t count)
                                  .type = WIRE_JOB_START, .id = batch->job.id, WIRE_BODY(batch->body)});
     }
     client_flush(client);
+    if (first.length < SMALL_BATCH_BYTES / (int64_t)first.plan->info.input_item_bytes)
+        client->spin_until_ns = clock_now_ns() + SPIN_NS;
     return 0;
 }
 

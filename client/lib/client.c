@@ -1,6 +1,7 @@
 #include "client/lib/client.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -81,12 +82,14 @@ int64_t client_deadline(int timeout_ms)
 int client_receive(gpudsp_client *client, int64_t deadline_ns)
 {
     while (!client->broken.code && !receive_now(client)) {
-        int64_t left_ns = deadline_ns - clock_now_ns();
+        int64_t now_ns = clock_now_ns(), left_ns = deadline_ns - now_ns;
         struct timespec left = {left_ns / SECOND_NS, left_ns % SECOND_NS};
         struct pollfd watch = {.fd = client->socket, .events = POLLIN};
         if (left_ns <= 0)
             return -ETIMEDOUT;
-        if (ppoll(&watch, 1, deadline_ns == INT64_MAX ? NULL : &left, NULL) < 0)
+        if (now_ns < client->spin_until_ns)
+            sched_yield();
+        else if (ppoll(&watch, 1, deadline_ns == INT64_MAX ? NULL : &left, NULL) < 0)
             return -EINTR;
     }
     return 0;

@@ -28,9 +28,11 @@ struct reply {
 struct gpudsp_client {
     int socket;
     pid_t private_daemon; /* or 0 */
+    pid_t owner;          /* the process that connected */
     int poll_fd, news_fd; /* -1 until gpudsp_fd() */
     bool news_signalled;
-    struct error broken; /* why the connection is of no more use, if its code is not 0 */
+    struct error broken;   /* why the connection is of no more use, if its code is not 0 */
+    int64_t spin_until_ns; /* a small batch is due so soon that sleeping would only delay it */
     uint64_t last_id;
     struct reply *awaited; /* or NULL */
 
@@ -59,6 +61,7 @@ struct gpudsp_plan {
     struct gpudsp_axis axes[4];
     struct wire_plan_info wire_info;
     struct wire_axis wire_axes[4];
+    char *tail; /* of the daemon's answer, for coordinates that are listed */
 };
 
 /* Returns 0 or the error that broke the connection. Queued messages wait for the next flush. */

@@ -63,6 +63,7 @@ int gpudsp_connect(const struct gpudsp_options *given, gpudsp_client **result)
     wire_packet_init(&client->incoming);
     wire_packet_init(&client->outgoing);
     client->poll_fd = client->news_fd = -1;
+    client->owner = getpid();
 
     client->socket = open_socket(&options, &client->private_daemon);
     int status = client->socket < 0 ? client->socket : greet(client);
@@ -87,6 +88,10 @@ void gpudsp_close(gpudsp_client *client)
     if (!client)
         return;
     struct error kept = last_error;
+    /* A forked child may hold the socket too. Only the process that connected ends the connection for both.
+     */
+    if (client->socket >= 0 && client->owner == getpid())
+        shutdown(client->socket, SHUT_RDWR);
     if (client->socket >= 0)
         close(client->socket);
     error_format(&client->broken, -ECONNRESET, "the client is closed");

@@ -88,6 +88,10 @@ static int decode(gpudsp_plan *plan, const struct reply *reply)
     for (size_t i = 0; i < info->rank; i++) {
         struct wire_axis *axis =
             memcpy(&plan->wire_axes[i], reply->tail + i * info->axis_bytes, sizeof *axis);
+        if (axis->listed_at &&
+            (axis->listed_at > reply->tail_bytes ||
+             (uint64_t)axis->length > (reply->tail_bytes - axis->listed_at) / sizeof(double)))
+            return fail(-EPROTO, "the daemon's description of an axis is malformed");
         plan->axes[i] = (struct gpudsp_axis){axis->name, axis->unit, axis->length};
     }
     return 0;
@@ -107,7 +111,7 @@ static int request_plan(gpudsp_plan *plan, const char *chain, const struct gpuds
     request.tail = tail;
     status = status < 0 ? status : client_call(plan->client, &request, &reply);
     status = status < 0 ? status : decode(plan, &reply);
-    free(reply.tail);
+    plan->tail = reply.tail;
     free(tail);
     return status;
 }
@@ -126,6 +130,7 @@ int gpudsp_plan_create(gpudsp_client *client, const char *chain, const struct gp
     plan->id = ++client->last_id;
     int status = request_plan(plan, chain ? chain : "", &input);
     if (status < 0) {
+        free(plan->tail);
         free(plan);
         return status;
     }
@@ -141,6 +146,7 @@ void gpudsp_plan_destroy(gpudsp_plan *plan)
         return;
     client_send(plan->client, &(struct wire_message){.type = WIRE_PLAN_DROP, .id = plan->id});
     list_remove(&plan->link);
+    free(plan->tail);
     free(plan);
 }
 
@@ -159,7 +165,9 @@ int gpudsp_plan_coordinates(const gpudsp_plan *plan, int index, double *coordina
     if (!gpudsp_plan_axis(plan, index))
         return fail(-EINVAL, "the output has no axis %d", index);
     const struct wire_axis *axis = &plan->wire_axes[index];
-    for (int64_t i = 0; i < axis->length; i++)
+    if (axis->listed_at)
+        memcpy(coordinates, plan->tail + axis->listed_at, (size_t)axis->length * sizeof *coordinates);
+    for (int64_t i = 0; !axis->listed_at && i < axis->length; i++)
         coordinates[i] = axis->step * (double)(axis->first + i - (i >= axis->wrap ? axis->length : 0));
     return 0;
 }

@@ -47,6 +47,8 @@ static int pump(gpudsp_stream *stream, const struct gpudsp_plan_info *info, cons
     for (;;) {
         int events =
             gpudsp_stream_wait(stream, GPUDSP_READABLE | (left ? GPUDSP_WRITABLE : 0), GPUDSP_FOREVER);
+        if (events == -EINTR)
+            continue;
         if (events < 0 || events & GPUDSP_ENDED)
             return events < 0 ? events : 0;
         if ((events & GPUDSP_WRITABLE && copy_in(stream, info->input_item_bytes, &input, &left) < 0) ||

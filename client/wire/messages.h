@@ -62,11 +62,13 @@ struct wire_plan_info {
     uint32_t rank, axis_bytes; /* the size of each wire_axis in the tail */
 };
 
-/* Index i is at step * (first + i), less step * length from index `wrap` on. */
+/* Index i is at step * (first + i), less step * length from index `wrap` on. If `listed_at` is not 0, the
+ * coordinates are instead the float64 values at that offset in the tail. */
 struct wire_axis {
     char name[24], unit[16];
     int64_t length, first, wrap;
     double step;
+    uint64_t listed_at;
 };
 
 struct wire_region {

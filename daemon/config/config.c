@@ -313,18 +313,30 @@ int64_t config_piece_bytes(const struct config *config)
     return min64(config->workspace_bytes / piece_count(config) / MIB * MIB, MOST_PIECE_BYTES);
 }
 
+static yaml_node_t *top_value(struct document *document, const char *key)
+{
+    yaml_node_pair_t *pair = yaml_document_get_root_node(&document->yaml)->data.mapping.pairs.start;
+    while (strcmp((const char *)document_node(document, pair->key)->data.scalar.value, key) != 0)
+        pair++;
+    return document_node(document, pair->value);
+}
+
 static int read_top(struct document *document, struct config *config)
 {
-    yaml_node_t *root = yaml_document_get_root_node(&document->yaml);
-    if (document_read(document, root, top_keys, config) < 0)
+    if (document_read(document, yaml_document_get_root_node(&document->yaml), top_keys, config) < 0)
         return -EINVAL;
-    if (config_piece_bytes(config) >= LEAST_PIECE_BYTES)
-        return 0;
-    yaml_node_pair_t *pair = root->data.mapping.pairs.start;
-    while (strcmp(document_text(document, document_node(document, pair->key)), "workspace") != 0)
-        pair++;
-    return document_fail(document, document_node(document, pair->value), "workspace: it must be at least %s",
-                         quantity_bytes_text(piece_count(config) * LEAST_PIECE_BYTES).text);
+    if (config_piece_bytes(config) < LEAST_PIECE_BYTES)
+        return document_fail(document, top_value(document, "workspace"), "workspace: it must be at least %s",
+                             quantity_bytes_text(piece_count(config) * LEAST_PIECE_BYTES).text);
+    for (int i = 0; i < config->chains.count; i++) {
+        if (job_check_plan(config->chains.chains[i].plan, config_piece_bytes(config), document->error) == 0)
+            continue;
+        error_prefix(document->error, "%s: ", config->chains.chains[i].name);
+        return document_blame(
+            document,
+            document_node(document, top_value(document, "chains")->data.mapping.pairs.start[i].key));
+    }
+    return 0;
 }
 
 int config_parse(const char *text, size_t bytes, struct config **result, struct error *error)

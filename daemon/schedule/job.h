@@ -76,6 +76,9 @@ int job_init(struct job *job, const struct plan *plan, struct extent extent, str
              struct error *error);
 void job_release(struct job *job);
 
+/* Refuses a plan whose smallest shard has an array larger than `piece_bytes`. */
+int job_check_plan(const struct plan *plan, int64_t piece_bytes, struct error *error);
+
 struct job_sizes job_measure(struct job *job);
 
 /* Gives the job its outer rings, whose `capacity` is in bytes here, and fits the shards to them. A batch has

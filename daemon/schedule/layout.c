@@ -9,6 +9,8 @@
 #define MOST_SCRATCH_RING_BYTES (256 * MIB)
 #define MOST_FOLD_BYTES MIB /* a fold occupies its worker's host thread */
 #define SCRATCH_ALIGNMENT 4096
+#define ALIGNED_ITEMS 1024 /* downloads are fastest to whole pages */
+#define MOST_OVERRUN 16    /* times the target for a shard's work, before the chain is cut to shorten it */
 
 /* ---- Segments ---- */
 
@@ -25,10 +27,12 @@ static int64_t least_piece(struct slice slice)
 static bool should_extend(const struct job *job, int first, int end)
 {
     struct slice without = slice_part(job->slice, first, end), with = slice_part(job->slice, first, end + 1);
-    int64_t needed = slice_cost(with, 1).in_bytes;
-    if (least_piece(with) > job->policy.piece_bytes)
+    struct shard_cost joined = slice_cost(with, 1), before = slice_cost(without, 1);
+    double apart_flops = before.flops + slice_cost(slice_part(job->slice, end, end + 1), 1).flops;
+    if (least_piece(with) > job->policy.piece_bytes ||
+        joined.flops > fmax(MOST_OVERRUN * job->policy.flops, 2 * apart_flops))
         return false;
-    if (needed <= job->policy.bytes || needed / 2 <= slice_cost(without, 1).in_bytes)
+    if (joined.in_bytes <= job->policy.bytes || joined.in_bytes / 2 <= before.in_bytes)
         return true;
     double bytes_out = slice_ratio(without) * (double)item_bytes(with.stages[without.count].in);
     return 4 * bytes_out > (double)item_bytes(with.stages->in);
@@ -100,6 +104,16 @@ int job_init(struct job *job, const struct plan *plan, struct extent extent, str
         return error->code;
     job_set_ranges(job);
     return 0;
+}
+
+int job_check_plan(const struct plan *plan, int64_t piece_bytes, struct error *error)
+{
+    struct job job;
+    struct extent endless = {ENDLESS, 1, {0, ENDLESS}, {0, ENDLESS}};
+    int status =
+        job_init(&job, plan, endless, (struct shard_policy){.bytes = 1, .piece_bytes = piece_bytes}, error);
+    job_release(&job);
+    return status;
 }
 
 void job_release(struct job *job)
@@ -174,6 +188,8 @@ static struct shard_cost size_shards(struct job *job, int index, int64_t in_ring
         .largest_bytes = job->policy.piece_bytes,
         .flops = fmax(job->policy.flops, block.flops)};
     segment->shard_items = most_outputs(slice, allowance, range_count(segment->out));
+    if (segment->shard_items < range_count(segment->out) && segment->shard_items > 32 * ALIGNED_ITEMS)
+        segment->shard_items -= segment->shard_items % ALIGNED_ITEMS;
     struct shard_cost cost = slice_cost(slice, segment->shard_items);
     if (job->extent.records == 1 || segment->shard_items < range_count(segment->out))
         return cost;
@@ -305,5 +321,7 @@ bool job_is_small(const struct job *job)
     const struct segment *segment = job->segments;
     return job->segment_count == 1 && segment->shard_items >= range_count(segment->out) &&
            segment->shard_records >= job->extent.records && total_bytes(job, 0) <= SMALL_JOB_BYTES &&
-           total_bytes(job, 1) <= SMALL_JOB_BYTES;
+           total_bytes(job, 1) <= SMALL_JOB_BYTES &&
+           slice_cost(job->slice, segment->shard_items).flops * (double)job->extent.records <=
+               job->policy.flops;
 }

@@ -11,6 +11,9 @@
 /* Beyond two shards, a worker's quick places hold no more work than this, or they would not be quick. */
 #define QUICK_BACKLOG_NS MILLISECOND_NS
 
+/* In comparing workers, this much work weighs as much as one more shard. */
+#define LONG_SHARD_NS (100 * MILLISECOND_NS)
+
 /* How wrong an estimate may be before it counts against the timeout. */
 #define ESTIMATE_MARGIN 4
 
@@ -117,12 +120,21 @@ static void charge(struct scheduler *scheduler, const struct sched_job *job, int
         scheduler->live_allowance_ns -= ns;
 }
 
-static void earn_live_allowance(struct scheduler *scheduler, int64_t batch_ns)
+static void earn_live_allowance(struct scheduler *scheduler, int64_t ns)
 {
     int64_t most_ns = LIVE_BURST_NS * scheduler->worker_count;
-    scheduler->live_allowance_ns = scheduler->batch_tasks
-                                       ? min64(scheduler->live_allowance_ns + LIVE_PARTS * batch_ns, most_ns)
-                                       : most_ns;
+    scheduler->live_allowance_ns = clamp64(scheduler->live_allowance_ns + ns, -most_ns, most_ns);
+}
+
+/* The workers that live work may go to: with its allowance spent, only those where it holds up no batch. */
+static uint64_t open_to_live(struct scheduler *scheduler)
+{
+    uint64_t with_batch = 0;
+    for (int i = 0; i < scheduler->worker_count; i++)
+        with_batch |= (uint64_t)(scheduler->workers[i].batch_tasks > 0) << i;
+    if (!with_batch)
+        scheduler->live_allowance_ns = LIVE_BURST_NS * scheduler->worker_count;
+    return scheduler->live_allowance_ns > 0 ? UINT64_MAX : ~with_batch;
 }
 
 static struct sched_task *assign(struct scheduler *scheduler, struct sched_task *task, int index,
@@ -138,7 +150,7 @@ static struct sched_task *assign(struct scheduler *scheduler, struct sched_task 
                                       (double)(order->in.bytes + order->out.bytes) / worker->bytes_per_ns);
     worker->held[place]++;
     worker->held_ns[place] += task->estimate_ns;
-    scheduler->batch_tasks += task->job->queue != QUEUE_LIVE;
+    worker->batch_tasks += task->job->queue != QUEUE_LIVE;
     list_move_last(&worker->tasks, &task->link);
     charge(scheduler, task->job, task->estimate_ns);
     return task;
@@ -147,12 +159,13 @@ static struct sched_task *assign(struct scheduler *scheduler, struct sched_task 
 static void take_back(struct scheduler *scheduler, struct sched_task *task, int64_t busy_ns)
 {
     struct sched_worker *worker = &scheduler->workers[task->worker];
+    task->job->on_trial &= !task->suspect;
     worker->held[task->place]--;
     worker->held_ns[task->place] -= task->estimate_ns;
     charge(scheduler, task->job, busy_ns - task->estimate_ns);
     if (task->job->queue != QUEUE_LIVE) {
-        earn_live_allowance(scheduler, busy_ns);
-        scheduler->batch_tasks--;
+        earn_live_allowance(scheduler, LIVE_PARTS * busy_ns);
+        worker->batch_tasks--;
     }
 }
 
@@ -183,12 +196,19 @@ static uint64_t with_room(const struct scheduler *scheduler, uint64_t set, enum 
     return set;
 }
 
+static int64_t held_ns(const struct sched_worker *worker)
+{
+    return worker->held_ns[PLACE_QUICK] + worker->held_ns[PLACE_BULK];
+}
+
 /* The worker of a non-empty set that holds least; among equals, a preferred one. */
 static int least_loaded(const struct scheduler *scheduler, uint64_t set, uint64_t preferred)
 {
-    int best = 0, best_load = INT32_MAX;
+    int best = 0;
+    int64_t best_load = INT64_MAX;
     for (int i = 0; i < scheduler->worker_count; i++) {
-        int load = 2 * scheduler_held(&scheduler->workers[i]) + !(preferred >> i & 1);
+        const struct sched_worker *worker = &scheduler->workers[i];
+        int64_t load = 2 * (scheduler_held(worker) + held_ns(worker) / LONG_SHARD_NS) + !(preferred >> i & 1);
         if (set >> i & 1 && load < best_load) {
             best = i;
             best_load = load;
@@ -197,11 +217,21 @@ static int least_loaded(const struct scheduler *scheduler, uint64_t set, uint64_
     return best;
 }
 
-/* Sends the oldest suspect to an empty worker, or else takes one out of `workers` so that it empties. If
+static struct sched_task *first_suspect(struct scheduler *scheduler)
+{
+    list_for_each (link, &scheduler->suspects)
+        if (!CONTAINER_OF(link, struct sched_task, link)->job->on_trial)
+            return CONTAINER_OF(link, struct sched_task, link);
+    return NULL;
+}
+
+/* Sends the first suspect to an empty worker, or else takes one out of `workers` so that it empties. If
  * there is a choice, that is not one which it has already killed: the fault may be the device's. */
 static struct sched_task *next_suspect(struct scheduler *scheduler, uint64_t *workers, int64_t now_ns)
 {
-    struct sched_task *task = CONTAINER_OF(scheduler->suspects.next, struct sched_task, link);
+    struct sched_task *task = first_suspect(scheduler);
+    if (!task)
+        return NULL;
     uint64_t untried = 0;
     for (int i = 0; i < scheduler->worker_count; i++)
         untried |= (uint64_t)scheduler->workers[i].ready << i & ~task->fatal_to;
@@ -213,6 +243,7 @@ static struct sched_task *next_suspect(struct scheduler *scheduler, uint64_t *wo
     if (scheduler_held(&scheduler->workers[index]))
         return NULL;
     scheduler->retries++;
+    task->job->on_trial = true;
     return assign(scheduler, task, index, PLACE_BULK, now_ns);
 }
 
@@ -276,15 +307,13 @@ static struct sched_task *next_of(struct scheduler *scheduler, enum priority pri
 struct sched_task *scheduler_next(struct scheduler *scheduler, int64_t now_ns)
 {
     uint64_t workers = ready_workers(scheduler);
-    struct sched_task *task =
-        list_empty(&scheduler->suspects) ? NULL : next_suspect(scheduler, &workers, now_ns);
+    struct sched_task *task = next_suspect(scheduler, &workers, now_ns);
     if (task || (!scheduler->spare && !(scheduler->spare = malloc(sizeof *task))))
         return task;
     uint64_t room[PLACES] = {with_room(scheduler, workers, PLACE_QUICK),
                              with_room(scheduler, workers, PLACE_BULK)};
-    earn_live_allowance(scheduler, 0);
-    if (scheduler->live_allowance_ns > 0)
-        task = next_of(scheduler, PRIORITY_LIVE, room, now_ns);
+    task = next_of(scheduler, PRIORITY_LIVE, (uint64_t[PLACES]){room[PLACE_QUICK] & open_to_live(scheduler)},
+                   now_ns);
     return task ? task : next_of(scheduler, PRIORITY_BATCH, room, now_ns);
 }
 
@@ -317,7 +346,8 @@ void scheduler_worker_lost(struct scheduler *scheduler, int worker)
         task->strikes += task->suspect;
         task->fatal_to |= (uint64_t)task->suspect << worker;
         task->suspect = true;
-        list_move_last(&scheduler->suspects, link);
+        /* One that has been struck goes first, or its job's other shards would each get their strikes too. */
+        list_move_last(task->strikes ? scheduler->suspects.next : &scheduler->suspects, link);
         job->poisoned |= !job->stopped && task->strikes == MOST_STRIKES;
         if (job->stopped || job->poisoned)
             scheduler_stop(scheduler, job);
@@ -327,11 +357,12 @@ void scheduler_worker_lost(struct scheduler *scheduler, int worker)
 bool scheduler_is_overdue(const struct scheduler *scheduler, int index, int64_t timeout_ns, int64_t now_ns)
 {
     const struct sched_worker *worker = &scheduler->workers[index];
-    int64_t allowed_ns =
-        timeout_ns + ESTIMATE_MARGIN * (worker->held_ns[PLACE_QUICK] + worker->held_ns[PLACE_BULK]);
+    int64_t allowed_ns = timeout_ns + ESTIMATE_MARGIN * held_ns(worker);
     list_for_each (link, &worker->tasks) {
         const struct sched_task *task = CONTAINER_OF(link, struct sched_task, link);
-        if (now_ns - max64(task->sent_ns, worker->finished_ns[task->place]) > allowed_ns)
+        int64_t since_ns =
+            max64(task->sent_ns, max64(worker->finished_ns[task->place], worker->loading_until_ns));
+        if (now_ns - since_ns > allowed_ns)
             return true;
     }
     return false;

@@ -40,6 +40,7 @@ struct sched_job {
     struct list link, changed_link;
     uint64_t preferred_workers; /* those that have its buffers */
     int tasks;                  /* with workers, or waiting to run again */
+    bool on_trial;              /* a suspect of it is running. One at a time is enough to find out. */
     bool stopped;
     bool poisoned; /* stopped because a shard of it kept killing workers */
 };
@@ -63,6 +64,8 @@ struct sched_worker {
     struct list tasks;
     int held[PLACES];
     int64_t held_ns[PLACES], finished_ns[PLACES];
+    int batch_tasks;
+    int64_t loading_until_ns; /* a plan may keep it from its shards until then */
 };
 
 struct scheduler {
@@ -73,7 +76,6 @@ struct scheduler {
     struct list suspects;
     struct list changed; /* jobs that have made progress or lost a task, for the caller to take */
     struct sched_task *spare;
-    int batch_tasks;
     int64_t live_allowance_ns;
     uint64_t last_id;
     int64_t retries;

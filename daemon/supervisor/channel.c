@@ -21,6 +21,7 @@ struct channel {
     struct channel_owner owner;
     struct list queue;
     int queued;
+    uint64_t packets_gone;
     struct list unsent_link, *unsent;
 };
 
@@ -30,6 +31,7 @@ static void drop_packet(struct channel *channel, struct queued_packet *queued)
     wire_packet_clear(&queued->packet);
     free(queued);
     channel->queued--;
+    channel->packets_gone++;
 }
 
 static int send_queue(struct channel *channel)
@@ -172,6 +174,16 @@ void channel_send(struct channel *channel, const struct wire_message *message)
                                  message);
     channel->failure = status == -ENOSPC ? add_to_new_packet(channel, message) : status;
     list_move_last(channel->unsent, &channel->unsent_link);
+}
+
+uint64_t channel_mark(const struct channel *channel)
+{
+    return channel->packets_gone + (uint64_t)channel->queued;
+}
+
+bool channel_has_sent(const struct channel *channel, uint64_t mark)
+{
+    return channel->packets_gone >= mark;
 }
 
 void channel_flush_all(struct list *unsent)

@@ -27,6 +27,10 @@ void channel_close(struct channel *channel);
 /* Queues a message. A failure shows later, as the channel's end. */
 void channel_send(struct channel *channel, const struct wire_message *message);
 
+/* Marks the end of what is queued now, for asking later whether all of that has gone. */
+uint64_t channel_mark(const struct channel *channel);
+bool channel_has_sent(const struct channel *channel, uint64_t mark);
+
 /* Sends what has been queued since the last call, so that one packet carries many messages. */
 void channel_flush_all(struct list *unsent);
 

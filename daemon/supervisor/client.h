@@ -11,6 +11,7 @@ struct client {
     struct user *user;
     pid_t pid;
     bool greeted;
+    uint64_t last_answer; /* a mark on its channel */
     struct id_map buffers, plans, jobs;
     int64_t job_count, shared_bytes;
 };

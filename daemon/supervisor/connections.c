@@ -106,6 +106,16 @@ void connections_accept(struct daemon *daemon, int fd)
     free(client);
 }
 
+bool connections_are_flushed(const struct daemon *daemon)
+{
+    list_for_each (link, &daemon->clients) {
+        const struct channel *channel = CONTAINER_OF(link, struct client, link)->channel;
+        if (!channel_has_sent(channel, channel_mark(channel)))
+            return false;
+    }
+    return true;
+}
+
 void connections_close_all(struct daemon *daemon)
 {
     list_for_each (link, &daemon->clients)

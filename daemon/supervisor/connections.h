@@ -6,4 +6,7 @@
 /* Takes over a connected socket. */
 void connections_accept(struct daemon *daemon, int fd);
 
+/* Whether every client has been sent all that was queued for it. */
+bool connections_are_flushed(const struct daemon *daemon);
+
 void connections_close_all(struct daemon *daemon);

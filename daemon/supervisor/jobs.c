@@ -130,7 +130,7 @@ static int prepare(struct client_job *job, const struct wire_job *request, struc
 {
     struct client *client = job->client;
     struct job *geometry = &job->sched.job;
-    struct ring input, output;
+    struct ring input = {0}, output = {0};
     if (client->daemon->draining)
         return error_set(error, -ESHUTDOWN, "the daemon is shutting down");
     if (!(job->plan = plan_hold_find(client, request->plan, error)) ||

@@ -6,6 +6,7 @@
 #include "daemon/supervisor/log.h"
 
 #define MOST_KEYED_ARRAY_BYTES MIB
+#define LOAD_NS_FOR_A_POINT 2000 /* planning an FFT of a prime size is this slow at worst */
 #define MOST_IDLE_PLANS 64
 #define MOST_IDLE_BYTES (256 * MIB)
 
@@ -101,6 +102,8 @@ struct cached_plan *plan_cache_add(struct daemon *daemon, struct plan_key key, s
     list_init(&cached->link);
     list_move_last(&daemon->plans, &cached->link);
     pool_share(&daemon->pool, &cached->shared, image_fd, image_bytes, true);
+    for (int k = 0; k < plan->stage_count; k++)
+        cached->shared.load_ns += plan->stages[k].fft_size * LOAD_NS_FOR_A_POINT;
     return cached;
 }
 
@@ -117,7 +120,9 @@ static void warm(struct daemon *daemon, struct named_chain *chain)
     struct error error = {.text = "out of memory"};
     struct plan_request request = named_chain_request(chain);
     struct cached_plan *cached = NULL;
-    int fd = memfd_from_bytes(chain->image, (size_t)chain->image->bytes, &error);
+    /* After a reload, the workspace may still be smaller than the file says. */
+    bool fits = job_check_plan(chain->plan, daemon->pool.options.piece_bytes, &error) == 0;
+    int fd = fits ? memfd_from_bytes(chain->image, (size_t)chain->image->bytes, &error) : -1;
     if (fd >= 0) {
         cached =
             plan_cache_add(daemon, plan_key_make(&request, NULL, 0), chain->plan, fd, chain->image->bytes);

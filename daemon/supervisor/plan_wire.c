@@ -1,5 +1,7 @@
 #include "daemon/supervisor/plan_wire.h"
 
+#include <stdlib.h>
+
 struct cursor {
     const char *at;
     size_t left;
@@ -65,9 +67,14 @@ int plan_wire_decode(const struct wire_message *message, struct decoded_plan *de
     return well_formed ? 0 : error_set(error, -EPROTO, "the request for a plan is malformed");
 }
 
-struct wire_plan_info plan_wire_describe(const struct plan *plan, struct wire_axis *axes)
+struct wire_plan_info plan_wire_describe(const struct plan *plan, void **tail, size_t *tail_bytes)
 {
     const struct signal *output = plan_output(plan);
+    size_t axis_bytes = (size_t)output->rank * sizeof(struct wire_axis);
+    *tail_bytes = axis_bytes + (size_t)plan->listed_count * sizeof *plan->listed;
+    struct wire_axis *axes = *tail = malloc(*tail_bytes + 1);
+    if (axes && plan->listed)
+        memcpy(axes + output->rank, plan->listed, *tail_bytes - axis_bytes);
     int64_t look_ahead = slice_look_ahead((struct slice){.stages = plan->stages, .count = plan->stage_count});
     struct wire_plan_info info = {.input_item_bytes = item_bytes(plan_input_item(plan)),
                                   .output_item_bytes = item_bytes(plan_output_item(plan)),
@@ -82,11 +89,13 @@ struct wire_plan_info plan_wire_describe(const struct plan *plan, struct wire_ax
     snprintf(info.output_format, sizeof info.output_format, "%s",
              format_name(plan_output_item(plan).format).text);
     snprintf(info.output_unit, sizeof info.output_unit, "%s", signal_unit_name(output->unit));
-    for (int i = 0; i < output->rank; i++) {
+    for (int i = 0; axes && i < output->rank; i++) {
         const struct axis *axis = &output->axes[i];
         axes[i] = (struct wire_axis){.length = axis->length, .step = axis->label.step};
         snprintf(axes[i].name, sizeof axes[i].name, "%s", axis->label.name);
         snprintf(axes[i].unit, sizeof axes[i].unit, "%s", axis_unit_name(axis->label.unit));
+        if (axis->label.is_listed)
+            axes[i].listed_at = axis_bytes + (size_t)axis->label.listed_from * sizeof *plan->listed;
         axis_numbering(axis, &axes[i].first, &axes[i].wrap);
     }
     return info;

@@ -15,5 +15,5 @@ struct decoded_plan {
 
 int plan_wire_decode(const struct wire_message *message, struct decoded_plan *decoded, struct error *error);
 
-/* `axes` has room for MOST_AXES. */
-struct wire_plan_info plan_wire_describe(const struct plan *plan, struct wire_axis *axes);
+/* The answer's body, and its tail, which the caller frees. That is NULL if out of memory. */
+struct wire_plan_info plan_wire_describe(const struct plan *plan, void **tail, size_t *tail_bytes);

@@ -58,14 +58,22 @@ struct plan_hold *plan_hold_find(struct client *client, uint64_t id, struct erro
     return hold;
 }
 
-/* A plan that no job could run is refused now, and not at its first job. */
-static int check_workspace(const struct daemon *daemon, const struct plan *plan, struct error *error)
+static int hold_plan(struct client *client, uint64_t id, struct cached_plan *cached, struct error *error)
 {
-    struct job job;
-    struct extent endless = {ENDLESS, 1, {0, ENDLESS}, {0, ENDLESS}};
-    struct shard_policy policy = {.bytes = 1, .piece_bytes = daemon->pool.options.piece_bytes};
-    int status = job_init(&job, plan, endless, policy, error);
-    job_release(&job);
+    struct daemon *daemon = client->daemon;
+    struct plan_hold *hold = malloc(sizeof *hold);
+    int status = hold ? job_check_plan(cached->plan, daemon->pool.options.piece_bytes, error)
+                      : daemon_out_of_memory(error);
+    if (status < 0 || quota_take_sized(&daemon->quota, client->user, RESOURCE_PLANS, RESOURCE_PLAN_BYTES,
+                                       cached_plan_bytes(cached), error) < 0) {
+        free(hold);
+        return error->code;
+    }
+    *hold = (struct plan_hold){.id = id, .cached = cached, .user = client->user, .references = 1};
+    cached->references++;
+    status = client_name_object(&client->plans, &hold->id, error);
+    if (status < 0)
+        plan_hold_release(daemon, hold);
     return status;
 }
 
@@ -73,27 +81,17 @@ static int check_workspace(const struct daemon *daemon, const struct plan *plan,
 static int grant(struct client *client, uint64_t id, struct cached_plan *cached, struct error *error)
 {
     struct daemon *daemon = client->daemon;
-    struct plan_hold *hold = malloc(sizeof *hold);
-    int status = hold ? check_workspace(daemon, cached->plan, error) : daemon_out_of_memory(error);
-    if (status < 0 || quota_take_sized(&daemon->quota, client->user, RESOURCE_PLANS, RESOURCE_PLAN_BYTES,
-                                       cached_plan_bytes(cached), error) < 0) {
-        free(hold);
-        plan_cache_release(daemon, cached);
-        return error->code;
-    }
-    *hold = (struct plan_hold){.id = id, .cached = cached, .user = client->user, .references = 1};
-    if (client_name_object(&client->plans, &hold->id, error) < 0) {
-        plan_hold_release(daemon, hold);
-        return error->code;
-    }
-    struct wire_axis axes[MOST_AXES];
-    struct wire_plan_info info = plan_wire_describe(cached->plan, axes);
-    channel_send(client->channel, &(struct wire_message){.type = WIRE_REPLY,
-                                                         .id = id,
-                                                         WIRE_BODY(info),
-                                                         .tail = axes,
-                                                         .tail_bytes = info.rank * sizeof *axes});
-    return 0;
+    struct wire_message reply = {.type = WIRE_REPLY, .id = id, .body_bytes = sizeof(struct wire_plan_info)};
+    void *tail;
+    struct wire_plan_info info = plan_wire_describe(cached->plan, &tail, &reply.tail_bytes);
+    int status = tail ? hold_plan(client, id, cached, error) : daemon_out_of_memory(error);
+    reply.body = &info;
+    reply.tail = tail;
+    if (status == 0)
+        channel_send(client->channel, &reply);
+    plan_cache_release(daemon, cached);
+    free(tail);
+    return status;
 }
 
 /* ---- Compiling ---- */

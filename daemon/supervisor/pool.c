@@ -28,6 +28,9 @@ static void offer(struct worker *worker, struct shared *shared)
     if (shared->workers & bit || !worker->channel)
         return;
     shared->workers |= bit;
+    int64_t *loading_until_ns = &worker->pool->scheduler->workers[worker->index].loading_until_ns;
+    if (shared->load_ns)
+        *loading_until_ns = max64(*loading_until_ns, clock_now_ns()) + shared->load_ns;
     channel_send(worker->channel,
                  &(struct wire_message){.type = shared->is_plan ? WORKER_PLAN_ADD : WORKER_MEMORY_ADD,
                                         .flags = WIRE_TAKES_FD,

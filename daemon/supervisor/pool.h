@@ -16,6 +16,7 @@ struct shared {
     uint64_t id;
     int fd;
     int64_t bytes;
+    int64_t load_ns; /* a generous bound on loading it, if it is a plan */
     bool is_plan;
     bool is_warm;     /* every worker loads it before it is ready */
     uint64_t workers; /* that have it */

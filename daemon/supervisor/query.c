@@ -55,6 +55,9 @@ int query_handle(struct client *client, struct wire_message *message, struct err
 {
     char *text = NULL;
     size_t bytes = 0;
+    /* An answer costs far more than its question. */
+    if (!channel_has_sent(client->channel, client->last_answer))
+        return error_set(error, -EBUSY, "read the answer to one query before sending the next");
     FILE *out = open_memstream(&text, &bytes);
     if (!out)
         return daemon_out_of_memory(error);
@@ -65,6 +68,7 @@ int query_handle(struct client *client, struct wire_message *message, struct err
         channel_send(
             client->channel,
             &(struct wire_message){.type = WIRE_REPLY, .id = message->id, .tail = text, .tail_bytes = bytes});
+    client->last_answer = channel_mark(client->channel);
     free(text);
     return status;
 }

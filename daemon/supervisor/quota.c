@@ -51,6 +51,17 @@ int quota_take(struct quota *quota, struct user *user, enum resource resource, i
         return past_own ? refuse(resource, "per_user.", own_limit, user->used[resource], error)
                         : refuse(resource, "", limit, quota->used[resource], error);
     }
+    bool takes_descriptor =
+        resource == RESOURCE_CLIENTS || resource == RESOURCE_BUFFERS || resource == RESOURCE_PLANS;
+    const int64_t *used = quota->used;
+    if (takes_descriptor &&
+        used[RESOURCE_CLIENTS] + used[RESOURCE_BUFFERS] + used[RESOURCE_PLANS] >= quota->most_descriptors) {
+        quota->refusals[resource]++;
+        return error_set(error, -EDQUOT,
+                         "this would pass the daemon's limit on open files (RLIMIT_NOFILE), which "
+                         "leaves room for %" PRId64 " clients, buffers and plans",
+                         quota->most_descriptors);
+    }
     quota_give(quota, user, resource, -amount);
     return 0;
 }

@@ -14,6 +14,7 @@ struct user {
 /* Users stay for the daemon's life: each is a few words, and there is one for each uid that has called. */
 struct quota {
     struct limits limits;
+    int64_t most_descriptors; /* for clients, buffers and plans, which take one each */
     int64_t used[RESOURCES];
     int64_t refusals[RESOURCES];
     struct id_map users;

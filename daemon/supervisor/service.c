@@ -202,7 +202,8 @@ static void on_turn(uv_prepare_t *handle)
     announce_when_warm(service);
     if (service->options->is_private && list_empty(&daemon->clients) && !daemon->draining)
         start_drain(service, 0);
-    if (daemon->draining && list_empty(&daemon->jobs))
+    if (daemon->draining && list_empty(&daemon->jobs) &&
+        (daemon->pool.stopping || connections_are_flushed(daemon)))
         stop(service);
 }
 
@@ -247,12 +248,17 @@ static void start_workers(struct daemon *daemon, const struct config *config)
     pool_start(&daemon->pool, &devices);
 }
 
+/* Returns how many descriptors clients may take. The rest are for workers, and for messages on their way. */
+static int64_t claim_descriptors(void)
+{
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    return (int64_t)(files.rlim_max / 2);
+}
+
 static void prepare_process(const struct service_options *options)
 {
-    struct rlimit files;
-    /* Each client, buffer and plan takes a descriptor. */
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     signal(SIGPIPE, SIG_IGN);
     /* What a private daemon inherits is its client's: pipes that others wait on, and its link to systemd. */
     if (options->is_private) {
@@ -265,14 +271,7 @@ static void release(struct service *service)
 {
     struct daemon *daemon = &service->daemon;
     plan_cache_clear(daemon);
-    /* A late signal would otherwise find its default action back. */
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, NULL);
-    for (size_t i = 0; i < ARRAY_LENGTH(service->signals); i++)
-        uv_close((uv_handle_t *)&service->signals[i], NULL);
     uv_run(daemon->loop, UV_RUN_DEFAULT);
-    uv_loop_close(daemon->loop);
     scheduler_release(&daemon->scheduler);
     quota_release(&daemon->quota);
     config_destroy(daemon->config);
@@ -280,7 +279,9 @@ static void release(struct service *service)
 
 int service_run(const struct service_options *options, struct config *config, struct error *error)
 {
-    struct service service = {.options = options, .at_start = *config};
+    /* Its signal handlers stay to the end, or a late SIGTERM would turn a clean exit into a kill. */
+    static struct service service;
+    service = (struct service){.options = options, .at_start = *config};
     struct daemon *daemon = &service.daemon;
     prepare_process(options);
     if (!options->is_private && listener_open(&service.listener, &config->socket, error) < 0) {
@@ -289,6 +290,7 @@ int service_run(const struct service_options *options, struct config *config, st
     }
     log_configure(config->log);
     daemon->loop = uv_default_loop();
+    daemon->quota.most_descriptors = claim_descriptors();
     daemon->started_ns = clock_now_ns();
     struct list *lists[] = {&daemon->unsent, &daemon->clients, &daemon->jobs, &daemon->plans,
                             &daemon->compilations};

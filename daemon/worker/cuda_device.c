@@ -1,9 +1,10 @@
-/* One GPU as a device. It has two lanes.
+/* One GPU as a device. It has two kinds of lane.
  *
  * The bulk lane has a stream each for upload, compute and download, chained by events over `buffers` sets of
  * device memory: shard n+1 goes up while n is computed and n-1 comes down.
  *
- * The quick lane, for small and live shards, is one stream of high priority. The copy engines ignore
+ * A quick lane, for small and live shards, is one stream of high priority. There are two, since a small
+ * kernel mostly waits for the link. The copy engines ignore
  * priority, so it never uses them: its kernels read and write pinned host memory themselves. */
 #include <stdlib.h>
 
@@ -13,10 +14,12 @@
 #include "kernels/cuda/cuda.h"
 
 #define STAGING_BYTES (2 * LIVE_SHARD_BYTES)
+#define COPY_ALIGNMENT 4096
 #define QUICK_PIECE_BYTES (CUDA_FFT_BATCH_POINTS * (int64_t)sizeof(float2))
 
 enum lane {
     LANE_QUICK,
+    LANE_QUICK_SECOND,
     LANE_BULK,
     LANES,
 };
@@ -38,8 +41,9 @@ struct flight {
 };
 
 struct buffer_set {
-    void *in, *out;
-    cudaEvent_t uploaded, computed, downloaded;
+    char *in, *out;
+    cudaEvent_t uploaded, computed;
+    cudaEvent_t downloaded; /* a flight's `done`: each event between two copies costs the link a little */
 };
 
 struct device {
@@ -49,7 +53,7 @@ struct device {
     struct buffer_set sets[WORKER_BULK_SHARDS];
     int set_count;
     struct tally *tally; /* the bulk lane's, on the device */
-    void *quick_in;
+    void *quick_in[LANE_BULK];
     void *pool_anchor;       /* makes the memory pool keep its first block */
     struct staging *staging; /* for each slot, and one more for loading plans */
     struct flight flights[WORKER_MOST_SHARDS];
@@ -59,18 +63,22 @@ struct device {
 
 static cudaError_t open_set(struct buffer_set *set, int64_t bytes)
 {
-    cudaError_t status = cudaMalloc(&set->in, (size_t)bytes);
-    THEN(status, cudaMalloc(&set->out, (size_t)bytes));
+    cudaError_t status = cudaMalloc((void **)&set->in, (size_t)bytes + COPY_ALIGNMENT);
+    THEN(status, cudaMalloc((void **)&set->out, (size_t)bytes + COPY_ALIGNMENT));
     THEN(status, cudaEventCreateWithFlags(&set->uploaded, cudaEventDisableTiming));
     THEN(status, cudaEventCreateWithFlags(&set->computed, cudaEventDisableTiming));
-    return THEN(status, cudaEventCreateWithFlags(&set->downloaded, cudaEventDisableTiming));
+    set->downloaded = set->computed;
+    return status;
 }
 
 static cudaError_t allocate(struct device *device, const struct worker_open *options)
 {
     int lowest = 0, highest = 0;
     cudaError_t status = cudaDeviceGetStreamPriorityRange(&lowest, &highest);
-    THEN(status, cuda_lane_open(&device->lanes[LANE_QUICK], QUICK_PIECE_BYTES, highest));
+    for (int lane = 0; lane < LANE_BULK; lane++) {
+        THEN(status, cuda_lane_open(&device->lanes[lane], QUICK_PIECE_BYTES, highest));
+        THEN(status, cudaMalloc(&device->quick_in[lane], STAGING_BYTES));
+    }
     THEN(status, cuda_lane_open(&device->lanes[LANE_BULK], options->piece_bytes, lowest));
     THEN(status, cudaStreamCreateWithFlags(&device->upload, cudaStreamNonBlocking));
     THEN(status, cudaStreamCreateWithFlags(&device->download, cudaStreamNonBlocking));
@@ -79,7 +87,6 @@ static cudaError_t allocate(struct device *device, const struct worker_open *opt
         THEN(status, open_set(&device->sets[i], options->piece_bytes));
     for (int i = 0; i < WORKER_MOST_SHARDS; i++)
         THEN(status, cudaEventCreateWithFlags(&device->flights[i].done, cudaEventDisableTiming));
-    THEN(status, cudaMalloc(&device->quick_in, STAGING_BYTES));
     THEN(status, cudaMalloc((void **)&device->tally, sizeof *device->tally));
     return THEN(status,
                 cudaHostAlloc((void **)&device->staging, (WORKER_MOST_SHARDS + 1) * sizeof *device->staging,
@@ -116,6 +123,7 @@ static int cuda_open(const struct worker_open *options, struct device **result, 
     if (ordinal < 0 || cuda_check(cudaSetDevice(ordinal), DEVICE_LOST, "opening the GPU", error) < 0 ||
         cuda_check(cudaGetDeviceProperties(&properties, ordinal), DEVICE_LOST, "opening the GPU", error) < 0)
         return error->code;
+    cuda_gpus_move_near(ordinal);
     snprintf(ready->name, sizeof ready->name, "%.90s", properties.name);
     struct device *device = *result = calloc(1, sizeof *device);
     if (!device)
@@ -133,7 +141,8 @@ static void cuda_close(struct device *device)
         cudaFree(device->sets[i].out);
     }
     cudaFree(device->pool_anchor);
-    cudaFree(device->quick_in);
+    for (int lane = 0; lane < LANE_BULK; lane++)
+        cudaFree(device->quick_in[lane]);
     cudaFree(device->tally);
     cudaFreeHost(device->staging);
     for (int lane = 0; lane < LANES; lane++)
@@ -187,13 +196,14 @@ static cudaError_t upload_tables(struct device *device, char *to, const char *ta
 static int cuda_load_plan(struct device *device, const struct plan_image *image, void **tables,
                           struct error *error)
 {
-    struct cuda_lane *quick = &device->lanes[LANE_QUICK];
     int64_t bytes = image->bytes - image->tables_offset;
+    bool prepared = true;
     *tables = NULL;
-    if (!prepare(&device->lanes[LANE_BULK], image->stages, image->stage_count) ||
-        (ffts_fit_quick_lane(image->stages, image->stage_count) &&
-         !prepare(quick, image->stages, image->stage_count)) ||
-        (bytes && cudaMallocAsync(tables, (size_t)bytes, quick->stream) != cudaSuccess))
+    for (int lane = ffts_fit_quick_lane(image->stages, image->stage_count) ? LANE_QUICK : LANE_BULK;
+         lane < LANES; lane++)
+        prepared = prepared && prepare(&device->lanes[lane], image->stages, image->stage_count);
+    if (!prepared ||
+        (bytes && cudaMallocAsync(tables, (size_t)bytes, device->lanes[LANE_QUICK].stream) != cudaSuccess))
         return out_of_memory(device, error);
     return cuda_check(upload_tables(device, *tables, plan_image_tables(image), bytes), DEVICE_LOST,
                       "loading a plan", error);
@@ -222,6 +232,14 @@ static bool fits_quick_lane(const struct task *task)
                QUICK_PIECE_BYTES;
 }
 
+static enum lane emptier_quick_lane(const struct device *device)
+{
+    int64_t first = device->started[LANE_QUICK] - device->finished[LANE_QUICK];
+    return first > device->started[LANE_QUICK_SECOND] - device->finished[LANE_QUICK_SECOND]
+               ? LANE_QUICK_SECOND
+               : LANE_QUICK;
+}
+
 static cudaError_t run(struct cuda_lane *lane, struct task *task, const void *in, void *out,
                        struct tally *tally)
 {
@@ -237,18 +255,19 @@ static cudaError_t run(struct cuda_lane *lane, struct task *task, const void *in
 
 static cudaError_t start_quick(struct device *device, struct task *task, struct flight *flight)
 {
-    struct cuda_lane *lane = &device->lanes[LANE_QUICK];
+    struct cuda_lane *lane = &device->lanes[flight->lane];
     struct staging *staging = &device->staging[task->slot];
-    const void *in = staging->in;
-    transfer_read(&task->in, staging->in);
     /* A plan's first kernel reads its input about once. A later one may go back to it many times. */
-    if (task->shard.first_stage > 0) {
-        cuda_copy(device->quick_in, in, transfer_bytes(&task->in), lane->stream);
-        in = device->quick_in;
-    }
+    bool reads_in_place = task->shard.first_stage == 0;
+    void *in = reads_in_place ? pinning_reach(&task->in, task->slice.stages->in.format) : NULL;
+    void *out = pinning_reach(&task->out, task->slice.stages[task->slice.count - 1].out.format);
+    if (!in)
+        transfer_read(&task->in, in = staging->in);
+    if (!reads_in_place)
+        cuda_copy(in = device->quick_in[flight->lane], staging->in, transfer_bytes(&task->in), lane->stream);
     staging->tally = (struct tally){0};
-    flight->out_is_staged = true;
-    cudaError_t status = run(lane, task, in, staging->out, &staging->tally);
+    flight->out_is_staged = !out;
+    cudaError_t status = run(lane, task, in, out ? out : staging->out, &staging->tally);
     return THEN(status, cudaEventRecord(flight->done, lane->stream));
 }
 
@@ -257,18 +276,39 @@ static bool is_worth_staging(const struct transfer *transfer)
     return transfer_bytes(transfer) <= SMALL_JOB_BYTES && !pinning_covers(transfer);
 }
 
+/* Copies are fastest between addresses that are aligned alike, so samples start as far into a page on the
+ * device as they do on the host. */
+static int64_t skew(const struct transfer *transfer, struct format format)
+{
+    return transfer->offsets[0] % format_sample_bytes(format) ? 0 : transfer->offsets[0] % COPY_ALIGNMENT;
+}
+
+static char *device_input(const struct task *task, const struct buffer_set *set)
+{
+    return set->in + skew(&task->in, task->slice.stages->in.format);
+}
+
+static char *device_output(const struct task *task, const struct buffer_set *set)
+{
+    return set->out + skew(&task->out, task->slice.stages[task->slice.count - 1].out.format);
+}
+
 static cudaError_t upload(struct device *device, struct task *task, struct buffer_set *set)
 {
-    char *staged = device->staging[task->slot].in;
+    char *staged = device->staging[task->slot].in, *in = device_input(task, set);
     /* A single set turns all overlap off. */
     cudaError_t status =
         cudaStreamWaitEvent(device->upload, device->set_count > 1 ? set->computed : set->downloaded, 0);
     if (is_worth_staging(&task->in)) {
         transfer_read(&task->in, staged);
-        THEN(status, cudaMemcpyAsync(set->in, staged, (size_t)transfer_bytes(&task->in),
-                                     cudaMemcpyHostToDevice, device->upload));
+        THEN(status, cudaMemcpyAsync(in, staged, (size_t)transfer_bytes(&task->in), cudaMemcpyHostToDevice,
+                                     device->upload));
     } else {
-        THEN(status, pinning_copy(&task->in, set->in, cudaMemcpyHostToDevice, device->upload));
+        /* From the start of the page, which is quicker than from the first sample. */
+        struct transfer widened = task->in;
+        widened.offsets[0] -= in - set->in;
+        widened.bytes[0] += in - set->in;
+        THEN(status, pinning_copy(&widened, set->in, cudaMemcpyHostToDevice, device->upload));
     }
     return THEN(status, cudaEventRecord(set->uploaded, device->upload));
 }
@@ -278,7 +318,7 @@ static cudaError_t compute(struct device *device, struct task *task, struct buff
     struct cuda_lane *lane = &device->lanes[LANE_BULK];
     cudaError_t status = cudaStreamWaitEvent(lane->stream, set->uploaded, 0);
     THEN(status, cudaStreamWaitEvent(lane->stream, set->downloaded, 0));
-    THEN(status, run(lane, task, set->in, set->out, device->tally));
+    THEN(status, run(lane, task, device_input(task, set), device_output(task, set), device->tally));
     cuda_move_tally(&device->staging[task->slot].tally, device->tally, lane->stream);
     return THEN(status, cudaEventRecord(set->computed, lane->stream));
 }
@@ -286,15 +326,15 @@ static cudaError_t compute(struct device *device, struct task *task, struct buff
 static cudaError_t download(struct device *device, struct task *task, struct buffer_set *set,
                             struct flight *flight)
 {
+    char *out = device_output(task, set);
     cudaError_t status = cudaStreamWaitEvent(device->download, set->computed, 0);
     flight->out_is_staged = is_worth_staging(&task->out);
     if (flight->out_is_staged)
-        THEN(status,
-             cudaMemcpyAsync(device->staging[task->slot].out, set->out, (size_t)transfer_bytes(&task->out),
-                             cudaMemcpyDeviceToHost, device->download));
+        THEN(status, cudaMemcpyAsync(device->staging[task->slot].out, out, (size_t)transfer_bytes(&task->out),
+                                     cudaMemcpyDeviceToHost, device->download));
     else
-        THEN(status, pinning_copy(&task->out, set->out, cudaMemcpyDeviceToHost, device->download));
-    THEN(status, cudaEventRecord(set->downloaded, device->download));
+        THEN(status, pinning_copy(&task->out, out, cudaMemcpyDeviceToHost, device->download));
+    set->downloaded = flight->done;
     return THEN(status, cudaEventRecord(flight->done, device->download));
 }
 
@@ -311,12 +351,12 @@ static cudaError_t start_bulk(struct device *device, struct task *task, struct f
 static int cuda_start(struct device *device, struct task *task, struct error *error)
 {
     struct flight *flight = &device->flights[task->slot];
-    flight->lane = fits_quick_lane(task) ? LANE_QUICK : LANE_BULK;
+    flight->lane = fits_quick_lane(task) ? emptier_quick_lane(device) : LANE_BULK;
     if (!prepare(&device->lanes[flight->lane], task->slice.stages, task->slice.count))
         return out_of_memory(device, error);
     flight->turn = device->started[flight->lane]++;
     flight->started_ns = clock_now_ns();
-    cudaError_t status = (flight->lane == LANE_QUICK ? start_quick : start_bulk)(device, task, flight);
+    cudaError_t status = (flight->lane == LANE_BULK ? start_bulk : start_quick)(device, task, flight);
     return cuda_check(status, DEVICE_LOST, "starting a shard", error);
 }
 

@@ -1,5 +1,6 @@
 #include "daemon/worker/cuda_gpus.h"
 
+#include <numa.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,6 +44,15 @@ int cuda_gpus_find(const char *name, struct error *error)
     }
     return count < 0 ? count
                      : error_set(error, -ENODEV, "there is no GPU %s among the %d visible", name, count);
+}
+
+void cuda_gpus_move_near(int ordinal)
+{
+    int node = -1;
+    cudaDeviceGetAttribute(&node, cudaDevAttrHostNumaId, ordinal);
+    cudaGetLastError(); /* a driver that does not know is no fault */
+    if (node >= 0 && numa_available() >= 0 && numa_max_node() > 0 && numa_run_on_node(node) == 0)
+        numa_set_preferred(node);
 }
 
 int cuda_gpus_list(void)

@@ -11,6 +11,9 @@
 /* The ordinal of "0", "GPU-<uuid>" or "MIG-<uuid>", or an error. */
 int cuda_gpus_find(const char *name, struct error *error);
 
+/* Runs this process on the NUMA node nearest to the GPU, and has it prefer that node's memory. */
+void cuda_gpus_move_near(int ordinal);
+
 /* Prints a line for each GPU, or else why there are none. Returns an exit status. */
 int cuda_gpus_list(void);
 

@@ -4,9 +4,12 @@
 
 #include "daemon/worker/cuda_gpus.h"
 
-/* Pinning stalls this process's launches for a millisecond or two at this size. A copy cannot cross from
+/* Pinning stalls this process's launches for a few milliseconds at this size. A copy cannot cross from
  * one pinned piece to the next, so smaller ones would mean more copies. */
-#define PIECE_BYTES (32 * MIB)
+#define PIECE_BYTES (64 * MIB)
+
+/* By then, staging has cost about as much as pinning will. */
+#define USES_WORTH_PINNING 128
 
 enum piece_state {
     PIECE_UNTRIED,
@@ -46,6 +49,19 @@ bool pinning_covers(const struct transfer *transfer)
                 return false;
     }
     return true;
+}
+
+void *pinning_reach(const struct transfer *transfer, struct format format)
+{
+    struct memory *memory = transfer->memory;
+    int64_t offset = transfer->offsets[0];
+    void *reached = NULL;
+    if (++memory->small_uses == USES_WORTH_PINNING && memory->bytes <= PIECE_BYTES / 4)
+        pin(memory, 0);
+    if (transfer->bytes[0] && !transfer->bytes[1] && offset % format_sample_bytes(format) == 0 &&
+        offset % PIECE_BYTES + transfer->bytes[0] <= PIECE_BYTES && pinning_covers(transfer))
+        cudaHostGetDevicePointer(&reached, memory->data + offset, 0);
+    return reached;
 }
 
 cudaError_t pinning_copy(const struct transfer *transfer, void *device_data, enum cudaMemcpyKind kind,

@@ -7,6 +7,10 @@
 
 bool pinning_covers(const struct transfer *transfer);
 
+/* Where a kernel can read or write the transfer in place, or NULL. A buffer that small shards keep coming
+ * back to is pinned for this. */
+void *pinning_reach(const struct transfer *transfer, struct format format);
+
 /* Queues a copy between the transfer and `device_data`, in the direction `kind`. */
 cudaError_t pinning_copy(const struct transfer *transfer, void *device_data, enum cudaMemcpyKind kind,
                          cudaStream_t stream);

@@ -15,6 +15,7 @@ struct memory {
     char *data;
     int64_t bytes;
     void *device_state;
+    int64_t small_uses; /* for the device to count */
 };
 
 /* The bytes of a worker_span: the second run is empty unless they pass the ring's end. */

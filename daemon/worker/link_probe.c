@@ -91,6 +91,8 @@ static int serve(char **names, int name_count, struct error *error)
     }
     if (count == 0)
         return error_set(error, -EINVAL, "name at least one GPU");
+    if (count == 1)
+        cuda_gpus_move_near(gpus->ordinal);
     for (char line[64], *rest; fgets(line, sizeof line, stdin);) {
         int64_t bytes[2], best_ns;
         bytes[0] = divide_up(strtoll(line, &rest, 10), count);

@@ -1,5 +1,6 @@
 #include "daemon/worker/store.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -31,11 +32,24 @@ void store_release(struct store *store)
         store_tidy(store, false);
 }
 
-static void free_memory(struct memory *memory)
+static void *unmap(void *data)
 {
-    list_remove(&memory->link);
+    struct memory *memory = data;
     munmap(memory->data, (size_t)memory->bytes);
     free(memory);
+    return NULL;
+}
+
+/* The last to let go of a buffer frees its pages, at a tenth of a second a gigabyte: too slow for the loop.
+ */
+static void free_memory(struct memory *memory)
+{
+    pthread_t thread;
+    list_remove(&memory->link);
+    if (memory->bytes > MIB && pthread_create(&thread, NULL, unmap, memory) == 0)
+        pthread_detach(thread);
+    else
+        unmap(memory);
 }
 
 /* The daemon says how much to map, since the file may have grown past what it counted. */

@@ -6,14 +6,6 @@
 #include "kernels/chain/lowering.h"
 #include "kernels/ops/op.h"
 
-int lowering_rate(struct lowering *lowering, double *rate_hz)
-{
-    if (!signal_has_rate(&lowering->signal))
-        return lowering_fail(lowering, "it needs the sample rate, and none is known; give one (--rate)");
-    *rate_hz = ratio_to_double(lowering->signal.rate);
-    return 0;
-}
-
 static const struct op_param *find_param(const struct op *op, const char *key)
 {
     for (const struct op_param *param = op->params; param && param->name; param++)
@@ -136,13 +128,8 @@ int arg_count_or(struct lowering *lowering, const char *key, int64_t most, int64
     return arg_given(lowering, key) ? arg_count(lowering, key, most, value) : 0;
 }
 
-int arg_fraction_of_rate(struct lowering *lowering, const char *key, struct ratio *fraction)
+bool arg_is_list(const struct lowering *lowering, const char *key)
 {
-    double hz, rate_hz;
-    if (arg_number(lowering, key, "Hz", &hz) < 0 || lowering_rate(lowering, &rate_hz) < 0)
-        return -EINVAL;
-    if (!ratio_from_double(hz, fraction) || !ratio_divide(*fraction, lowering->signal.rate, fraction))
-        return lowering_fail(lowering, "%s: %g Hz is too far from the rate of %s to be kept exact", key, hz,
-                             quantity_text(rate_hz, "Hz").text);
-    return 0;
+    const struct argument *argument = find_argument(lowering->clause, key);
+    return argument && strpbrk(argument->value, ",:@");
 }

@@ -36,7 +36,7 @@ static void print_look_ahead(struct slice stages, const struct signal *input, FI
 static void print_step(const struct plan_step *step, struct slice stages, const struct signal *input,
                        FILE *out)
 {
-    struct item item = {stages.stages[stages.count - 1].out.cells, format_native(step->is_complex)};
+    struct item item = {step->cells, format_native(step->is_complex)};
     fprintf(out, "%s\n", step->text);
     print_signal(&step->signal, step->is_complex ? "complex" : "real", stages.lengths[stages.count], out);
     for (int k = 0; k < stages.count; k++)

@@ -11,6 +11,7 @@
 #include "kernels/stages/program.h"
 
 struct op;
+struct plan;
 
 struct lowering {
     const struct plan_request *request;
@@ -18,6 +19,7 @@ struct lowering {
     const struct clause *clause;
     struct signal signal;
     struct program program;
+    struct plan *plan; /* which keeps the listed coordinates */
     struct error *error;
 };
 
@@ -30,6 +32,13 @@ static inline bool lowering_is_complex(const struct lowering *lowering)
 
 /* Fails if no rate is known. */
 int lowering_rate(struct lowering *lowering, double *rate_hz);
+
+/* `hz` as an exact multiple of the signal's rate. */
+int lowering_fraction_of_rate(struct lowering *lowering, double hz, struct ratio *fraction);
+
+/* Adds a last axis whose coordinates are the real parts of `values`. */
+int lowering_add_listed_axis(struct lowering *lowering, const char *name, enum axis_unit unit,
+                             const struct coefficients *values);
 
 /* Refuses arguments that the operator does not have, has twice, or that lack a value. */
 int args_check(struct lowering *lowering);
@@ -55,8 +64,8 @@ int arg_count(struct lowering *lowering, const char *key, int64_t most, int64_t 
 /* The same, but `otherwise` if it was not written. */
 int arg_count_or(struct lowering *lowering, const char *key, int64_t most, int64_t otherwise, int64_t *value);
 
-/* A frequency, as an exact multiple of the signal's rate. */
-int arg_fraction_of_rate(struct lowering *lowering, const char *key, struct ratio *fraction);
+/* Whether it was written as a list, a range or an array, even of one value. */
+bool arg_is_list(const struct lowering *lowering, const char *key);
 
 /* A list `1,2-3j`, a range `0:10:2` or an array `@name`, of 1 to `most` values. The caller may change them.
  */

@@ -5,7 +5,7 @@
 
 #include "kernels/chain/lowering.h"
 #include "kernels/ops/op.h"
-#include "kernels/stages/map/map.h"
+#include "kernels/stages/polyphase/polyphase.h"
 
 #define MOST_CHANNELS 65536
 #define IMAGE_ALIGNMENT 256
@@ -40,10 +40,11 @@ static int describe_input(struct lowering *lowering)
 }
 
 /* The rate follows from the stages, and power is never complex, so no operator has to see to either. */
-static int follow_stages(struct lowering *lowering, int first_stage)
+static int follow_stages(struct lowering *lowering)
 {
     struct signal *signal = &lowering->signal;
-    for (int k = first_stage; k < lowering->program.count; k++) {
+    signal->rate = lowering->plan->input.rate;
+    for (int k = 0; k < lowering->program.count; k++) {
         const struct reach *reach = &lowering->program.stages[k].reach;
         struct ratio change = reach->step == ENDLESS ? ratio_make(0, 1) : ratio_make(reach->per, reach->step);
         if (!ratio_multiply(signal->rate, change, &signal->rate))
@@ -56,17 +57,19 @@ static int follow_stages(struct lowering *lowering, int first_stage)
 
 static int lower_clause(struct lowering *lowering, const struct clause *clause, struct plan_step *step)
 {
-    int first_stage = lowering->program.count;
     int64_t table_bytes = lowering->program.table_bytes;
     lowering->clause = clause;
     lowering->op = op_find(clause->name, lowering->error);
     if (!lowering->op || args_check(lowering) < 0 || lowering->op->lower(lowering) < 0 ||
-        follow_stages(lowering, first_stage) < 0)
+        follow_stages(lowering) < 0)
         return lowering->error->code;
     *step = (struct plan_step){.end_stage = lowering->program.count,
                                .is_complex = lowering_is_complex(lowering),
                                .table_bytes = lowering->program.table_bytes - table_bytes,
                                .signal = lowering->signal};
+    /* A bank that only mixes may yet become the next operator's filter, and so counts as that one's stage. */
+    step->cells = lowering->program.item.cells;
+    step->end_stage -= polyphase_only_mixes(&lowering->program.stages[step->end_stage - 1]);
     memcpy(step->text, clause->quoted, sizeof step->text);
     return 0;
 }
@@ -134,9 +137,9 @@ static int compile(struct lowering *lowering, struct parsed_chain *chain, struct
 int plan_compile(const struct plan_request *request, struct plan **result, struct plan_image **image,
                  struct error *error)
 {
-    struct lowering lowering = {.request = request, .program.error = error, .error = error};
     struct parsed_chain *chain = malloc(sizeof *chain);
     struct plan *plan = calloc(1, sizeof *plan);
+    struct lowering lowering = {.request = request, .program.error = error, .plan = plan, .error = error};
     int status = chain && plan ? compile(&lowering, chain, plan, image) : out_of_memory(error);
     program_release(&lowering.program);
     free(chain);
@@ -150,6 +153,7 @@ void plan_destroy(struct plan *plan)
 {
     if (!plan)
         return;
+    free(plan->listed);
     free(plan->steps);
     free(plan->stages);
     free(plan);

@@ -21,6 +21,7 @@ struct plan_step {
     char text[sizeof((struct clause *)0)->quoted];
     int end_stage; /* its work is done once this many stages have run */
     bool is_complex;
+    int64_t cells;
     int64_t table_bytes;
     struct signal signal; /* what it gives */
 };
@@ -31,6 +32,8 @@ struct plan {
     int step_count;
     struct stage *stages;
     int stage_count;
+    double *listed; /* the coordinates of axes that list theirs */
+    int64_t listed_count;
 };
 
 /* Gives the plan, and its image, which the caller frees. Takes up to a few seconds for the longest filters,

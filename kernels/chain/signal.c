@@ -32,7 +32,7 @@ void signal_detect(struct signal *signal, enum signal_unit unit)
 {
     bool has_spectrum = false;
     for (int i = 0; i < signal->rank; i++)
-        has_spectrum |= signal->axes[i].is_spectrum;
+        has_spectrum |= signal->axes[i].label.is_spectrum;
     signal->center_hz = has_spectrum ? signal->center_hz : 0;
     signal->unit = unit;
 }
@@ -52,19 +52,30 @@ struct axis axis_transformed(struct axis axis, struct bins bins, bool of_real)
                                                 [AXIS_SECONDS] = AXIS_HERTZ,
                                                 [AXIS_HERTZ] = AXIS_SECONDS,
                                                 [AXIS_CYCLES] = AXIS_INDEX};
-    return (struct axis){.label = {"freq", reciprocal[axis.label.unit], 1 / (axis.label.step * bins.size)},
-                         .length = bins.count,
-                         .is_spectrum = true,
-                         .of_real = of_real,
-                         .bins = bins,
-                         .before = axis.label};
+    /* Listed coordinates have no step, so their transform counts cycles from one index to the next. */
+    enum axis_unit unit = axis.label.is_listed ? AXIS_INDEX : axis.label.unit;
+    memmove(axis.before + 1, axis.before, (AXIS_HISTORY - 1) * sizeof *axis.before);
+    axis.before[0] = axis.label;
+    axis.label =
+        (struct axis_label){"freq", reciprocal[unit], 1 / (axis.label.step * bins.size), true, of_real, bins};
+    axis.length = bins.count;
+    return axis;
+}
+
+struct axis axis_restored(struct axis axis)
+{
+    axis.length = axis.label.bins.size;
+    axis.label = axis.before[0];
+    memmove(axis.before, axis.before + 1, (AXIS_HISTORY - 1) * sizeof *axis.before);
+    axis.before[AXIS_HISTORY - 1] = (struct axis_label){"frame", AXIS_INDEX, 1};
+    return axis;
 }
 
 void axis_numbering(const struct axis *axis, int64_t *first, int64_t *wrap)
 {
-    bool two_sided = axis->is_spectrum && !axis->of_real;
-    *first = two_sided && axis->bins.rotation ? -(axis->length / 2) : 0;
-    *wrap = two_sided && !axis->bins.rotation ? (axis->length + 1) / 2 : axis->length;
+    bool two_sided = axis->label.is_spectrum && !axis->label.of_real;
+    *first = two_sided && axis->label.bins.rotation ? -(axis->length / 2) : 0;
+    *wrap = two_sided && !axis->label.bins.rotation ? (axis->length + 1) / 2 : axis->length;
 }
 
 const char *axis_unit_name(enum axis_unit unit)

@@ -7,6 +7,7 @@
 
 #define MOST_AXES 4
 #define AXIS_NAME_BYTES 24
+#define AXIS_HISTORY 4
 
 enum axis_unit {
     AXIS_INDEX,
@@ -15,19 +16,23 @@ enum axis_unit {
     AXIS_CYCLES, /* for each sample: a frequency where no rate is known */
 };
 
+/* What the indices of an axis stand for. */
 struct axis_label {
     char name[AXIS_NAME_BYTES];
     enum axis_unit unit;
     double step; /* from one coordinate to the next */
+    /* A spectrum remembers the transform that made it, for its coordinates and for `ifft`. */
+    bool is_spectrum, of_real;
+    struct bins bins;
+    /* Coordinates that follow no rule are listed in the plan, from this index. */
+    bool is_listed;
+    int64_t listed_from;
 };
 
 struct axis {
     struct axis_label label;
     int64_t length;
-    /* A spectrum remembers the transform that made it, for its coordinates and for `ifft`. */
-    bool is_spectrum, of_real;
-    struct bins bins;
-    struct axis_label before;
+    struct axis_label before[AXIS_HISTORY]; /* each transform that it has been through, the latest first */
 };
 
 enum signal_unit {
@@ -67,8 +72,9 @@ void signal_detect(struct signal *signal, enum signal_unit unit);
 /* An axis of consecutive items of `signal`. */
 struct axis axis_of_time(const struct signal *signal, const char *name, int64_t length);
 
-/* The axis that a transform makes of `axis`. */
+/* The axis that a transform makes of `axis`, and the one that undoing it gives back. */
 struct axis axis_transformed(struct axis axis, struct bins bins, bool of_real);
+struct axis axis_restored(struct axis spectrum);
 
 /* Index i has the coordinate label.step * (first + i), less label.step * length from index `wrap` on. */
 void axis_numbering(const struct axis *axis, int64_t *first, int64_t *wrap);

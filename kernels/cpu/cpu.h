@@ -3,6 +3,7 @@
 
 #include <fftw3.h>
 
+#include "kernels/stages/map/map.h"
 #include "kernels/stages/slice.h"
 
 #define CPU_FFT_CACHE_ENTRIES 32
@@ -65,6 +66,9 @@ static inline float *cpu_output(const struct stage_call *call, int64_t record, i
     int64_t row = record * range_count(call->out_range) + item - call->out_range.first;
     return (float *)call->out + row * item_floats(call->stage->out);
 }
+
+/* Mixes one signal, whose parts are in two arrays, in place. */
+void map_cpu_shift(float *re, float *im, struct range items, struct oscillator oscillator);
 
 /* Each runs a call whose output is not empty. 0 or -ENOMEM. */
 int map_cpu(struct cpu *cpu, const struct stage_call *call);

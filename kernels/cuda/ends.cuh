@@ -16,12 +16,15 @@ struct reader {
         if constexpr (WIDTH == 4) {
             return widen(raw);
         } else {
-            constexpr uint32_t CARRIER = WIDTH == 1 ? 0x47800000 : 0x43800000;
-            constexpr float ZERO = WIDTH == 1 ? 65537.0F : 257.0F;
-            uint32_t bits = raw ^ flip;
-            float re = __uint_as_float(__byte_perm(bits, CARRIER, WIDTH == 1 ? 0x7650 : 0x7610));
-            float im = __uint_as_float(__byte_perm(bits, CARRIER, WIDTH == 1 ? 0x7651 : 0x7632));
-            return {re - ZERO, Complex ? im - ZERO : 0};
+            /* In 256.0F, bit 15 weighs 1; in 65536.0F, bit 7 does. */
+            constexpr uint32_t WIDE = 0x43800000, NARROW = 0x47800000;
+            uint32_t bits = raw;
+            if constexpr (WIDTH == 1)
+                return {__uint_as_float((bits & 0xff) ^ (NARROW | flip >> 8)) - 65537,
+                        Complex ? __uint_as_float((bits & 0xff00) ^ (WIDE | flip)) - 257 : 0};
+            else
+                return {__uint_as_float((bits & 0xffff) ^ (WIDE | flip)) - 257,
+                        Complex ? __uint_as_float(bits >> 16 ^ (WIDE | flip)) - 257 : 0};
         }
     }
 
@@ -47,22 +50,21 @@ template <class Body>
 __device__ void with_reader(const cuda_source &source, int record, int cell, Body body)
 {
     int origin = record * source.count * source.cells + cell;
-    bool is_signed = source.format.kind == FORMAT_SIGNED;
-    uint32_t flip8 = is_signed ? 0x8080 : 0, flip16 = is_signed ? 0x80008000 : 0;
+    uint32_t flip = source.format.kind == FORMAT_SIGNED ? 0x8000 : 0;
     const void *data = source.data;
     switch (source.format.is_complex ? source.format.width : -source.format.width) {
     case 4:
         return body(reader<float2, true>{static_cast<const float2 *>(data) + origin, 0});
     case 2:
-        return body(reader<uint32_t, true>{static_cast<const uint32_t *>(data) + origin, flip16});
+        return body(reader<uint32_t, true>{static_cast<const uint32_t *>(data) + origin, flip});
     case 1:
-        return body(reader<uint16_t, true>{static_cast<const uint16_t *>(data) + origin, flip8});
+        return body(reader<uint16_t, true>{static_cast<const uint16_t *>(data) + origin, flip});
     case -4:
         return body(reader<float, false>{static_cast<const float *>(data) + origin, 0});
     case -2:
-        return body(reader<uint16_t, false>{static_cast<const uint16_t *>(data) + origin, flip16});
+        return body(reader<uint16_t, false>{static_cast<const uint16_t *>(data) + origin, flip});
     default:
-        return body(reader<uint8_t, false>{static_cast<const uint8_t *>(data) + origin, flip8});
+        return body(reader<uint8_t, false>{static_cast<const uint8_t *>(data) + origin, flip});
     }
 }
 
@@ -75,30 +77,79 @@ __device__ inline float2 source_at(const cuda_source &source, int record, int ce
     return value;
 }
 
-/* Stages `count` values, mixed if the source says so: item first + i*stride goes to to[i*pitch]. Loads are
- * issued in groups, so that their latencies overlap. */
-template <class Value>
-__device__ void source_stage(const cuda_source &source, int record, int cell, int first, int stride,
-                             int count, Value *to, int pitch)
-{
-    constexpr int GROUP = 8;
-    with_reader(source, record, cell, [&](auto read) {
-        for (int done = 0; done < count; done += GROUP, first += GROUP * stride, to += GROUP * pitch) {
-            decltype(read.load(0)) raw[GROUP];
+struct mixer {
+    bool mixes;
+    oscillator step;
+};
+
+/* Loads a group before using any of it, so that the latencies overlap. The items' indices share their high
+ * word, whose part of the phase is `base`; that leaves two multiplications for each. */
+template <bool Mixes, class Read, class Value>
+struct stager {
+    Read read;
+    Value *to;
+    int stride, step, pitch; /* in items, in the source and in `to` */
+    oscillator tuned;
+    uint32_t low, base;
+
+    template <int Length>
+    __device__ void group()
+    {
+        decltype(read.load(0)) raw[Length];
 #pragma unroll
-            for (int i = 0; i < GROUP; i++)
-                raw[i] = read.load(int(min(unsigned(first + i * stride), unsigned(source.count - 1))) *
-                                   source.cells);
+        for (int i = 0; i < Length; i++)
+            raw[i] = read.load(i * step);
 #pragma unroll
-            for (int i = 0; i < GROUP; i++) {
-                int item = first + i * stride;
-                float2 value = read.decode(raw[i]);
-                if (sizeof(Value) == sizeof(float2) && source.mixes)
-                    value = mix(value, source.oscillator, source.first + item);
-                if (done + i < count)
-                    to[i * pitch] = unsigned(item) < unsigned(source.count) ? narrow<Value>(value) : Value{};
-            }
+        for (int i = 0; i < Length; i++, low += stride, to += pitch) {
+            float2 value = read.decode(raw[i]);
+            *to = narrow<Value>(Mixes ? value * rotor(base + oscillator_phase(tuned, low)) : value);
         }
+        read = read + Length * step;
+    }
+
+    __device__ void all(int count)
+    {
+#pragma unroll 1
+        for (; count >= 8; count -= 8)
+            group<8>();
+        if (count & 4)
+            group<4>();
+        if (count & 2)
+            group<2>();
+        if (count & 1)
+            group<1>();
+    }
+};
+
+/* Stages `count` values: item first + i*stride goes to to[i*pitch]. */
+template <class Value>
+__device__ void source_stage(const cuda_source &source, mixer tuner, int record, int cell, int first,
+                             int stride, int count, Value *to, int pitch)
+{
+    constexpr bool COMPLEX = sizeof(Value) == sizeof(float2);
+    for (; count > 0 && first + (count - 1) * stride >= source.count; count--)
+        to[(count - 1) * pitch] = Value{};
+    for (; count > 0 && first < 0; count--, first += stride, to += pitch)
+        *to = Value{};
+    int64_t index = source.first + first;
+    uint32_t low = uint32_t(index);
+    if (COMPLEX && tuner.mixes && low + uint32_t(count * stride) < low) {
+#pragma unroll 1
+        for (int i = 0; i < count; i++)
+            to[i * pitch] = narrow<Value>(
+                mix(source_at(source, record, cell, first + i * stride), tuner.step, index + i * stride));
+        return;
+    }
+    with_reader(source, record, cell, [&](auto read) {
+        using Read = decltype(read);
+        read = read + first * source.cells;
+        int step = stride * source.cells;
+        if (COMPLEX && tuner.mixes)
+            stager<COMPLEX, Read, Value>{read,  to,         stride, step,
+                                         pitch, tuner.step, low,    oscillator_phase(tuner.step, index - low)}
+                .all(count);
+        else
+            stager<false, Read, Value>{read, to, stride, step, pitch}.all(count);
     });
 }
 

@@ -57,7 +57,7 @@ static bool grow_work(struct cuda_lane *lane, size_t bytes)
 static bool create(struct cuda_lane *lane, int size, struct cuda_fft *fft)
 {
     size_t work_bytes = 0;
-    if (cufftCreate(&fft->handle) != CUFFT_SUCCESS)
+    if (size * (int64_t)sizeof(float2) > lane->piece_bytes || cufftCreate(&fft->handle) != CUFFT_SUCCESS)
         return false;
     fft->size = size;
     fft->batch = (int)max64(1, CUDA_FFT_BATCH_POINTS / size);

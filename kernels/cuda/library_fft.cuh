@@ -4,21 +4,44 @@
 
 #include "kernels/cuda/ends.cuh"
 
+constexpr int POINTS_EACH = 4; /* for a thread, so that it has several loads under way */
+
+__device__ inline unsigned batch_point(int i)
+{
+    return (blockIdx.x * POINTS_EACH + i) * BLOCK_THREADS + threadIdx.x;
+}
+
 /* `Lines` says what is transformed:
  *     float2 read(int line, int point)
  *     void write(int line, int point, float2 value) */
 template <class Lines>
-__global__ void gather_kernel(Lines lines, float2 *batch, int first_line, int size, int points)
+__global__ void gather_kernel(const __grid_constant__ Lines lines, float2 *batch, int first_line,
+                              unsigned size, unsigned points)
 {
-    if (unsigned i = thread_index(); i < unsigned(points))
-        batch[i] = lines.read(first_line + int(i / size), int(i % size));
+    float2 v[POINTS_EACH];
+#pragma unroll
+    for (int i = 0; i < POINTS_EACH; i++) {
+        unsigned at = min(batch_point(i), points - 1);
+        v[i] = lines.read(first_line + int(at / size), int(at % size));
+    }
+#pragma unroll
+    for (int i = 0; i < POINTS_EACH; i++)
+        if (batch_point(i) < points)
+            batch[batch_point(i)] = v[i];
 }
 
 template <class Lines>
-__global__ void scatter_kernel(Lines lines, const float2 *batch, int first_line, int size, int points)
+__global__ void scatter_kernel(const __grid_constant__ Lines lines, const float2 *batch, int first_line,
+                               unsigned size, unsigned points)
 {
-    if (unsigned i = thread_index(); i < unsigned(points))
-        lines.write(first_line + int(i / size), int(i % size), batch[i]);
+    float2 v[POINTS_EACH];
+#pragma unroll
+    for (int i = 0; i < POINTS_EACH; i++)
+        v[i] = batch[min(batch_point(i), points - 1)];
+#pragma unroll
+    for (int i = 0; i < POINTS_EACH; i++)
+        if (unsigned at = batch_point(i); at < points)
+            lines.write(first_line + int(at / size), int(at % size), v[i]);
 }
 
 /* `transform(fft, points)` queues the work on each batch. */
@@ -29,12 +52,13 @@ bool library_fft(const cuda_call &call, const Lines &lines, int64_t count, Trans
     const cuda_fft *fft = cuda_fft_get(lane, int(call.call.stage->fft_size));
     for (int64_t first = 0; fft && first < count; first += fft->batch) {
         int points = int(min64(fft->batch, count - first)) * fft->size;
-        launch<gather_kernel<Lines>>(one_thread_each(points), lane->stream, lines, lane->fft_batch,
-                                     int(first), fft->size, points);
+        launch_shape grid = one_thread_each(divide_up(points, POINTS_EACH));
+        launch<gather_kernel<Lines>>(grid, lane->stream, lines, lane->fft_batch, int(first), fft->size,
+                                     points);
         if (!transform(fft, points))
             return false;
-        launch<scatter_kernel<Lines>>(one_thread_each(points), lane->stream, lines, lane->fft_batch,
-                                      int(first), fft->size, points);
+        launch<scatter_kernel<Lines>>(grid, lane->stream, lines, lane->fft_batch, int(first), fft->size,
+                                      points);
     }
     return fft != nullptr;
 }

@@ -68,14 +68,16 @@ static int ifft_lower(struct lowering *lowering)
     struct axis *axis = choose_axis(lowering, &transform);
     if (!axis)
         return lowering->error->code;
-    bool real = axis->is_spectrum && axis->of_real;
-    if (axis->is_spectrum) {
-        transform.in = axis->bins;
-        transform.out = bins_make(axis->bins.size, true, false);
-        *axis = (struct axis){.label = axis->before, .length = axis->bins.size};
+    struct axis_label *label = &axis->label;
+    bool real = label->is_spectrum && label->of_real;
+    if (label->is_spectrum) {
+        transform.in = label->bins;
+        transform.out = bins_make(label->bins.size, true, false);
+        *axis = axis_restored(*axis);
     } else {
-        axis->label.unit = AXIS_INDEX;
-        axis->label.step = 1;
+        label->unit = AXIS_INDEX;
+        label->step = 1;
+        label->is_listed = false;
     }
     transform.inverse = true;
     return transform_append(&lowering->program, transform, NULL, real);

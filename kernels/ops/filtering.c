@@ -8,7 +8,7 @@
 #include "kernels/stages/polyphase/polyphase.h"
 
 /* Multiplications for each sample at the upsampled rate, above which FFTs are cheaper. */
-#define MOST_DIRECT_TAPS 64
+#define MOST_DIRECT_TAPS 48
 #define LEAST_ATTENUATION_DB 8
 #define MOST_ATTENUATION_DB 300
 
@@ -66,7 +66,7 @@ static int read_bands(struct lowering *lowering, enum filter_type type, double n
 
 int filtering_design(struct lowering *lowering, enum filter_type type, int64_t up, struct coefficients *taps)
 {
-    struct bands bands;
+    struct bands bands = {0};
     double rate_hz, width_hz, attenuation_db;
     if (lowering_rate(lowering, &rate_hz) < 0)
         return -EINVAL;

@@ -37,7 +37,7 @@ static int resample_lower(struct lowering *lowering)
     if (arg_given(lowering, "rate")) {
         if (arg_refuse_with(lowering, "up", "rate") < 0 || arg_refuse_with(lowering, "down", "rate") < 0 ||
             arg_positive(lowering, "rate", "Hz", &rate_hz) < 0 ||
-            arg_fraction_of_rate(lowering, "rate", &change) < 0)
+            lowering_fraction_of_rate(lowering, rate_hz, &change) < 0)
             return -EINVAL;
         return resample(lowering, change);
     }

@@ -1,20 +1,47 @@
-#include "kernels/ops/op.h"
-#include "kernels/stages/map/map.h"
+#include <complex.h>
 
-static int shift_lower(struct lowering *lowering)
+#include "kernels/ops/op.h"
+#include "kernels/stages/polyphase/polyphase.h"
+
+#define MOST_FREQUENCIES 65536
+
+static int tune(struct lowering *lowering, double hz, struct oscillator *oscillator)
 {
     struct ratio turns;
     uint32_t digits[3];
-    if (arg_fraction_of_rate(lowering, "freq", &turns) < 0)
+    if (lowering_fraction_of_rate(lowering, hz, &turns) < 0)
         return -EINVAL;
     ratio_fraction_digits(turns, digits, 3);
-    lowering->signal.center_hz -= ratio_to_double(turns) * ratio_to_double(lowering->signal.rate);
-    struct map_step step = {.code = MAP_SHIFT, .oscillator = {digits[0], digits[1], digits[2]}};
-    return map_append_step(&lowering->program, step);
+    *oscillator = (struct oscillator){digits[0], digits[1], digits[2]};
+    return 0;
+}
+
+static int shift_lower(struct lowering *lowering)
+{
+    struct coefficients hz;
+    if (arg_values(lowering, "freq", "Hz", MOST_FREQUENCIES, &hz) < 0)
+        return lowering->error->code;
+    if (hz.is_complex)
+        return lowering_fail(lowering, "frequencies must be real");
+    if (!arg_is_list(lowering, "freq")) {
+        struct map_step step = {.code = MAP_SHIFT};
+        lowering->signal.center_hz -= creal(*hz.values);
+        return tune(lowering, creal(*hz.values), &step.oscillator) < 0
+                   ? -EINVAL
+                   : map_append_step(&lowering->program, step);
+    }
+    struct oscillator *oscillators = polyphase_append_bank(&lowering->program, hz.count);
+    if (!oscillators)
+        return lowering->error->code;
+    for (int64_t i = 0; i < hz.count; i++)
+        if (tune(lowering, creal(hz.values[i]), &oscillators[i]) < 0)
+            return -EINVAL;
+    return lowering_add_listed_axis(lowering, "shift", AXIS_HERTZ, &hz);
 }
 
 static const struct op_param shift_params[] = {
-    {"freq", "HZ", NULL, "added to every frequency: -250k brings +250 kHz to 0"},
+    {"freq", "HZ|VALUES", NULL,
+     "added to every frequency: -250k brings +250 kHz to 0. A list adds the axis `shift`"},
     {0},
 };
 

@@ -27,6 +27,7 @@ static void set_up(struct daemon *daemon)
         abort();
     log_configure((struct log_config){.level = LOG_ERR});
     daemon->config->shard_bytes = 1024;
+    daemon->quota.most_descriptors = 512;
     daemon->quota.limits = daemon->config->limits;
     daemon->loop = daemon->pool.loop = uv_default_loop();
     daemon->pool.scheduler = &daemon->scheduler;

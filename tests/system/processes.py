@@ -160,6 +160,7 @@ class Daemon:
         status = self.process.wait(PATIENCE)
         log = self.log()
         shutil.rmtree(self.folder)
-        print(log[-4000:])
+        if failure:
+            print(log[-4000:])
         assert failure or not was_running or status == 0, log
         assert "Sanitizer" not in log and "runtime error" not in log, log

@@ -66,6 +66,9 @@ def as_taps(values):
 
 
 def shift(s, freq):
+    if np.ndim(freq):
+        tuned = [shift(s, Fraction(str(f))).x for f in freq]
+        return s.then(np.stack(tuned, -1), 1, axes=[*s.axes, ("shift", None)])
     ratio = freq / s.rate
     turns = [float((s.first + n) * ratio % 1) for n in range(min(len(s.x), ratio.denominator))]
     return s.then(s.x * along_time(np.exp(2j * np.pi * np.resize(turns, len(s.x))), s.x), 1)
@@ -140,16 +143,16 @@ def fft(s, size=None, axis=None, window="boxcar", shift="false"):
     kind = "real" if not np.iscomplexobj(x) else "shifted" if shift == "true" else "plain"
     y = np.fft.rfft(x) if kind == "real" else np.fft.fft(x)
     y = np.fft.fftshift(y, -1) if kind == "shifted" else y
-    axes = [*s.axes[:i], ("freq", (kind, size, s.axes[i][0])), *s.axes[i + 1 :]]
+    axes = [*s.axes[:i], ("freq", (kind, size, s.axes[i])), *s.axes[i + 1 :]]
     return s.then(np.moveaxis(y, -1, i + 1), np.sqrt(size), axes=axes)
 
 
 def ifft(s, axis=None):
     i = find_axis(s, axis)
-    kind, size, name = s.axes[i][1] or ("plain", None, s.axes[i][0])
+    kind, size, before = s.axes[i][1] or ("plain", None, s.axes[i])
     x = np.fft.ifftshift(s.x, i + 1) if kind == "shifted" else s.x
     y = np.fft.irfft(x, size, i + 1) if kind == "real" else np.fft.ifft(x, axis=i + 1)
-    return s.then(y, 1, axes=[*s.axes[:i], (name, None), *s.axes[i + 1 :]], power=False)
+    return s.then(y, 1, axes=[*s.axes[:i], before, *s.axes[i + 1 :]], power=False)
 
 
 def stft(s, size, hop=None, window="hann", center="false", scaling="spectrum"):
@@ -185,7 +188,7 @@ def channelize(s, size, depth=20, hop=None, taps=None):
     channels = np.fft.fftshift(np.arange(size)) if is_complex else range(size // 2 + 1)
     mixed = (s.x * along_time(np.exp(-2j * np.pi * (k * n % size) / size), s.x) for k in channels)
     y = np.stack([resample_poly(x, 1, hop, h) for x in mixed], -1)
-    made = ("shifted" if is_complex else "real", size, "frame")
+    made = ("shifted" if is_complex else "real", size, ("frame", None))
     return s.then(y, np.abs(h).sum(), rate=s.rate / hop, axes=[*s.axes, ("freq", made)])
 
 
@@ -219,6 +222,9 @@ OPERATORS = {
 def parse_value(text, arrays):
     if text.startswith("@"):
         return arrays[text[1:]]
+    if text.count(":") == 2:
+        start, stop, step = (parse_value(part, arrays) for part in text.split(":"))
+        return [start + i * step for i in range((stop - start) // step + 1)]
     if "," in text:
         return [parse_value(part, arrays) for part in text.split(",")]
     if text[0] not in "-.0123456789":

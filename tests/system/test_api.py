@@ -31,6 +31,17 @@ def test_each_batch_gives_one_result_with_its_tag(client):
         client.wait()
 
 
+def test_a_buffer_that_small_jobs_keep_using_gives_the_same_bits(client):
+    x = noise(0, 3000)
+    plan, source, target = client.plan("fft size=1024"), Buffer(client, 50_000), Buffer(client, 50_000)
+    expected = plan.batch(x).tobytes()
+    for offset in range(400):
+        source.bytes[offset:][: x.nbytes] = raw(x)
+        client.submit(plan.job(length=len(x), input=source.region(offset), output=target.region(2 * offset)))
+        client.finish()
+        assert target.bytes[2 * offset :][: len(expected)].tobytes() == expected
+
+
 def test_the_descriptor_is_readable_exactly_while_a_result_waits(client):
     job, *_ = batch_of(client, "conj", noise(0, 10))
     fd = check(lib.gpudsp_fd(client.handle))

@@ -193,6 +193,7 @@ def test_ways_to_type_one_chain(daemon, chain):
         ([*RAW, "conj", "in", "./in"], "the input too"),
         ([*RAW, "conj", "in", "absent/out"], "cannot create"),
         ([*RAW, "conj", "in", "out.wav"], "not supported"),
+        (["--format", "cf32", "--axes", "channel,time", "conj", "wide.npy", "out"], "holds rf64_le"),
         (["conj", "short.npy", "out"], "cut short"),
         (["conj", "wide.npy", "out"], "transposed"),
         (["--axes", "time", "conj", "wide.npy", "out"], "2 axes"),
@@ -225,6 +226,14 @@ def test_ctrl_c_finishes_a_live_recording(daemon, tmp_path):
         process.send_signal(signal.SIGINT)
         assert process.wait() == 0
     assert_same_bits(np.load(tmp_path / "out.npy"), x.conj())
+
+
+def test_naming_a_redirected_stdout_appends_to_it(daemon, tmp_path):
+    (tmp_path / "in").write_bytes(saved(np.float32([1])))
+    (tmp_path / "out").write_bytes(b"older")
+    with open(tmp_path / "out", "ab") as out:
+        assert daemon.spawn("run", "conj", tmp_path / "in", "/dev/stdout", stdout=out).wait() == 0
+    assert (tmp_path / "out").read_bytes() == b"older" + np.float32([1]).tobytes()
 
 
 def test_a_closed_pipe_ends_quietly(daemon):

@@ -48,6 +48,7 @@ def test_the_shipped_file_and_its_examples_pass_however_they_are_saved(tmp_path,
         ("chains:\n  a: {chain: decimate, format: cu8}", "line 2: a: stage 1, 'decimate': factor=N is missing"),
         ("chains:\n  a: {chain: conj}", "format"),
         ("chains:\n  fft: {chain: conj, format: cu8}", "as an operator is"),
+        ("workspace: 112MiB\nchains:\n  a: {chain: fft size=4194304, format: cu8}", "line 3: a: stage 1"),
         ("limits: &a {per_user: *a}", "unknown key 'per_user'"),
         ("buffers: 1\n---\nbuffers: 2", "second document"),
         ("log: " + "[" * 100_000, "nesting"),
@@ -145,3 +146,14 @@ def test_a_thousand_connected_clients_are_all_served():
             assert buffer.bytes.view(np.complex64)[1] == -i * 1j
             client.close()
         daemon.wait_until_unused()
+
+
+@pytest.mark.host
+def test_clients_cannot_take_the_descriptors_that_workers_need():
+    with Daemon(launcher=["prlimit", "--nofile=256"]) as daemon, Client(daemon.socket) as client:
+        plan, buffer = client.plan("conj"), Buffer(client, 16)
+        with pytest.raises(Error, match="RLIMIT_NOFILE"):
+            for _ in range(256):
+                Buffer(client, 1)
+        client.submit(plan.job(length=1, input=buffer.region(), output=buffer.region(8)))
+        assert client.finish().items == 1

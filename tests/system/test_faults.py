@@ -57,6 +57,7 @@ def test_a_shard_that_keeps_killing_workers_fails_only_its_own_job(client, tmp_p
             assert innocent.stdout.read() == client.run(CHAIN, X).tobytes()
             assert b"took down its worker" in poisonous.stderr.read()
         assert (innocent.returncode, poisonous.returncode) == (0, 1)
+        assert restarts(daemon) == 5
         daemon.wait_until_unused()
 
 
@@ -101,3 +102,13 @@ def test_when_the_daemon_dies_its_workers_end_and_clients_hear_at_once():
             assert waiting.wait(60) == 1
         wait_until(lambda: not any(map(is_running, pids)), "the workers to end")
         daemon.process.wait()
+
+
+def test_a_heavy_job_on_little_data_is_still_cut_into_short_shards():
+    with Daemon(shard_timeout="2s") as daemon, Client(daemon.socket) as client:
+        chain = "channelize size=2 depth=2M | integrate count=all"
+        stream = Stream(client.plan(chain, format="rf32"), length=65536)
+        stream.write(np.zeros(4 * 65536, np.uint8))
+        wait_until(lambda: client.status()["devices"][0]["shards"] > 0, "the first shard")
+        stream.close()
+        assert client.run("conj", np.complex64([1j])) == -1j

@@ -42,6 +42,7 @@ def test_kernels_that_unpack_for_themselves(client, name, channels):
     values = values.reshape(-1, channels) if channels > 1 else values
     for chain in [
         "shift freq=100k | decimate factor=5",
+        "shift freq=100k,-33k | decimate factor=5",
         "decimate factor=12",
         "resample up=3 down=2",
         "fir cutoff=100k width=30k",

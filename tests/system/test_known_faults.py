@@ -16,12 +16,13 @@ def test_index_products_past_32_bits(client):
     assert_close(y[1_611_016:], expected.then(expected.x[1_611_016:]))
 
 
-@pytest.mark.parametrize("first", [2**32 + 5, 2**55 + 12345])
+@pytest.mark.parametrize("first", [2**32 // 3 - 1000, 2**32 - 1000, 2**32 + 5, 2**55 + 12345])
 @pytest.mark.parametrize(
     ("chain", "up", "down"),
     [
         ("shift freq=123.4567k", 1, 1),
         ("shift freq=0.7 | fir cutoff=100k width=10k", 1, 1),
+        ("shift freq=1k,-77.7k | decimate factor=3", 1, 3),
         ("shift freq=-77k | resample up=7 down=3", 7, 3),
         ("shift freq=-77k | decimate factor=10 | integrate count=3", 1, 30),
         ("channelize size=32 hop=24 depth=4", 1, 24),
@@ -158,9 +159,10 @@ def test_a_dropped_tail_is_reported(daemon, tmp_path):
         assert "last 3 bytes" in done.stderr
 
 
+@pytest.mark.skipif(SANITIZED, reason="the sanitizer keeps freed memory")
 def test_memory_levels_off_over_many_plans():
     """A GPU takes a tenth of a second to plan a new size, so it gets fewer."""
-    count = 2000 if DEVICE == "cpu" and not SANITIZED else 300
+    count = 2000 if DEVICE == "cpu" else 300
     x = noise(0, 4100)
     with Daemon() as daemon, Client(daemon.socket) as client:
         pids = [daemon.process.pid, daemon.status()["devices"][0]["pid"]]

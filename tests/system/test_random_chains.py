@@ -14,7 +14,7 @@ SEEDS = range(150)
 def random_clause(rng, s, arrays):
     def taps():
         name = f"h{len(arrays)}"
-        arrays[name] = noise(rng.getrandbits(32), rng.choice([1, 2, 9, 64, 65, 400]), rng.random() < 0.3) / 4
+        arrays[name] = noise(rng.getrandbits(32), rng.choice([1, 2, 9, 48, 49, 400]), rng.random() < 0.3) / 4
         return "@" + name
 
     def hertz(low, high):
@@ -37,6 +37,7 @@ def random_clause(rng, s, arrays):
     if np.prod(s.x.shape[1:]) <= 32 and len(s.axes) < 4:
         choices += [
             lambda: f"frame size={size} hop={hop + size // 3} center={rng.choice(['true', 'false'])}",
+            lambda: f"shift freq={hertz(-0.1, 0)},{hertz(0, 0.1)} | decimate factor={rng.randint(1, 9)}",
             lambda: f"fft size={size} window={window} shift={rng.choice(['true', 'false'])}",
             lambda: f"stft size={size} hop={hop + size // 3} window={window} center={rng.choice(['true', 'false'])}",
             lambda: f"psd size={size} average={rng.choice([1, 5, 33])} op={rng.choice(['mean', 'max'])}",

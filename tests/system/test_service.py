@@ -8,7 +8,7 @@ import socket
 import subprocess
 
 import pytest
-from binding import ENDED, READABLE, Client, Error, Stream, raw
+from binding import ENDED, READABLE, Buffer, Client, Error, Stream, raw
 from processes import GPUDSPD, PATIENCE, PREFIX, ROOT, Daemon, is_running, tool, wait_until
 from reference import noise
 
@@ -54,6 +54,19 @@ def test_sigterm_lets_jobs_finish_and_takes_no_more():
         stream.finish()
         assert daemon.process.wait(PATIENCE) == 0 and not is_running(pid)
         assert stream.wait(READABLE) == READABLE and stream.read().tobytes() == x.conj().tobytes()
+
+
+def test_sigterm_does_not_lose_results_that_are_waiting_to_be_read():
+    with Daemon() as daemon, Client(daemon.socket) as client:
+        plan, buffer = client.plan("conj"), Buffer(client, 16)
+        os.kill(pid := client.status()["devices"][0]["pid"], signal.SIGSTOP)
+        client.submit(*[plan.job(length=1, input=buffer.region(), output=buffer.region(8))] * 20_000)
+        wait_until(lambda: daemon.status()["jobs"] == 20_000)
+        os.kill(pid, signal.SIGCONT)
+        wait_until(lambda: daemon.status()["jobs"] == 0)
+        daemon.process.terminate()
+        daemon.wait_for_log("stopping")
+        assert sum(client.finish().items for _ in range(20_000)) == 20_000
 
 
 def test_draining_is_bounded_even_with_a_hung_worker():

@@ -147,6 +147,12 @@ def test_mutated_requests_and_extra_descriptors_leak_nothing():
     os.close(fd)
 
 
+def test_queries_cannot_be_piled_up(daemon):
+    with greeted(daemon) as connection:
+        connection.send(message(QUERY, 5, b"status") * 3)
+        assert connection.recv(32768).count(b"read the answer to one query") == 2
+
+
 def test_a_client_that_stops_reading_delays_no_one(daemon):
     with greeted(daemon) as deaf:
         deaf.settimeout(0.5)

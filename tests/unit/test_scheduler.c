@@ -186,6 +186,18 @@ static void batch_keeps_a_tenth_under_a_flood_of_live_work(void **state)
                 0.15);
 }
 
+static void a_stuck_batch_shard_does_not_stop_live_work_elsewhere(void **state)
+{
+    struct simulation *sim = *state;
+    submit(sim, 0, MIB, 16 * MIB, false);
+    struct sched_task *stuck = scheduler_next(&sim->scheduler, 0);
+    sim->running[stuck->worker] = stuck;
+    sim->ends_ns[stuck->worker] = 100 * SECOND_NS;
+    submit(sim, 1, 4096 * GIB, LIVE_SHARD_BYTES, true);
+    run(sim, SECOND_NS);
+    assert_true(sim->now_ns < 2 * SECOND_NS && sim->user_ns[1] > 6 * SECOND_NS);
+}
+
 static void a_device_that_dies_on_every_shard_does_not_get_a_job_blamed(void **state)
 {
     struct simulation *sim = *state;
@@ -210,6 +222,7 @@ int main(void)
         SIMULATION(a_user_back_from_idle_starts_level),
         SIMULATION(a_live_job_does_not_wait_for_the_backlog),
         SIMULATION(batch_keeps_a_tenth_under_a_flood_of_live_work),
+        SIMULATION(a_stuck_batch_shard_does_not_stop_live_work_elsewhere),
         SIMULATION(a_device_that_dies_on_every_shard_does_not_get_a_job_blamed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,6 +6,8 @@
 #include "kernels/design/dft.h"
 #include "kernels/stages/program.h"
 
+#define GRID_ALIGNMENT 32 /* blocks, and so shards, start on whole cache lines */
+
 /* A block of four times the taps wastes a quarter of its work on overlap, and one of eight an eighth. The
  * larger is taken where it is still short, in samples and in time. Even twice the taps is better than a
  * block that a GPU cannot keep in shared memory. */
@@ -22,7 +24,7 @@ static int64_t choose_size(int64_t taps, double rate)
 
 int convolve_append(struct program *program, const struct coefficients *taps, int64_t offset, double rate)
 {
-    int64_t size = choose_size(taps->count, rate), overlap = taps->count - 1;
+    int64_t size = choose_size(taps->count, rate), overlap = round_up(taps->count - 1, GRID_ALIGNMENT);
     struct reach reach = {
         .step = 1, .per = 1, .first = offset - overlap, .last = offset, .grid = size - overlap};
     struct stage *stage = program_append(program, STAGE_CONVOLVE, reach, program->item.cells,

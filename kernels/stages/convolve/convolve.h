@@ -9,7 +9,7 @@
 
 struct convolve {
     int64_t response; /* offset of the filter's spectrum, divided by fft_size */
-    int overlap;      /* taps - 1: the values at the start of a block that wrap around */
+    int overlap;      /* at least taps - 1: the values at the start of a block, which wrap around */
 };
 
 struct program;

@@ -46,9 +46,10 @@ __device__ float2 swapped(float2 value)
 }
 
 /* The whole of overlap-save, with one read and one write of memory. Swapping the parts before and after a
- * forward transform makes it an inverse one. */
+ * forward transform makes it an inverse one. The two share their twiddles, which takes about 96 registers:
+ * with fewer they spill, and it runs at 60% of the speed. */
 template <int Log2>
-__global__ void __launch_bounds__(shared_fft<Log2>::BLOCK, Log2 < 14 ? 1024 / shared_fft<Log2>::BLOCK : 1)
+__global__ void __launch_bounds__(shared_fft<Log2>::BLOCK, Log2 < 14 ? 640 / shared_fft<Log2>::BLOCK : 1)
     convolve_kernel(const __grid_constant__ block_lines lines)
 {
     using Fft = shared_fft<Log2>;

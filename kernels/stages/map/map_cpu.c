@@ -83,7 +83,7 @@ CPU_VECTORIZED static unsigned holds_non_finite(const struct chunk *chunk)
 
 /* The phase is split into the nearest quarter turn and a rest within an eighth, where these Taylor series
  * are good to 2e-9. */
-INLINED void rotate(struct chunk *chunk, int i, uint32_t phase)
+INLINED void rotate(float *restrict real, float *restrict imaginary, uint32_t phase)
 {
     uint32_t quarter = (phase + (1U << 29)) >> 30;
     float x = (float)(int32_t)(phase - (quarter << 30)) * RADIANS_PER_PHASE_UNIT, xx = x * x;
@@ -93,25 +93,35 @@ INLINED void rotate(struct chunk *chunk, int i, uint32_t phase)
         xx * (-0.5F + xx * (1.0F / 24 + xx * (-1.0F / 720 + xx * (1.0F / 40320 - xx * (1.0F / 3628800)))));
     float sign = quarter & 2 ? -1.0F : 1.0F;
     float c = sign * (quarter & 1 ? -sine : cosine), s = sign * (quarter & 1 ? cosine : sine);
-    float re = chunk->re[i], im = chunk->im[i];
-    chunk->re[i] = re * c - im * s;
-    chunk->im[i] = re * s + im * c;
+    float re = *real, im = *imaginary;
+    *real = re * c - im * s;
+    *imaginary = re * s + im * c;
 }
 
-CPU_VECTORIZED static void shift(struct chunk *chunk, struct oscillator oscillator)
+CPU_VECTORIZED static void shift_items(float *restrict re, float *restrict im, struct range items,
+                                       struct oscillator oscillator)
+{
+    for (int64_t i = 0; i < range_count(items); i++)
+        rotate(re + i, im + i, oscillator_phase(oscillator, items.first + i));
+}
+
+void map_cpu_shift(float *re, float *im, struct range items, struct oscillator oscillator)
+{
+    shift_items(re, im, items, oscillator);
+}
+
+CPU_VECTORIZED static void shift_cells(struct chunk *chunk, struct oscillator oscillator)
 {
     uint32_t phases[CHUNK];
     int count = chunk->count;
     int64_t item = chunk->first_item, cell = chunk->first_cell;
-    for (int i = 0; chunk->cells == 1 && i < count; i++)
-        phases[i] = oscillator_phase(oscillator, item + i);
-    for (int i = 0; chunk->cells != 1 && i < count; i++) {
+    for (int i = 0; i < count; i++) {
         phases[i] = oscillator_phase(oscillator, item);
         item += ++cell == chunk->cells;
         cell = cell == chunk->cells ? 0 : cell;
     }
     for (int i = 0; i < count; i++)
-        rotate(chunk, i, phases[i]);
+        rotate(chunk->re + i, chunk->im + i, phases[i]);
 }
 
 /* In float64, where the squares neither overflow nor vanish. */
@@ -130,7 +140,11 @@ CPU_VECTORIZED static unsigned apply(const struct map_step *step, struct chunk *
     unsigned underflow = 0;
     switch (step->code) {
     case MAP_SHIFT:
-        shift(chunk, step->oscillator);
+        if (chunk->cells == 1)
+            shift_items(re, im, (struct range){chunk->first_item, chunk->first_item + count},
+                        step->oscillator);
+        else
+            shift_cells(chunk, step->oscillator);
         return 0;
     case MAP_GAIN:
         EACH {

@@ -62,6 +62,7 @@ __device__ void add_run(const Value *x, const float *taps, int count, Value *sum
 struct decimator {
     layout shape;
     cuda_source source;
+    tuning tuned;
     sink out;
     const float *taps;
     int start; /* of the first output's input, in the source */
@@ -80,7 +81,8 @@ __device__ void stage_phases(const decimator &job, place at, int first_phase, fl
         taps[(phase * shape.runs + q / RUN) * RUN_PITCH + q % RUN] =
             __ldg(job.taps + q * shape.down + first_phase + phase);
     int first = job.start + (at.step * shape.tiles * TILE + row) * shape.down + first_phase + phase;
-    source_stage(job.source, at.record, at.cell, first, rows_at_once * shape.down,
+    source_stage(job.source, job.tuned.mixer_of(job.source, at.cell), at.record,
+                 job.tuned.source_cell(at.cell), first, rows_at_once * shape.down,
                  (shape.rows - row + rows_at_once - 1) / rows_at_once, samples + phase * shape.pitch + row,
                  rows_at_once);
 }
@@ -92,7 +94,7 @@ __global__ void __launch_bounds__(MOST_WARPS *WARP, 4) decimator_kernel(const __
     const layout &shape = job.shape;
     float *taps = reinterpret_cast<float *>(shared_tile);
     Value *samples = reinterpret_cast<Value *>(taps + shape.tap_floats());
-    place at(int(blockIdx.x), job.blocks, job.source.cells);
+    place at(int(blockIdx.x), job.blocks, job.tuned.cells);
     int warp = int(threadIdx.x / WARP), group = warp % shape.groups;
     int column = warp / shape.groups * TILE + int(threadIdx.x % WARP) * OUTPUTS;
     int fewest_taps = shape.taps / shape.down, longer_phases = shape.taps - fewest_taps * shape.down;
@@ -124,7 +126,7 @@ __global__ void __launch_bounds__(MOST_WARPS *WARP, 4) decimator_kernel(const __
         Value sum = samples[i];
         for (int other = 1; other < shape.groups; other++)
             sum = sum + samples[other * shape.pitch + i];
-        job.out.put((at.record * job.outputs + first + i) * job.source.cells + at.cell, widen(sum));
+        job.out.put((at.record * job.outputs + first + i) * job.tuned.cells + at.cell, widen(sum));
     }
 }
 
@@ -133,7 +135,7 @@ void launch_for(const cuda_call &fused, const decimator &job)
 {
     const layout &shape = job.shape;
     launch<decimator_kernel<Value>>(
-        {fused.call.records * job.blocks * job.source.cells, shape.groups * shape.tiles * WARP,
+        {fused.call.records * job.blocks * job.tuned.cells, shape.groups * shape.tiles * WARP,
          shape.tap_floats() * int(sizeof(float)) + shape.phases * shape.pitch * int(sizeof(Value))},
         fused.lane->stream, job);
 }
@@ -145,7 +147,7 @@ bool decimator_fits(const stage *filter)
 {
     const polyphase *taps = polyphase_of(filter);
     return filter->reach.per == 1 && filter->reach.step <= MOST_DOWN && taps->taps >= filter->reach.step &&
-           !taps->complex_taps && filter->in.cells <= MOST_CELLS;
+           !taps->complex_taps && !taps->only_mixes && filter->in.cells <= MOST_CELLS;
 }
 
 void decimator_launch(const cuda_call &fused)
@@ -155,12 +157,13 @@ void decimator_launch(const cuda_call &fused)
     int outputs = int(range_count(call.out_range));
     decimator job = {shape,
                      fused.source,
+                     tuning(fused),
                      sink(fused),
                      reinterpret_cast<const float *>(call.tables + polyphase_of(call.stage)->real_rows),
                      int(reach_input(&call.stage->reach, call.out_range).first - fused.source.first),
                      outputs,
                      int(divide_up(outputs, shape.tiles * TILE))};
-    if (call.stage->in.format.is_complex)
+    if (polyphase_filters_complex(call.stage))
         launch_for<float2>(fused, job);
     else
         launch_for<float>(fused, job);

@@ -33,30 +33,52 @@ static int fill_columns(struct program *program, const struct stage *stage, stru
     return 0;
 }
 
-int polyphase_append(struct program *program, const struct coefficients *taps, int64_t up, int64_t down,
-                     int64_t offset)
+static int set_filter(struct program *program, struct stage *stage, const struct coefficients *taps,
+                      int64_t up, int64_t down, int64_t offset)
 {
-    struct reach reach = {.step = down,
-                          .per = up,
-                          .first = offset - taps->count + up,
-                          .last = offset,
-                          .grid = 1,
-                          .bias = down - 1};
-    struct stage *stage = program_append(program, STAGE_POLYPHASE, reach, program->item.cells,
-                                         program->item.format.is_complex || taps->is_complex);
-    if (!stage)
-        return program->error->code;
-
     struct polyphase *filter = (struct polyphase *)stage->parameters;
+    stage->reach = (struct reach){.step = down,
+                                  .per = up,
+                                  .first = offset - taps->count + up,
+                                  .last = offset,
+                                  .grid = 1,
+                                  .bias = down - 1};
     filter->taps = (int)taps->count;
     filter->row_length = (int)divide_up(taps->count, up);
     filter->complex_taps = taps->is_complex;
-    stage->flops =
-        20 + 2.0 * filter->row_length * format_parts(stage->in.format) * (taps->is_complex ? 2 : 1);
-    stage_note(stage, "%" PRId64 " taps, direct", taps->count);
+    stage->flops = 20 + 2.0 * filter->row_length * (polyphase_filters_complex(stage) ? 2 : 1) *
+                            (taps->is_complex ? 2 : 1);
     if (fill_rows(program, taps, up, false, &filter->real_rows) < 0)
         return program->error->code;
     if (taps->is_complex)
         return fill_rows(program, taps, up, true, &filter->imaginary_rows);
     return up > 1 ? fill_columns(program, stage, filter) : 0;
+}
+
+struct oscillator *polyphase_append_bank(struct program *program, int64_t receivers)
+{
+    struct coefficients one = {.values = &(double complex){1}, .count = 1};
+    struct stage *stage =
+        program_append(program, STAGE_POLYPHASE, reach_identity(), program->item.cells * receivers, true);
+    if (!stage || set_filter(program, stage, &one, 1, 1, 0) < 0)
+        return NULL;
+    struct polyphase *filter = (struct polyphase *)stage->parameters;
+    filter->receivers = (int)receivers;
+    filter->only_mixes = true;
+    return (struct oscillator *)program_table(
+        program, receivers * (int64_t)(sizeof(struct oscillator) / sizeof(float)), &filter->oscillators);
+}
+
+int polyphase_append(struct program *program, const struct coefficients *taps, int64_t up, int64_t down,
+                     int64_t offset)
+{
+    struct stage *stage = &program->stages[program->count - 1];
+    if (!polyphase_only_mixes(stage))
+        stage = program_append(program, STAGE_POLYPHASE, reach_identity(), program->item.cells,
+                               program->item.format.is_complex || taps->is_complex);
+    if (!stage)
+        return program->error->code;
+    ((struct polyphase *)stage->parameters)->only_mixes = false;
+    stage_note(stage, "%" PRId64 " taps, direct", taps->count);
+    return set_filter(program, stage, taps, up, down, offset);
 }

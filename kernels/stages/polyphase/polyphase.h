@@ -1,8 +1,11 @@
 /* Polyphase: y[m] = sum_n h[m*down + offset - n*up] x[n], computed directly. Short filters, decimators and
- * resamplers all lower to it. */
+ * resamplers all lower to it.
+ *
+ * As a *bank*, it first multiplies each cell by each of several oscillators, and filters every product. So
+ * many tuned receivers never exist at the input rate. */
 #pragma once
 
-#include "kernels/stages/stage.h"
+#include "kernels/stages/map/map.h"
 
 /* `up` and `down` are the stage's reach.per and reach.step, and `offset` is its reach.last. Row r of the
  * table holds h[r], h[r + up], ... from its right-hand end, so that it runs the same way as the input. */
@@ -12,6 +15,9 @@ struct polyphase {
     int64_t real_rows, imaginary_rows; /* offsets of tables */
     int64_t columns;                   /* if up > 1, the real rows again, as [tap][output mod up] */
     bool complex_taps;
+    bool only_mixes;
+    int receivers;       /* of a bank, or 0 */
+    int64_t oscillators; /* the offset of their table */
 };
 
 /* Where an output falls: on input `newest`, with row `row`. */
@@ -23,6 +29,10 @@ struct polyphase_start {
 struct program;
 struct coefficients;
 
+/* A bank that only mixes. Returns its oscillators to fill in, before any other table is made; or NULL. */
+struct oscillator *polyphase_append_bank(struct program *program, int64_t receivers);
+
+/* If the last stage is such a bank, this becomes its filter. */
 int polyphase_append(struct program *program, const struct coefficients *taps, int64_t up, int64_t down,
                      int64_t offset);
 
@@ -36,6 +46,17 @@ static inline struct polyphase_start polyphase_start_of(const struct reach *reac
     int128 upsampled = (int128)output * reach->step + reach->last;
     struct polyphase_start position = {(int64_t)(upsampled / reach->per), (int)(upsampled % reach->per)};
     return position;
+}
+
+static inline bool polyphase_only_mixes(const struct stage *stage)
+{
+    return stage->kind == STAGE_POLYPHASE && polyphase_of(stage)->only_mixes;
+}
+
+/* Whether what it filters is complex. */
+static inline bool polyphase_filters_complex(const struct stage *stage)
+{
+    return stage->in.format.is_complex || polyphase_of(stage)->receivers;
 }
 
 /* Rows differ in length by one. The missing tap is skipped and not multiplied by zero, or a NaN outside

@@ -9,7 +9,9 @@ constexpr int TERMS_AT_A_TIME = 256; /* summed apart, to keep the rounding of a 
 struct dot_products {
     polyphase filter;
     const void *in;
+    int64_t first; /* the index of its first item */
     int count, cells;
+    tuning tuned;
     sink out;
     const float *real_rows, *imaginary_rows;
     int up, down;
@@ -26,13 +28,15 @@ __global__ void dot_kernel(const __grid_constant__ dot_products job)
         lane = int(threadIdx.x % Lanes);
     if (index >= job.total)
         return;
-    place at(index, job.outputs, job.cells);
+    place at(index, job.outputs, job.tuned.cells);
+    mixer tuner = job.tuned.mixer_of(cuda_source{}, at.cell);
     int64_t upsampled = job.row + int64_t(at.step) * job.down,
             whole = job.up == 1 ? upsampled : upsampled / job.up;
     int row = int(upsampled - whole * job.up), length = job.filter.row_length;
     int oldest = int(job.newest + whole) + 1 - length;
     int first = length - polyphase_taps_in_row(job.filter, job.up, row);
-    const Value *in = static_cast<const Value *>(job.in) + at.record * job.count * job.cells + at.cell;
+    const Value *in = static_cast<const Value *>(job.in) + at.record * job.count * job.cells +
+                      job.tuned.source_cell(at.cell);
 
     float2 total = {0, 0};
     for (int block = first + lane; block < length; block += TERMS_AT_A_TIME * Lanes) {
@@ -41,6 +45,8 @@ __global__ void dot_kernel(const __grid_constant__ dot_products job)
         for (int k = block; k < min(length, block + TERMS_AT_A_TIME * Lanes); k += Lanes) {
             float2 x = widen(unsigned(oldest + k) < unsigned(job.count) ? __ldg(in + (oldest + k) * job.cells)
                                                                         : Value{});
+            if (tuner.mixes)
+                x = mix(x, tuner.step, job.first + oldest + k);
             sum = multiply_add(__ldg(job.real_rows + row * length + k), x, sum);
             if (job.filter.complex_taps)
                 sum = multiply_add(__ldg(job.imaginary_rows + row * length + k), float2{-x.y, x.x}, sum);
@@ -72,8 +78,10 @@ void dot_launch(const cuda_call &fused)
     int outputs = int(range_count(call.out_range));
     dot_products job = {*filter,
                         call.in,
+                        fused.source.first,
                         fused.source.count,
                         fused.source.cells,
+                        tuning(fused),
                         sink(fused),
                         reinterpret_cast<const float *>(call.tables + filter->real_rows),
                         reinterpret_cast<const float *>(call.tables + filter->imaginary_rows),
@@ -82,7 +90,7 @@ void dot_launch(const cuda_call &fused)
                         first.newest - fused.source.first,
                         first.row,
                         outputs,
-                        int(call.records) * outputs * fused.source.cells};
+                        int(call.records * outputs * call.stage->out.cells)};
     if (call.stage->in.format.is_complex)
         launch_dots<float2>(job, fused.lane->stream);
     else
@@ -91,10 +99,9 @@ void dot_launch(const cuda_call &fused)
 
 bool polyphase_launch(const cuda_call *fused)
 {
-    /* The tiled kernels need an input to clamp their loads to. Without one, every sum is zero anyway. */
-    if (fused->source.count > 0 && decimator_fits(fused->call.stage))
+    if (decimator_fits(fused->call.stage))
         decimator_launch(*fused);
-    else if (fused->source.count > 0 && resampler_fits(fused->call.stage))
+    else if (resampler_fits(fused->call.stage))
         resampler_launch(*fused);
     else
         dot_launch(*fused);
@@ -103,7 +110,9 @@ bool polyphase_launch(const cuda_call *fused)
 
 unsigned polyphase_traits(const stage *filter)
 {
-    return TAKES_FINISH | (decimator_fits(filter) || resampler_fits(filter) ? TAKES_PACKED | TAKES_SHIFT : 0);
+    if (!decimator_fits(filter) && !resampler_fits(filter))
+        return TAKES_FINISH;
+    return TAKES_FINISH | TAKES_PACKED | (polyphase_of(filter)->receivers ? 0 : TAKES_SHIFT);
 }
 
 } // namespace

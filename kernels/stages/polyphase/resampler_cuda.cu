@@ -1,20 +1,21 @@
 /* up > 1. Outputs a multiple of `up` apart use the same taps. A block stages its input in shared memory; a
- * thread owns eight outputs a period apart, so each tap is loaded once for eight multiply-adds. Shared
+ * thread owns twelve outputs a period apart, so each tap is loaded once for twelve multiply-adds. Shared
  * memory's bandwidth limits it. */
 #include "kernels/stages/polyphase/polyphase_cuda.cuh"
 
 namespace
 {
 
-constexpr int OUTPUTS = 8;
-constexpr int MOST_THREADS = 512, MOST_CELLS = 8, MOST_SHARED_BYTES = 48 * 1024, MOST_ROW_LENGTH = 512;
+constexpr int OUTPUTS = 12;
+constexpr int MOST_THREADS = 512, MOST_CELLS = 8, MOST_SHARED_BYTES = 64 * 1024, MOST_ROW_LENGTH = 512;
 
 struct layout {
     int64_t period, advance; /* outputs, and the inputs that they move on by */
     int64_t span;            /* the inputs of a block */
     int value_bytes;
 
-    explicit layout(const stage *filter) : value_bytes(format_sample_bytes(filter->in.format))
+    explicit layout(const stage *filter)
+        : value_bytes(polyphase_filters_complex(filter) ? sizeof(float2) : sizeof(float))
     {
         int64_t repeats = divide_up(BLOCK_THREADS, filter->reach.per);
         period = repeats * filter->reach.per;
@@ -26,6 +27,7 @@ struct layout {
 struct resampler {
     polyphase filter;
     cuda_source source;
+    tuning tuned;
     sink out;
     const float *columns;
     int up, down, period, advance, span;
@@ -34,13 +36,15 @@ struct resampler {
 };
 
 template <class Value>
-__global__ void __launch_bounds__(MOST_THREADS, 2) resampler_kernel(const __grid_constant__ resampler job)
+__global__ void __launch_bounds__(MOST_THREADS, sizeof(Value) == sizeof(float) ? 3 : 2)
+    resampler_kernel(const __grid_constant__ resampler job)
 {
     extern __shared__ float4 shared_tile[];
     Value *samples = reinterpret_cast<Value *>(shared_tile);
-    place at(int(blockIdx.x), job.blocks, job.source.cells);
+    place at(int(blockIdx.x), job.blocks, job.tuned.cells);
     int thread = int(threadIdx.x), threads = int(blockDim.x);
-    source_stage(job.source, at.record, at.cell, job.start + at.step * OUTPUTS * job.advance + thread,
+    source_stage(job.source, job.tuned.mixer_of(job.source, at.cell), at.record,
+                 job.tuned.source_cell(at.cell), job.start + at.step * OUTPUTS * job.advance + thread,
                  threads, (job.span - thread + threads - 1) / threads, samples + thread, threads);
     __syncthreads();
 
@@ -66,7 +70,7 @@ __global__ void __launch_bounds__(MOST_THREADS, 2) resampler_kernel(const __grid
             for (int r = 0; r < OUTPUTS; r++) {
                 if (int m = (at.step * OUTPUTS + r) * job.period + i; m < job.outputs) {
                     job.out.watch(widen(sums[r]));
-                    write((at.record * job.outputs + m) * job.source.cells + at.cell, widen(sums[r]));
+                    write((at.record * job.outputs + m) * job.tuned.cells + at.cell, widen(sums[r]));
                 }
             }
         });
@@ -93,6 +97,7 @@ void resampler_launch(const cuda_call &fused)
     int outputs = int(range_count(call.out_range)), up = int(call.stage->reach.per);
     resampler job = {*filter,
                      fused.source,
+                     tuning(fused),
                      sink(fused),
                      reinterpret_cast<const float *>(call.tables + filter->columns),
                      up,
@@ -106,8 +111,8 @@ void resampler_launch(const cuda_call &fused)
                      outputs,
                      int(divide_up(outputs, OUTPUTS * shape.period))};
     int threads = int(round_up(divide_up(shape.period, divide_up(shape.period, MOST_THREADS)), WARP));
-    launch_shape grid = {call.records * job.blocks * job.source.cells, threads, job.span * shape.value_bytes};
-    if (call.stage->in.format.is_complex)
+    launch_shape grid = {call.records * job.blocks * job.tuned.cells, threads, job.span * shape.value_bytes};
+    if (polyphase_filters_complex(call.stage))
         launch<resampler_kernel<float2>>(grid, fused.lane->stream, job);
     else
         launch<resampler_kernel<float>>(grid, fused.lane->stream, job);

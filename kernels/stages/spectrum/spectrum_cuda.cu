@@ -56,14 +56,19 @@ __device__ void load_inside(const frame_lines &lines, place at, int from, int t,
     for (int r = 0; r < POINTS; r++)
         v[r] = {0, 0};
     with_run(lines.source, at.record, at.cell, from + t, [&](auto read, int stride) {
+        if (!lines.shape.weighted) {
+#pragma unroll
+            for (int r = 0; r < POINTS; r++)
+                v[r] = read[r * Fft::THREADS * stride] + v[r];
+            return;
+        }
         const float *weights = lines.weights + t;
         int left = lines.shape.length;
 #pragma unroll 1
         for (; left >= Fft::SIZE; left -= Fft::SIZE, weights += Fft::SIZE, read = read + Fft::SIZE * stride) {
 #pragma unroll
             for (int r = 0; r < POINTS; r++)
-                v[r] = multiply_add(lines.shape.weighted ? __ldg(weights + r * Fft::THREADS) : 1,
-                                    read[r * Fft::THREADS * stride], v[r]);
+                v[r] = multiply_add(__ldg(weights + r * Fft::THREADS), read[r * Fft::THREADS * stride], v[r]);
         }
 #pragma unroll
         for (int r = 0; r < POINTS; r++) {
@@ -131,6 +136,19 @@ __global__ void __launch_bounds__(shared_fft<Log2>::BLOCK, 1024 / shared_fft<Log
     });
 }
 
+/* Starts the newest part of a frame on its way into the cache. Few warps fit beside this kernel's registers,
+ * too few to hide a trip to memory. */
+template <class Fft>
+__device__ void prefetch_frame(const frame_lines &lines, place at, int frame, int t)
+{
+    int64_t item = lines.start + frame * lines.hop + lines.shape.length - 1 - t * POINTS;
+    if (item < 0 || item >= lines.source.count)
+        return;
+    int cell = (at.record * lines.source.count + int(item)) * lines.source.cells + at.cell;
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(static_cast<const char *>(lines.source.data) +
+                                                  cell * format_sample_bytes(lines.source.format)));
+}
+
 /* Spectrum, power and the first partial stage in one: a line's threads keep their sums in registers while
  * they work through its frames, so only one spectrum in sixteen is ever written. */
 template <int Log2>
@@ -152,6 +170,7 @@ __global__ void __launch_bounds__(shared_fft<Log2>::BLOCK, Log2 < 14 ? 512 / sha
     for (int frame = first; frame < (Fft::LINES == 1 ? end : first + most_frames); frame++) {
         float2 v[POINTS];
         float powers[POINTS], least = INFINITY;
+        prefetch_frame<Fft>(lines, at, frame + 1, fft.t);
         transform_frame(lines, fft, at, min(frame, end - 1), v);
         if (frame >= end)
             continue;

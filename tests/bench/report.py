@@ -1,0 +1,37 @@
+"""The benchmarks of docs/performance.md. Name parts to run only those; with no GPU, the CPU's run."""
+
+import importlib
+import inspect
+import os
+import shutil
+import sys
+from pathlib import Path
+
+
+def main():
+    has_gpu = shutil.which("nvidia-smi") is not None
+    os.environ.setdefault("GPUDSP_TEST_DEVICE", "cuda:0" if has_gpu else "cpu")
+    sys.path.append(str(Path(__file__).resolve().parents[1] / "system"))
+    throughput, service = importlib.import_module("throughput"), importlib.import_module("service")
+
+    on_gpu = [
+        throughput.table,
+        throughput.overlap,
+        throughput.sweep,
+        service.small,
+        service.records,
+        service.start,
+        service.file,
+    ]
+    on_cpu = [throughput.cpu, service.loop, service.live, service.pipe]
+    parts = {part.__name__: part for part in on_gpu * has_gpu + on_cpu}
+    for name in sys.argv[1:] or parts:
+        if name not in parts:
+            sys.exit(f"there is no part '{name}' on this host; choose from {', '.join(parts)}")
+        print(f"\n## {name}: {parts[name].__doc__}\n", flush=True)
+        needs_cupy = "cupy" in inspect.signature(parts[name]).parameters
+        parts[name](*[importlib.import_module("with_cupy")] if needs_cupy else [])
+
+
+if __name__ == "__main__":
+    main()
