@@ -1,12 +1,12 @@
 /* up > 1. Outputs a multiple of `up` apart use the same taps. A block stages its input in shared memory; a
- * thread owns twelve outputs a period apart, so each tap is loaded once for twelve multiply-adds. Shared
+ * thread owns sixteen outputs a period apart, so each tap is loaded once for sixteen multiply-adds. Shared
  * memory's bandwidth limits it. */
 #include "kernels/stages/polyphase/polyphase_cuda.cuh"
 
 namespace
 {
 
-constexpr int OUTPUTS = 12;
+constexpr int OUTPUTS = 16;
 constexpr int MOST_THREADS = 512, MOST_CELLS = 8, MOST_SHARED_BYTES = 64 * 1024, MOST_ROW_LENGTH = 512;
 
 struct layout {
@@ -36,8 +36,7 @@ struct resampler {
 };
 
 template <class Value>
-__global__ void __launch_bounds__(MOST_THREADS, sizeof(Value) == sizeof(float) ? 3 : 2)
-    resampler_kernel(const __grid_constant__ resampler job)
+__global__ void __launch_bounds__(MOST_THREADS, 2) resampler_kernel(const __grid_constant__ resampler job)
 {
     extern __shared__ float4 shared_tile[];
     Value *samples = reinterpret_cast<Value *>(shared_tile);

@@ -64,7 +64,7 @@ __device__ void load_inside(const frame_lines &lines, place at, int from, int t,
         }
         const float *weights = lines.weights + t;
         int left = lines.shape.length;
-#pragma unroll 1
+#pragma unroll 2
         for (; left >= Fft::SIZE; left -= Fft::SIZE, weights += Fft::SIZE, read = read + Fft::SIZE * stride) {
 #pragma unroll
             for (int r = 0; r < POINTS; r++)
