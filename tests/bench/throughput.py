@@ -88,7 +88,7 @@ def on_device(cases):
 
 
 def check(daemon, workload):
-    stored = workload.noise((4 if workload.name in ("pfb", "bank") else 32) * MIB)
+    stored = workload.noise({"pfb": 4, "bank": 1}.get(workload.name, 16) * MIB)
     with Client(daemon.socket) as client:
         y = client.plan(workload.chain, format=workload.format, rate=RATE, arrays=ARRAYS).batch(stored)
     x = workload.unpack(stored)
@@ -146,16 +146,16 @@ def table(cupy):
         for w in WORKLOADS:
             check(daemon, w)
             ours = bench(daemon, w.name)[0]
-            x = w.noise(GIB)
+            x = w.noise(GIB // 4 if w.name == "bank" else GIB)  # which takes CuPy seconds
             row = {
                 "name": w.name,
                 "ceiling": ours["ceiling_bytes_per_second"],
                 "ours": ours["bytes_per_second"],
                 "share": ours["share_of_ceiling"],
-                "tuned": GIB / cupy.tuned_seconds(w, x),
-                "plain": GIB / cupy.plain_seconds(w, x),
+                "tuned": x.nbytes / cupy.tuned_seconds(w, x),
+                "plain": x.nbytes / cupy.plain_seconds(w, x),
                 "device": on_device([(w.format, "1", w.chain)])[0],
-                "cupy_device": GIB / 4 / w.sample_bytes / cupy.on_device_seconds(w, x[: len(x) // 4]),
+                "cupy_device": GIB / 4 / w.sample_bytes / cupy.on_device_seconds(w, x[: GIB // 4 // x.itemsize]),
             }
             rows.append(row)
             cells = [

@@ -41,10 +41,11 @@ def daemon():
 
 @pytest.fixture(scope="session")
 def shredder():
-    """Three workers and tiny shards, so that every border and every kind of segment is met."""
-    with Daemon(workers=3, shard_size="3KiB") as running:
+    """Several workers and tiny shards, so that every border and every kind of segment is met."""
+    workers = int(os.environ.get("GPUDSP_TEST_WORKERS", "3"))
+    with Daemon(workers, shard_size="3KiB") as running:
         yield running
-        assert [device["restarts"] for device in running.status()["devices"]] == [0, 0, 0]
+        assert [device["restarts"] for device in running.status()["devices"]] == [0] * workers
 
 
 @pytest.fixture
