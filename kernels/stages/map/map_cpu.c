@@ -197,8 +197,7 @@ static void map_record(const struct stage_call *call, const char *in, char *out)
     const struct stage *stage = call->stage;
     const struct map *map = map_of(stage);
     int64_t total = range_count(call->out_range) * stage->in.cells;
-    struct chunk chunk;
-    chunk.cells = stage->in.cells;
+    struct chunk chunk = {.cells = stage->in.cells};
     for (int64_t done = 0; done < total; done += CHUNK) {
         chunk.count = (int)min64(CHUNK, total - done);
         chunk.first_item = call->out_range.first + done / chunk.cells;
