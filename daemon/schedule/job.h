@@ -51,6 +51,7 @@ struct job {
     struct extent extent;
     struct shard_policy policy;
     struct slice slice;
+    int64_t *lengths; /* the slice's */
     int segment_count;
     struct segment *segments;
     struct ring *rings; /* one more than segments */

@@ -69,9 +69,8 @@ static int split(struct job *job, struct error *error)
 
 void job_set_ranges(struct job *job)
 {
-    job->slice = slice_make(job->plan->stages, job->plan->stage_count, job->extent.length,
-                            (int64_t *)job->slice.lengths);
-    struct range range = range_clip(job->extent.output, job->slice.lengths[job->slice.count]);
+    job->slice = slice_make(job->plan->stages, job->plan->stage_count, job->extent.length, job->lengths);
+    struct range range = range_clip(job->extent.output, job->lengths[job->slice.count]);
     for (int i = job->segment_count - 1; i >= 0; i--) {
         job->segments[i].out = range;
         job->segments[i].in = range = slice_input(job_segment_slice(job, i), range);
@@ -99,7 +98,8 @@ int job_init(struct job *job, const struct plan *plan, struct extent extent, str
     if (!job->segments)
         return error_set(error, -ENOMEM, "the daemon is out of memory");
     job->rings = (struct ring *)(job->segments + count);
-    job->slice = slice_make(plan->stages, plan->stage_count, extent.length, (int64_t *)(job->rings + count));
+    job->lengths = (int64_t *)(job->rings + count);
+    job->slice = slice_make(plan->stages, plan->stage_count, extent.length, job->lengths);
     if (check_extent(job, error) < 0 || split(job, error) < 0)
         return error->code;
     job_set_ranges(job);
