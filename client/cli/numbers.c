@@ -95,11 +95,25 @@ static bool is_title(const char *at)
            !strchr(at, '.');
 }
 
+/* Neither "50%" nor a spreadsheet's "#DIV/0!" starts a comment. */
+static void cut_comment(char *line)
+{
+    for (char *at = line; (at = strpbrk(at, "#%")); at++) {
+        size_t letters = strspn(at + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0");
+        bool is_error_cell =
+            strncmp(at, "#N/A", 4) == 0 || (letters && (at[1 + letters] == '!' || at[1 + letters] == '?'));
+        if (!is_error_cell && (at == line || strchr(" \t", at[-1]))) {
+            *at = '\0';
+            return;
+        }
+    }
+}
+
 static int read_line(struct reading *reading, char *line)
 {
-    line[strcspn(line, "#%")] = '\0';
-    char *at = line + strspn(line, PADDING DELIMITERS);
-    if (!*at)
+    cut_comment(line);
+    char *at = line + strspn(line, PADDING);
+    if (!at[strspn(at, PADDING DELIMITERS)])
         return 0;
     if (reading->count == 0 && !reading->saw_title && is_title(at)) {
         reading->saw_title = true;
@@ -108,11 +122,16 @@ static int read_line(struct reading *reading, char *line)
     /* With decimal commas, "0,5;0,25" would pass for four numbers, and "0,5 0,25" too. */
     char delimiter = '\0';
     while (*at) {
+        if (strchr(DELIMITERS, *at))
+            return error_set(reading->error, -EINVAL, "a value is missing before a separator");
         double complex value;
         char *end = take_number(at, &value);
         if (!end || (*end && !strchr(PADDING DELIMITERS, *end)))
             return error_set(reading->error, -EINVAL, "'%.*s' is not a number",
                              (int)min64((int64_t)strcspn(at, " \t" DELIMITERS), 40), at);
+        if (at > line && at[-1] == '(' && *end == ')' && !is_imaginary_unit(end[-1]))
+            return error_set(reading->error, -EINVAL,
+                             "(%g) may mean a negative; write it with no parentheses", creal(value));
         if (keep(reading, value) < 0)
             return reading->error->code;
         end += strspn(end, PADDING);
@@ -124,8 +143,6 @@ static int read_line(struct reading *reading, char *line)
                              "values are separated in two ways; the decimal mark is '.'");
         delimiter = found;
         at = end + strspn(end, PADDING);
-        if (strchr(DELIMITERS, *at))
-            return error_set(reading->error, -EINVAL, "a value is missing between two separators");
     }
     return end_row(reading);
 }

@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#define TILE_BYTES (128 * KIB)
+#define TILE_OVERLAPS 8
+
 static int (*const runners[STAGE_KINDS])(struct cpu *, const struct stage_call *) = {
     [STAGE_MAP] = map_cpu,
     [STAGE_POLYPHASE] = polyphase_cpu,
@@ -39,7 +42,7 @@ void cpu_release(struct cpu *cpu)
         cpu_fft_release(&cpu->ffts[i]);
 }
 
-int cpu_run(struct cpu *cpu, struct slice slice, const struct stage_call *whole)
+static int run_tile(struct cpu *cpu, struct slice slice, const struct stage_call *whole)
 {
     struct range ranges[MOST_STAGES + 1];
     struct stage_call call = *whole;
@@ -54,6 +57,33 @@ int cpu_run(struct cpu *cpu, struct slice slice, const struct stage_call *whole)
             return -ENOMEM;
         call.in = call.out;
         call.in_range = call.out_range;
+    }
+    return 0;
+}
+
+/* Enough outputs that the input which neighbouring tiles share is little, and no more. */
+static int64_t choose_tile(struct slice slice, int64_t outputs)
+{
+    int64_t tile = slice_block(slice);
+    int64_t bytes = max64(TILE_BYTES, multiply_saturating(slice_cost(slice, 1).largest_bytes, TILE_OVERLAPS));
+    while (tile < outputs && slice_cost(slice, tile).largest_bytes < bytes)
+        tile *= 2;
+    return tile;
+}
+
+/* A long shard runs in tiles, so that what passes between its stages stays in cache. Any range of output has
+ * the same bits, so they need no care at their borders. */
+int cpu_run(struct cpu *cpu, struct slice slice, const struct stage_call *whole)
+{
+    struct range outputs = whole->out_range;
+    int64_t tile = whole->records > 1 ? range_count(outputs) : choose_tile(slice, range_count(outputs));
+    struct stage_call call = *whole;
+    for (int64_t first = outputs.first; first < outputs.end; first = call.out_range.end) {
+        call.out_range = (struct range){first, first + min64(tile, outputs.end - first)};
+        call.out =
+            (char *)whole->out + (first - outputs.first) * item_bytes(slice.stages[slice.count - 1].out);
+        if (run_tile(cpu, slice, &call) < 0)
+            return -ENOMEM;
     }
     return 0;
 }

@@ -104,14 +104,26 @@ def test_readiness_waits_for_a_warm_worker_and_the_watchdog_is_fed(tmp_path):
         wait_until(lambda: systemd.recv(100) == b"STOPPING=1", "the notice of stopping")
 
 
-def test_a_line_arrives_at_syslog(tmp_path):
-    """The daemon gets a /dev of its own, in which we are the syslog daemon."""
+@pytest.fixture
+def launcher(tmp_path):
+    """Gives the daemon tmp_path as its /dev."""
     unshare = [tool("unshare"), "--map-root-user", "--mount"]
     if subprocess.run([*unshare, "true"], capture_output=True, check=False).returncode:
         pytest.skip("user namespaces are not allowed here")
     (tmp_path / "null").touch()
     script = f'mount --bind /dev/null {tmp_path}/null && mount --rbind {tmp_path} /dev && exec "$@"'
-    launcher = [*unshare, "sh", "-c", script, "sh"]
+    return [*unshare, "sh", "-c", script, "sh"]
+
+
+def test_falling_back_from_an_unusable_gpu_is_never_silent(tmp_path, launcher):
+    (tmp_path / "nvidiactl").touch()
+    with Daemon(launcher=launcher, devices="auto") as daemon:
+        assert {device["kind"] for device in daemon.status()["devices"]} == {"cpu"}
+        for text in (daemon.log(), daemon.status()["notice"], daemon.run("status").stdout.decode()):
+            assert "GPU is installed but cannot be used" in text
+
+
+def test_a_line_arrives_at_syslog(tmp_path, launcher):
     with datagram_socket(tmp_path / "log") as syslog, Daemon(launcher=launcher, wait=False, log={}) as daemon:
         line = wait_until(lambda: b"ready, with" in (received := syslog.recv(2000)) and received)
         assert re.match(rf"<29>.* gpudspd\[{daemon.process.pid}\]: ready, with 1 of 1", line.decode())

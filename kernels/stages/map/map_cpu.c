@@ -192,11 +192,30 @@ CPU_VECTORIZED static unsigned apply(const struct map_step *step, struct chunk *
     return underflow;
 }
 
+/* A map with nothing to do still looks for non-finite values, and makes all NaNs the same one. */
+CPU_VECTORIZED static unsigned copy_floats(const char *restrict in, char *restrict out, int64_t count)
+{
+    unsigned found = 0;
+    for (int64_t i = 0; i < count; i++) {
+        float value;
+        memcpy(&value, in + i * sizeof value, sizeof value);
+        found |= (unsigned)!(fabsf(value) < INFINITY);
+        uint32_t bits = (uint32_t)format_encode(format_native(false), value, &(bool){false});
+        memcpy(out + i * sizeof bits, &bits, sizeof bits);
+    }
+    return found;
+}
+
 static void map_record(const struct stage_call *call, const char *in, char *out)
 {
     const struct stage *stage = call->stage;
     const struct map *map = map_of(stage);
     int64_t total = range_count(call->out_range) * stage->in.cells;
+    if (map->count == 0 && format_is_native(stage->in.format) && format_is_native(stage->out.format)) {
+        call->tally->non_finite |=
+            copy_floats(in, out, total * format_parts(stage->in.format)) && map->reads_input;
+        return;
+    }
     struct chunk chunk = {.cells = stage->in.cells};
     for (int64_t done = 0; done < total; done += CHUNK) {
         chunk.count = (int)min64(CHUNK, total - done);

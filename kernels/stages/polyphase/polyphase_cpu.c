@@ -8,6 +8,8 @@
 #define INPUT_CHUNK 16384     /* about what stays in cache */
 
 typedef float lanes __attribute__((vector_size(LANES * sizeof(float)), aligned(sizeof(float))));
+typedef float half_lanes __attribute__((vector_size(LANES / 2 * sizeof(float))));
+typedef int mask __attribute__((vector_size(LANES * sizeof(int))));
 
 static inline __attribute__((always_inline)) float short_dot(const float *taps, const float *x, int count)
 {
@@ -21,11 +23,27 @@ static inline __attribute__((always_inline)) float short_dot(const float *taps, 
         even += *(const lanes *)(taps + i) * *(const lanes *)(x + i);
         i += LANES;
     }
+    /* The last few terms are one more vector that reaches back, with those already counted masked off. */
+    if (i < count && count >= LANES) {
+        lanes last = *(const lanes *)(taps + count - LANES) * *(const lanes *)(x + count - LANES);
+        odd += (lanes)((mask)last & ((mask){0, 1, 2, 3, 4, 5, 6, 7} >= i + LANES - count));
+        i = count;
+    }
     float tail = 0;
     for (; i < count; i++)
         tail += taps[i] * x[i];
     even += odd;
-    return ((even[0] + even[4]) + (even[2] + even[6])) + ((even[1] + even[5]) + (even[3] + even[7])) + tail;
+    half_lanes half =
+        (half_lanes){even[0], even[1], even[2], even[3]} + (half_lanes){even[4], even[5], even[6], even[7]};
+    return (half[0] + half[2]) + (half[1] + half[3]) + tail;
+}
+
+static inline __attribute__((always_inline)) float long_dot(const float *taps, const float *x, int count)
+{
+    double sum = 0;
+    for (int i = 0; i < count; i += TERMS_IN_FLOAT32)
+        sum += short_dot(taps + i, x + i, (int)min64(count - i, TERMS_IN_FLOAT32));
+    return (float)sum;
 }
 
 /* Adds `sign` times one real signal, filtered by one table, to every `stride`th float of `out`. `x` points
@@ -41,10 +59,9 @@ CPU_VECTORIZED static void filter_signal(const struct stage *stage, const float 
         int terms = polyphase_taps_in_row(filter, up, row);
         const float *taps = rows + (int64_t)(row + 1) * filter.row_length - terms;
         const float *oldest = x + (newest + 1 - terms);
-        double sum = 0;
-        for (int i = 0; i < terms; i += TERMS_IN_FLOAT32)
-            sum += short_dot(taps + i, oldest + i, (int)min64(terms - i, TERMS_IN_FLOAT32));
-        out[m * stride] += sign * (float)sum;
+        float sum =
+            terms <= TERMS_IN_FLOAT32 ? short_dot(taps, oldest, terms) : long_dot(taps, oldest, terms);
+        out[m * stride] += sign * sum;
         row += rest;
         newest += whole + (row >= up);
         row -= row >= up ? up : 0;
