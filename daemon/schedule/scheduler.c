@@ -162,6 +162,8 @@ static void take_back(struct scheduler *scheduler, struct sched_task *task, int6
     task->job->on_trial &= !task->suspect;
     worker->held[task->place]--;
     worker->held_ns[task->place] -= task->estimate_ns;
+    if (!scheduler_held(worker))
+        worker->loading_until_ns = 0;
     charge(scheduler, task->job, busy_ns - task->estimate_ns);
     if (task->job->queue != QUEUE_LIVE) {
         earn_live_allowance(scheduler, LIVE_PARTS * busy_ns);
