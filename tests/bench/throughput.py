@@ -1,6 +1,7 @@
 """The table of workloads, its chart, and the sweep of shapes near them."""
 
 import json
+import os
 import statistics
 import subprocess
 from pathlib import Path
@@ -189,13 +190,15 @@ def sweep():
 
 
 def cpu():
-    """One CPU worker beside SciPy, and eight beside one."""
+    """One CPU worker beside SciPy, and eight beside one if there are cores for them."""
     with Daemon(devices=["cpu"]) as daemon:
         for w in WORKLOADS:
             ours = bench(daemon, "--rounds", 3, "--size", "4MiB" if w.name == "bank" else "32MiB", w.name)[0]
             print(
                 f"{w.name:9} one worker {ours['bytes_per_second'] / 1e9:.3g} GB/s, SciPy {scipy_rate(w) / 1e9:.3g} GB/s"
             )
+        if os.cpu_count() < 8:
+            return
         one = bench(daemon, "--rounds", 5, "--size", "512MiB", "fir")[0]["bytes_per_second"]
     with Daemon(devices=["cpu"] * 8) as daemon:
         eight = bench(daemon, "--rounds", 5, "--size", "512MiB", "fir")[0]["bytes_per_second"]
