@@ -126,8 +126,7 @@ static bool choose_rows(const struct segment *segment, struct slice slice, struc
                         struct worker_shard *order)
 {
     int64_t step = slice.stages->reach.step, length = slice.lengths[0], first_output = at.next / step;
-    /* The shard with a record's last row writes its result, so that row waits until it is known to be last.
-     */
+    /* The shard with a record's last row writes its result, so a row that may be the last one waits. */
     int64_t held_back = step == ENDLESS && length == ENDLESS;
     int64_t end = min64(at.next + segment->shard_items,
                         min64(segment->in.end, segment->in.first + at.valid - held_back));
