@@ -6,6 +6,8 @@
 #include "kernels/chain/lowering.h"
 #include "kernels/ops/op.h"
 
+#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
 static const struct op_param *find_param(const struct op *op, const char *key)
 {
     for (const struct op_param *param = op->params; param && param->name; param++)
@@ -132,4 +134,21 @@ bool arg_is_list(const struct lowering *lowering, const char *key)
 {
     const struct argument *argument = find_argument(lowering->clause, key);
     return argument && strpbrk(argument->value, ",:@");
+}
+
+int arg_axis(struct lowering *lowering, const char *key, int *index)
+{
+    const struct argument *argument = find_argument(lowering->clause, key);
+    *index = signal_find_axis(&lowering->signal, argument ? argument->value : NULL, lowering->error);
+    return *index < 0 ? *index : 0;
+}
+
+int arg_name(struct lowering *lowering, const char *key, const char **name)
+{
+    if (arg_text(lowering, key, name) < 0)
+        return -EINVAL;
+    if ((*name)[strspn(*name, NAME_LETTERS)] || strlen(*name) >= AXIS_NAME_BYTES)
+        return lowering_fail(lowering, "a name is up to %d letters, digits and underscores",
+                             AXIS_NAME_BYTES - 1);
+    return 0;
 }

@@ -71,3 +71,18 @@ bool arg_is_list(const struct lowering *lowering, const char *key);
  */
 int arg_values(struct lowering *lowering, const char *key, const char *unit, int64_t most,
                struct coefficients *values);
+
+struct shape {
+    int rank;
+    int64_t lengths[4];
+};
+
+/* The same, but an array may have any shape, and keeps it. A list or a range has rank 1. */
+int arg_array(struct lowering *lowering, const char *key, const char *unit, int64_t most,
+              struct coefficients *values, struct shape *shape);
+
+/* The index of the axis that `key` names; of the last axis if it was not written. */
+int arg_axis(struct lowering *lowering, const char *key, int *index);
+
+/* A word that can be the name of an axis. */
+int arg_name(struct lowering *lowering, const char *key, const char **name);

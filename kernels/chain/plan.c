@@ -59,6 +59,7 @@ static int lower_clause(struct lowering *lowering, const struct clause *clause, 
 {
     int64_t table_bytes = lowering->program.table_bytes;
     lowering->clause = clause;
+    lowering->signal.searched_rank = 0;
     lowering->op = op_find(clause->name, lowering->error);
     if (!lowering->op || args_check(lowering) < 0 || lowering->op->lower(lowering) < 0 ||
         follow_stages(lowering) < 0)

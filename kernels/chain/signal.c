@@ -28,6 +28,14 @@ int signal_find_axis(const struct signal *signal, const char *name, struct error
     return -EINVAL;
 }
 
+int64_t signal_stride(const struct signal *signal, int axis)
+{
+    int64_t stride = 1;
+    for (int i = axis + 1; i < signal->rank; i++)
+        stride *= signal->axes[i].length;
+    return stride;
+}
+
 void signal_detect(struct signal *signal, enum signal_unit unit)
 {
     bool has_spectrum = false;

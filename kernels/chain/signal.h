@@ -49,6 +49,9 @@ struct signal {
     enum signal_unit unit;
     int rank;
     struct axis axes[MOST_AXES];
+    /* In a table of peaks, the axes that its columns of indices refer to. Any later operator forgets them. */
+    int searched_rank;
+    struct axis searched[MOST_AXES];
 };
 
 static inline bool signal_has_rate(const struct signal *signal)
@@ -65,6 +68,9 @@ int signal_add_axis(struct signal *signal, struct axis axis, struct error *error
 
 /* The index of the last axis called `name`, or of the last of all if that is NULL; or -EINVAL. */
 int signal_find_axis(const struct signal *signal, const char *name, struct error *error);
+
+/* The cells from one index of an axis to the next. */
+int64_t signal_stride(const struct signal *signal, int axis);
 
 /* Detection leaves no carrier, unless a frequency axis still refers to it. */
 void signal_detect(struct signal *signal, enum signal_unit unit);

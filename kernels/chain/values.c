@@ -89,7 +89,8 @@ static int from_range(struct lowering *lowering, const char *text, const char *u
     return status;
 }
 
-static int from_array(struct lowering *lowering, const char *name, int64_t most, struct coefficients *values)
+static int from_array(struct lowering *lowering, const char *name, int64_t most, struct coefficients *values,
+                      struct shape *shape)
 {
     const struct plan_request *request = lowering->request;
     const struct named_array *array = NULL;
@@ -98,14 +99,9 @@ static int from_array(struct lowering *lowering, const char *name, int64_t most,
     if (!array)
         return lowering_fail(lowering, "no array called '%.80s' came with the chain", name);
 
-    int64_t count = 1, longest = 1;
-    for (int i = 0; i < array->rank; i++) {
-        count = multiply_saturating(count, array->shape[i]);
-        longest = max64(longest, array->shape[i]);
-    }
-    if (count > longest)
-        return lowering_fail(lowering,
-                             "'%.80s' is a table of several rows and columns; one of either is needed", name);
+    int64_t count = 1;
+    for (shape->rank = 0; shape->rank < array->rank; shape->rank++)
+        count = multiply_saturating(count, shape->lengths[shape->rank] = array->shape[shape->rank]);
     int status = allocate(lowering, count, most, values);
     size_t bytes = array->is_complex ? sizeof(double complex) : sizeof(double);
     for (int64_t i = 0; status == 0 && i < count; i++)
@@ -125,13 +121,14 @@ static int check_range(struct lowering *lowering, struct coefficients *values)
     return 0;
 }
 
-int arg_values(struct lowering *lowering, const char *key, const char *unit, int64_t most,
-               struct coefficients *values)
+int arg_array(struct lowering *lowering, const char *key, const char *unit, int64_t most,
+              struct coefficients *values, struct shape *shape)
 {
     const char *text;
+    *shape = (struct shape){0};
     if (arg_text(lowering, key, &text) < 0)
         return -EINVAL;
-    int status = *text == '@'        ? from_array(lowering, text + 1, most, values)
+    int status = *text == '@'        ? from_array(lowering, text + 1, most, values, shape)
                  : strchr(text, ':') ? from_range(lowering, text, unit, most, values)
                                      : from_list(lowering, text, unit, most, values);
     if (status == -EINVAL && *text != '@' &&
@@ -140,5 +137,19 @@ int arg_values(struct lowering *lowering, const char *key, const char *unit, int
     status = status < 0 ? status : check_range(lowering, values);
     if (status < 0)
         error_prefix(lowering->error, "%s: ", key);
+    else if (shape->rank == 0)
+        *shape = (struct shape){1, {values->count}};
     return status;
+}
+
+int arg_values(struct lowering *lowering, const char *key, const char *unit, int64_t most,
+               struct coefficients *values)
+{
+    struct shape shape;
+    if (arg_array(lowering, key, unit, most, values, &shape) < 0)
+        return lowering->error->code;
+    for (int i = 0; i < shape.rank; i++)
+        if (shape.lengths[i] == values->count)
+            return 0;
+    return lowering_fail(lowering, "%s is a table of several rows and columns; one of either is needed", key);
 }

@@ -5,17 +5,8 @@
 #define TILE_BYTES (128 * KIB)
 #define TILE_OVERLAPS 8
 
-static int (*const runners[STAGE_KINDS])(struct cpu *, const struct stage_call *) = {
-    [STAGE_MAP] = map_cpu,
-    [STAGE_POLYPHASE] = polyphase_cpu,
-    [STAGE_CONVOLVE] = convolve_cpu,
-    [STAGE_DISCRIMINATE] = discriminate_cpu,
-    [STAGE_FRAME] = frame_cpu,
-    [STAGE_SPECTRUM] = spectrum_cpu,
-    [STAGE_TRANSFORM] = transform_cpu,
-    [STAGE_PARTIAL] = partial_cpu,
-    [STAGE_FOLD] = fold_cpu,
-};
+#define RUNNER_ROW(kind, name) [kind] = name##_cpu,
+static int (*const runners[STAGE_KINDS])(struct cpu *, const struct stage_call *) = {EVERY_STAGE(RUNNER_ROW)};
 
 void *cpu_area_reserve(struct cpu_area *area, int64_t bytes)
 {

@@ -71,12 +71,5 @@ static inline float *cpu_output(const struct stage_call *call, int64_t record, i
 void map_cpu_shift(float *re, float *im, struct range items, struct oscillator oscillator);
 
 /* Each runs a call whose output is not empty. 0 or -ENOMEM. */
-int map_cpu(struct cpu *cpu, const struct stage_call *call);
-int polyphase_cpu(struct cpu *cpu, const struct stage_call *call);
-int convolve_cpu(struct cpu *cpu, const struct stage_call *call);
-int discriminate_cpu(struct cpu *cpu, const struct stage_call *call);
-int frame_cpu(struct cpu *cpu, const struct stage_call *call);
-int spectrum_cpu(struct cpu *cpu, const struct stage_call *call);
-int transform_cpu(struct cpu *cpu, const struct stage_call *call);
-int partial_cpu(struct cpu *cpu, const struct stage_call *call);
-int fold_cpu(struct cpu *cpu, const struct stage_call *call);
+#define CPU_RUNNER(kind, name) int name##_cpu(struct cpu *cpu, const struct stage_call *call);
+EVERY_STAGE(CPU_RUNNER)

@@ -72,8 +72,8 @@ struct cuda_stage {
     unsigned (*traits)(const struct stage *stage); /* may be NULL */
 };
 
-extern const struct cuda_stage map_cuda, polyphase_cuda, convolve_cuda, discriminate_cuda, frame_cuda,
-    spectrum_cuda, transform_cuda, partial_cuda, fold_cuda;
+#define CUDA_STAGE(kind, name) extern const struct cuda_stage name##_cuda;
+EVERY_STAGE(CUDA_STAGE)
 
 /* Loads every kernel, which would otherwise happen at its first launch. */
 cudaError_t cuda_load_kernels(void);

@@ -2,17 +2,8 @@
  * bits as a separate one, since a segment may end between the two. */
 #include "kernels/cuda/cuda.h"
 
-static const struct cuda_stage *const cuda_stages[STAGE_KINDS] = {
-    [STAGE_MAP] = &map_cuda,
-    [STAGE_POLYPHASE] = &polyphase_cuda,
-    [STAGE_CONVOLVE] = &convolve_cuda,
-    [STAGE_DISCRIMINATE] = &discriminate_cuda,
-    [STAGE_FRAME] = &frame_cuda,
-    [STAGE_SPECTRUM] = &spectrum_cuda,
-    [STAGE_TRANSFORM] = &transform_cuda,
-    [STAGE_PARTIAL] = &partial_cuda,
-    [STAGE_FOLD] = &fold_cuda,
-};
+#define STAGE_ROW(kind, name) [kind] = &name##_cuda,
+static const struct cuda_stage *const cuda_stages[STAGE_KINDS] = {EVERY_STAGE(STAGE_ROW)};
 
 struct walk {
     struct slice slice;

@@ -7,11 +7,8 @@
 static struct axis *choose_axis(struct lowering *lowering, struct transform *transform)
 {
     struct signal *signal = &lowering->signal;
-    const char *name = NULL;
-    if (arg_given(lowering, "axis") && arg_text(lowering, "axis", &name) < 0)
-        return NULL;
-    int index = signal_find_axis(signal, name, lowering->error);
-    if (index < 0)
+    int index;
+    if (arg_axis(lowering, "axis", &index) < 0)
         return NULL;
     struct axis *axis = &signal->axes[index];
     if (axis->length > MOST_FFT_SIZE) {
@@ -21,9 +18,7 @@ static struct axis *choose_axis(struct lowering *lowering, struct transform *tra
         return NULL;
     }
     struct bins all = bins_make(axis->length, true, false);
-    *transform = (struct transform){.in = all, .out = all, .inner = 1};
-    for (int i = index + 1; i < signal->rank; i++)
-        transform->inner *= (int)signal->axes[i].length;
+    *transform = (struct transform){.in = all, .out = all, .inner = (int)signal_stride(signal, index)};
     signal->unit = UNIT_AMPLITUDE;
     return axis;
 }

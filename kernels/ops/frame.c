@@ -1,16 +1,11 @@
 #include "kernels/ops/framing.h"
 
-#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
-
 static int frame_lower(struct lowering *lowering)
 {
     struct reach frames;
     const char *name;
-    if (framing_read(lowering, MOST_CELLS, false, &frames) < 0 || arg_text(lowering, "name", &name) < 0)
+    if (framing_read(lowering, MOST_CELLS, false, &frames) < 0 || arg_name(lowering, "name", &name) < 0)
         return -EINVAL;
-    if (name[strspn(name, NAME_LETTERS)] || strlen(name) >= AXIS_NAME_BYTES)
-        return lowering_fail(lowering, "a name is up to %d letters, digits and underscores",
-                             AXIS_NAME_BYTES - 1);
     struct axis axis = axis_of_time(&lowering->signal, name, frame_size(frames));
     if (signal_add_axis(&lowering->signal, axis, lowering->error) < 0)
         return -EINVAL;

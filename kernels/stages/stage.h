@@ -3,20 +3,8 @@
 #pragma once
 
 #include "kernels/stages/format.h"
+#include "kernels/stages/kinds.h"
 #include "kernels/stages/reach.h"
-
-enum stage_kind {
-    STAGE_MAP,
-    STAGE_POLYPHASE,
-    STAGE_CONVOLVE,
-    STAGE_DISCRIMINATE,
-    STAGE_FRAME,
-    STAGE_SPECTRUM,
-    STAGE_TRANSFORM,
-    STAGE_PARTIAL,
-    STAGE_FOLD,
-    STAGE_KINDS,
-};
 
 /* One time step as it lies in memory. */
 struct item {

@@ -1,6 +1,6 @@
 /* on_device FORMAT CHANNELS CHAIN [FORMAT CHANNELS CHAIN ...]: the rate of each chain's production kernels,
  * unpacking included, over 256 MiB that is already on GPU 0. Chains may use @h (255 real taps) and @chirp
- * (8192 complex ones), and @h:N or @chirp:N for the first N of them. */
+ * (8192 complex ones), @h:N or @chirp:N for N of them, and @h:RxN or @chirp:RxNxM for a table. */
 #include <stdlib.h>
 
 #include "daemon/worker/cuda_gpus.h"
@@ -9,15 +9,16 @@
 
 #define INPUT_BYTES (256 * MIB)
 #define PIECE_BYTES GIB
-#define MOST_TAPS 65536
+#define MOST_VALUES (1 << 22)
 #define ROUNDS 9
+#define MOST_FLOPS 4e12 /* a chain that fans out gets less input */
 
 struct bench {
     struct cuda_lane lane;
     void *floats, *integers, *out, *tables;
     struct tally *tally;
     cudaEvent_t marks[ROUNDS + 1];
-    double taps[2 * MOST_TAPS];
+    double taps[2 * MOST_VALUES];
 };
 
 static uint32_t next_random(void)
@@ -82,8 +83,10 @@ static cudaError_t time_plan(struct bench *bench, const struct plan_image *image
 {
     int64_t lengths[MOST_STAGES + 1];
     struct item item = image->stages->in;
-    struct slice slice =
-        slice_make(image->stages, image->stage_count, INPUT_BYTES / item_bytes(item), lengths);
+    int64_t length = INPUT_BYTES / item_bytes(item);
+    struct slice slice = slice_make(image->stages, image->stage_count, length, lengths);
+    while (slice_cost(slice, lengths[slice.count]).flops > MOST_FLOPS)
+        slice = slice_make(image->stages, image->stage_count, length /= 2, lengths);
     float ms[ROUNDS] = {0};
     cudaError_t status = cudaMemcpy(bench->tables, plan_image_tables(image),
                                     (size_t)(image->bytes - image->tables_offset), cudaMemcpyHostToDevice);
@@ -105,8 +108,10 @@ static int measure(struct bench *bench, char **words, struct error *error)
     const char *at = strchr(words[2], '@');
     snprintf(name, sizeof name, "%.*s", at ? (int)strcspn(at + 1, " |") : 0, at ? at + 1 : "");
     bool is_chirp = *name == 'c';
-    int64_t count = strchr(name, ':') ? strtol(strchr(name, ':') + 1, NULL, 10) : is_chirp ? 8192 : 255;
-    struct named_array array = {name, bench->taps, {clamp64(count, 0, MOST_TAPS)}, 1, is_chirp};
+    struct named_array array = {name, bench->taps, {is_chirp ? 8192 : 255}, !strchr(name, ':'), is_chirp};
+    int64_t room = MOST_VALUES;
+    for (char *rest = strchr(name, ':'); rest && *rest && array.rank < 3; room /= array.shape[array.rank++])
+        array.shape[array.rank] = clamp64(strtol(rest + 1, &rest, 10), 1, room);
     struct plan_request request = {words[2], words[0], "", 1e6, 0, strtol(words[1], NULL, 10),
                                    false,    &array,   1};
     struct plan *plan;
@@ -116,7 +121,7 @@ static int measure(struct bench *bench, char **words, struct error *error)
         return error->code;
     int status = cuda_check(time_plan(bench, image, &rate), -EIO, "timing", error);
     if (status == 0)
-        printf("%7.1f GS/s  %-5s %3s  %s\n", rate / 1e9, words[0], words[1], words[2]);
+        printf("%8.3f GS/s  %-5s %3s  %s\n", rate / 1e9, words[0], words[1], words[2]);
     plan_destroy(plan);
     free(image);
     return status;

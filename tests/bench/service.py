@@ -13,7 +13,7 @@ import numpy as np
 import scipy.fft
 from binding import Buffer, Client
 from processes import KIND, PREFIX, TEST_PROGRAMS, Daemon, resident_bytes
-from reference import noise
+from signals import noise
 from timing import median_seconds, seconds
 
 GIB, MIB = 1 << 30, 1 << 20

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from binding import ENDED, I64, POINTER, READABLE, Buffer, Client, Error, Region, Result, Stream, check, lib, raw
 from processes import KIND, PREFIX, SANITIZED, Daemon, tool, wait_until
-from reference import assert_same_bits, noise
+from reference import assert_same_bits
+from signals import noise
 
 
 def batch_of(client, chain, x, **values):

@@ -16,7 +16,8 @@ from pathlib import Path
 
 from binding import Client
 from processes import KIND, Daemon, descriptor_count, resident_bytes, wait_until
-from reference import assert_same_bits, noise
+from reference import assert_same_bits
+from signals import noise
 
 FAULTS = int(os.environ.get("GPUDSP_CHAOS_FAULTS", "10"))
 SEED = int(os.environ.get("GPUDSP_CHAOS_SEED", "0"))

@@ -10,7 +10,8 @@ import subprocess
 import numpy as np
 import pytest
 from processes import GPUDSP, PREFIX, TEST_PROGRAMS, Daemon, gpudsp, recording, resident_bytes, wait_until
-from reference import assert_matches, assert_same_bits, noise
+from reference import assert_matches, assert_same_bits
+from signals import noise
 
 RAW = ["--format", "cf32", "--rate", "1M"]
 

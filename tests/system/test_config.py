@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from binding import ENDED, READABLE, Buffer, Client, Error, Stream, raw
 from processes import GPUDSPD, ROOT, Daemon
-from reference import noise
+from signals import noise
 
 
 def check(tmp_path, content):

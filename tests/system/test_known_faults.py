@@ -5,7 +5,8 @@ import pytest
 import reference
 from binding import Client
 from processes import DEVICE, SANITIZED, Daemon, resident_bytes
-from reference import assert_close, assert_matches, assert_same_bits, noise
+from reference import assert_close, assert_matches, assert_same_bits
+from signals import noise
 
 
 def test_index_products_past_32_bits(client):

@@ -6,46 +6,33 @@ import numpy as np
 import pytest
 import reference
 from binding import Region
-from reference import assert_close, assert_same_bits, noise
+from operators import FAMILIES
+from reference import assert_close, assert_same_bits
+from signals import noise
 
 SEEDS = range(150)
 
 
-def random_clause(rng, s, arrays):
-    def taps():
-        name = f"h{len(arrays)}"
-        arrays[name] = noise(rng.getrandbits(32), rng.choice([1, 2, 9, 48, 49, 400]), rng.random() < 0.3) / 4
+class Draw:
+    """What the next clause of a random chain is made from."""
+
+    def __init__(self, rng, s, arrays, is_last):
+        self.rng, self.s, self.arrays, self.is_last = rng, s, arrays, is_last
+        self.has_room_for_an_axis = np.prod(s.x.shape[1:]) <= 32 and len(s.axes) < 4
+
+    def array(self, *shape):
+        name = f"h{len(self.arrays)}"
+        self.arrays[name] = noise(self.rng.getrandbits(32), shape, self.rng.random() < 0.3) / 4
         return "@" + name
 
-    def hertz(low, high):
-        return f"{float(s.rate) * rng.uniform(low, high):.4g}"
+    def taps(self, *rows):
+        return self.array(*rows, self.rng.choice([1, 2, 9, 48, 49, 400]))
 
-    size, hop = rng.choice([3, 8, 25, 32, 64]), rng.choice([2, 5, 16, 32, 70])
-    window = rng.choice(["boxcar", "hann", "hamming", "kaiser:6"])
-    choices = [
-        lambda: f"shift freq={hertz(-0.1, 0.1)}",
-        lambda: f"fir taps={taps()} align={rng.choice(['causal', 'center'])}",
-        lambda: f"fir cutoff={hertz(0.2, 0.4)} width={hertz(0.02, 0.1)}",
-        lambda: f"resample up={rng.randint(1, 7)} down={rng.randint(2, 9)}",
-        lambda: f"resample up={rng.randint(1, 3)} down={rng.randint(1, 3)} taps={taps()}",
-        lambda: f"decimate factor={rng.randint(2, 20)}",
-        lambda: f"correlate template={taps()}",
-        lambda: f"integrate count={rng.choice([2, 17, 40])} op={rng.choice(['mean', 'sum'])}",
-        lambda: f"magnitude | integrate count={rng.choice([3, 50])} op={rng.choice(['max', 'min'])}",
-        lambda: rng.choice(["magnitude", "power", "real", "conj", "gain db=3", "gain factor=-0.5"]),
-    ]
-    if np.prod(s.x.shape[1:]) <= 32 and len(s.axes) < 4:
-        choices += [
-            lambda: f"frame size={size} hop={hop + size // 3} center={rng.choice(['true', 'false'])}",
-            lambda: f"shift freq={hertz(-0.1, 0)},{hertz(0, 0.1)} | decimate factor={rng.randint(1, 9)}",
-            lambda: f"fft size={size} window={window} shift={rng.choice(['true', 'false'])}",
-            lambda: f"stft size={size} hop={hop + size // 3} window={window} center={rng.choice(['true', 'false'])}",
-            lambda: f"psd size={size} average={rng.choice([1, 5, 33])} op={rng.choice(['mean', 'max'])}",
-            lambda: f"channelize size={size} depth={rng.randint(1, 6)} hop={hop + size // 3}",
-        ]
-    if s.axes and min(s.x.shape[1:]) > 1:
-        choices.append(lambda: f"{rng.choice(['fft', 'ifft'])} axis={rng.choice(s.axes)[0]}")
-    return rng.choice(choices)()
+    def hertz(self, low, high):
+        return f"{float(self.s.rate) * self.rng.uniform(low, high):.4g}"
+
+    def clause(self):
+        return self.rng.choice([make for family in FAMILIES for make in family.random_clauses(self)])()
 
 
 def random_case(seed):
@@ -54,10 +41,7 @@ def random_case(seed):
     x = noise(seed, (length, *rng.choice([(), (), (2,), (5,)])), rng.random() < 0.6)
     s, arrays, clauses = reference.signal(x), {}, []
     for last in [False] * rng.randint(2, 5) + [True]:
-        if last and np.iscomplexobj(s.x):
-            clauses.append(rng.choice(["angle", "fm_demod", "db", "imag", "conj", "integrate count=all"]))
-        else:
-            clauses.append(random_clause(rng, s, arrays))
+        clauses.append(Draw(rng, s, arrays, last).clause())
         s = reference.apply(clauses[-1], s, arrays)
     description = {"format": "cf32" if np.iscomplexobj(x) else "rf32", "rate": 1e6, "arrays": arrays}
     return " | ".join(clauses), {**description, "channels": x.shape[1] if x.ndim > 1 else 1}, x, s

@@ -10,7 +10,7 @@ import subprocess
 import pytest
 from binding import ENDED, READABLE, Buffer, Client, Error, Stream, raw
 from processes import GPUDSPD, PATIENCE, PREFIX, ROOT, Daemon, is_running, tool, wait_until
-from reference import noise
+from signals import noise
 
 pytestmark = pytest.mark.host
 

@@ -6,7 +6,8 @@ import subprocess
 import numpy as np
 import pytest
 from processes import Daemon, recording, tool, wait_until
-from reference import assert_matches, noise
+from reference import assert_matches
+from signals import noise
 
 CHAINS = [
     "shift freq=-250k | decimate factor=10 | fm_demod deviation=75k | resample rate=48k",

@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 from binding import Client
 from processes import Daemon, descriptor_count, wait_until
-from reference import assert_same_bits, noise
+from reference import assert_same_bits
+from signals import noise
 
 HELLO, BUFFER_ADD, PLAN_ADD, JOB_START, JOB_FEED, QUERY = 1, 2, 4, 7, 8, 10
 REPLY, ERROR, PROGRESS, DONE = 128, 129, 130, 131

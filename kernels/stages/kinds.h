@@ -1,0 +1,20 @@
+/* Every kind of stage: its constant, and the name from which its runners' names are made. A row NAME needs
+ * a function NAME_cpu (cpu/cpu.h) and a constant NAME_cuda (cuda/cuda.h). */
+#pragma once
+
+#define EVERY_STAGE(ROW)                                                                                     \
+    ROW(STAGE_MAP, map)                                                                                      \
+    ROW(STAGE_POLYPHASE, polyphase)                                                                          \
+    ROW(STAGE_CONVOLVE, convolve)                                                                            \
+    ROW(STAGE_DISCRIMINATE, discriminate)                                                                    \
+    ROW(STAGE_FRAME, frame)                                                                                  \
+    ROW(STAGE_SPECTRUM, spectrum)                                                                            \
+    ROW(STAGE_TRANSFORM, transform)                                                                          \
+    ROW(STAGE_PARTIAL, partial)                                                                              \
+    ROW(STAGE_FOLD, fold)
+
+#define STAGE_CONSTANT(kind, name) kind,
+
+enum stage_kind {
+    EVERY_STAGE(STAGE_CONSTANT) STAGE_KINDS,
+};

@@ -1,0 +1,143 @@
+"""Mixers, FIR filters and changes of rate."""
+
+from fractions import Fraction
+
+import numpy as np
+from scipy import signal as S
+from signals import along_time, as_taps, noise
+
+
+def filtered(x, taps, offset):
+    if len(x) == 0:
+        return x * taps[0]
+    convolve = S.convolve if min(len(x), len(taps)) > 50 else lambda a, b: S.convolve(a, b, method="direct")
+    return convolve(x, along_time(taps, x))[offset : offset + len(x)]
+
+
+def design(rate, cutoff, width, atten, kind="lowpass"):
+    length, beta = S.kaiserord(float(atten), float(width / (rate / 2)))
+    return S.firwin(length | 1, np.array(cutoff, float), window=("kaiser", beta), pass_zero=kind, fs=float(rate))
+
+
+def shift(s, freq):
+    if np.ndim(freq):
+        tuned = [shift(s, Fraction(str(f))).x for f in freq]
+        return s.then(np.stack(tuned, -1), 1, axes=[*s.axes, ("shift", None)])
+    ratio = freq / s.rate
+    turns = [float((s.first + n) * ratio % 1) for n in range(min(len(s.x), ratio.denominator))]
+    return s.then(s.x * along_time(np.exp(2j * np.pi * np.resize(turns, len(s.x))), s.x), 1)
+
+
+def fir(s, taps=None, align=None, cutoff=None, width=None, type="lowpass", atten=60):
+    h = design(s.rate, cutoff, width, atten, type) if taps is None else as_taps(taps)
+    centred = align == "center" or (taps is None and align is None)
+    return s.then(filtered(s.x, h, (len(h) - 1) // 2 if centred else 0), np.abs(h).sum())
+
+
+def resample_poly(x, up, down, h):
+    if up == down == 1:
+        return filtered(x, h, (len(h) - 1) // 2)
+    if len(x) == 0:
+        return x * h[0]
+    return S.resample_poly(x, up, down, window=h.real) + (
+        1j * S.resample_poly(x, up, down, window=h.imag) if np.iscomplexobj(h) else 0
+    )
+
+
+def resample(s, up=1, down=1, rate=None, taps=None, cutoff=None, width=None, atten=60):
+    ratio = Fraction(up, down) if rate is None else rate / s.rate
+    up, down = ratio.numerator, ratio.denominator
+    if taps is not None or cutoff is not None:
+        y = resample_poly(s.x, up, down, design(s.rate * up, cutoff, width, atten) if taps is None else as_taps(taps))
+    else:
+        y = S.resample_poly(s.x, up, down) if len(s.x) else s.x
+    return s.then(y, 1, rate=s.rate * ratio)
+
+
+def decimate(s, factor, **options):
+    return resample(s, down=factor, **options)
+
+
+def correlate(s, template):
+    t = as_taps(template)
+    y = S.correlate(s.x, along_time(t, s.x), "full")[len(t) - 1 :] if len(s.x) else s.x * t[0]
+    return s.then(y, np.abs(t).sum())
+
+
+OPERATORS = {f.__name__: f for f in [shift, fir, resample, decimate, correlate]}
+
+ARRAYS = {
+    "h33": noise(1, 33, False),
+    "h48": noise(2, 48, False),
+    "h255": noise(3, 255, False),
+    "h1200": noise(4, 1200, False),
+    "h20000": noise(5, 20000, False),
+    "c20": noise(6, 20),
+    "c300": noise(7, 300),
+    "c8192": noise(8, 8192),
+    "offsets": np.array([-123456.789, 0, 250e3]),
+}
+
+CHAINS = [
+    "shift freq=123.4k",
+    "shift freq=-1.75M",
+    "shift freq=10k | shift freq=0.001",
+    "shift freq=1k,-2.5k",
+    "shift freq=-100k:100k:50k | decimate factor=64",
+    "shift freq=1k | shift freq=@offsets | resample up=3 down=2 | magnitude",
+    "shift freq=@offsets | decimate factor=700 | fm_demod",
+    "shift freq=7k,8k | fir taps=@c20 | shift freq=1k,2k | fir taps=@h255",
+    "fir taps=2",
+    "fir taps=1,-1",
+    "fir taps=1,2j,-0.5+0.25j align=center",
+    "fir taps=@h33",
+    "fir taps=@h48 align=center",
+    "fir taps=@c20",
+    "fir taps=@h255 align=center",
+    "fir taps=@c300",
+    "fir taps=@h1200",
+    "fir taps=@h20000 align=center",
+    "fir cutoff=100k width=20k",
+    "fir cutoff=100k width=150k type=highpass atten=40",
+    "fir cutoff=100k,200k width=20k type=bandpass atten=80",
+    "fir cutoff=100k,200k width=20k type=bandstop atten=15",
+    "resample up=1 down=1",
+    "resample up=6 down=5",
+    "resample up=160 down=147",
+    "resample up=8",
+    "resample up=4 down=6",
+    "resample rate=44.1k",
+    "resample up=3 down=2 taps=@c20",
+    "resample up=5 down=2 taps=1,2",
+    "resample up=2 down=3 taps=@h1200",
+    "resample up=2 down=2 taps=@h48",
+    "resample rate=48k cutoff=16k width=6k",
+    "shift freq=77k | resample up=3 down=4",
+    "decimate factor=2",
+    "decimate factor=5",
+    "decimate factor=10",
+    "decimate factor=37",
+    "decimate factor=700",
+    "decimate factor=4 taps=@h255",
+    "decimate factor=3 taps=@h1200",
+    "decimate factor=9 taps=1",
+    "decimate factor=4 cutoff=80k width=40k atten=70",
+    "shift freq=123.4k | decimate factor=16",
+    "decimate factor=3 | power",
+    "correlate template=1,1,-1",
+    "correlate template=@c300",
+    "correlate template=@c8192 | magnitude",
+]
+
+
+def random_clauses(draw):
+    rng, taps, hertz = draw.rng, draw.taps, draw.hertz
+    yield lambda: f"shift freq={hertz(-0.1, 0.1)}"
+    yield lambda: f"fir taps={taps()} align={rng.choice(['causal', 'center'])}"
+    yield lambda: f"fir cutoff={hertz(0.2, 0.4)} width={hertz(0.02, 0.1)}"
+    yield lambda: f"resample up={rng.randint(1, 7)} down={rng.randint(2, 9)}"
+    yield lambda: f"resample up={rng.randint(1, 3)} down={rng.randint(1, 3)} taps={taps()}"
+    yield lambda: f"decimate factor={rng.randint(2, 20)}"
+    yield lambda: f"correlate template={taps()}"
+    if draw.has_room_for_an_axis:
+        yield lambda: f"shift freq={hertz(-0.1, 0)},{hertz(0, 0.1)} | decimate factor={rng.randint(1, 9)}"

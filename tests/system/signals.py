@@ -1,0 +1,47 @@
+"""What the reference operators pass to one another."""
+
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+
+import numpy as np
+
+
+@dataclass
+class Signal:
+    x: np.ndarray
+    rate: Fraction
+    axes: list = field(default_factory=list)  # (name, how it was transformed or None)
+    power: bool = False
+    first: int = 0  # the index of x[0]
+    floor: float = 0.0  # the RMS of the last stage's input, times its peak gain
+    period: float = 0.0  # of an angle
+    weight: np.ndarray = None  # of an angle
+    is_db: bool = False
+
+    def then(self, x, gain=0.0, **changes):
+        power = changes.pop("power", self.power) and not np.iscomplexobj(x)
+        changes = {"period": 0.0, "is_db": False, **changes}
+        return replace(self, x=x, power=power, floor=rms(self.x) * gain, **changes)
+
+
+def rms(x):
+    return float(np.sqrt(np.mean(np.abs(x) ** 2))) if np.size(x) else 0.0
+
+
+def noise(seed, shape, is_complex=True):
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal(shape, np.float32)
+    return x + 1j * rng.standard_normal(shape, np.float32) if is_complex else x
+
+
+def along_time(v, x):
+    return np.reshape(v, (-1,) + (1,) * (x.ndim - 1))
+
+
+def as_taps(values):
+    taps = np.atleast_1d(values).astype(complex)
+    return taps if np.any(taps.imag) else taps.real
+
+
+def find_axis(s, axis):
+    return max(i for i, (name, _) in enumerate(s.axes) if axis in (None, name))
