@@ -17,7 +17,7 @@ struct extent {
 
 /* How large shards should be. None of it affects the output's bits. */
 struct shard_policy {
-    int64_t bytes;       /* a target, for input and for output */
+    int64_t bytes;       /* a target, for input and output together */
     int64_t piece_bytes; /* a limit, for any one array */
     double flops;        /* a target */
     int depth;           /* the shards in flight that keep every worker busy */

@@ -126,13 +126,16 @@ void job_release(struct job *job)
 
 struct allowance {
     int64_t in_bytes, out_bytes, largest_bytes;
+    int64_t moved_bytes; /* both ways: downloads trail uploads by a shard, so a busy way back wants shorter
+                            ones */
     double flops;
 };
 
 static bool allows(struct allowance allowance, struct shard_cost cost)
 {
     return cost.in_bytes <= allowance.in_bytes && cost.out_bytes <= allowance.out_bytes &&
-           cost.largest_bytes <= allowance.largest_bytes && cost.flops <= allowance.flops;
+           cost.largest_bytes <= allowance.largest_bytes &&
+           cost.in_bytes + cost.out_bytes <= allowance.moved_bytes && cost.flops <= allowance.flops;
 }
 
 /* The most outputs within the allowance, up to `most`, and never less than one. */
@@ -160,6 +163,8 @@ static int64_t most_records(const struct job *job, struct allowance allowance, s
     int64_t records = min64(job->extent.records, allowance.largest_bytes / max64(one.largest_bytes, 1));
     records = min64(records, allowance.in_bytes / max64(one.in_bytes, 1));
     records = min64(records, allowance.out_bytes / max64(one.out_bytes, 1));
+    if (records > 1)
+        records = min64(records, allowance.moved_bytes / max64(one.in_bytes + one.out_bytes, 1));
     return max64(1, (int64_t)fmin((double)records, allowance.flops / fmax(one.flops, 1)));
 }
 
@@ -186,6 +191,9 @@ static struct shard_cost size_shards(struct job *job, int index, int64_t in_ring
         .in_bytes = min64(in_ring_bytes, max64(target_bytes(job, in_ring_bytes), efficient_bytes)),
         .out_bytes = min64(out_ring_bytes, max64(target_bytes(job, out_ring_bytes), block.out_bytes)),
         .largest_bytes = job->policy.piece_bytes,
+        .moved_bytes = max64(
+            job->policy.bytes,
+            multiply_saturating(min64(max64(efficient_bytes, block.out_bytes), job->policy.piece_bytes), 2)),
         .flops = fmax(job->policy.flops, block.flops)};
     segment->shard_items = most_outputs(slice, allowance, range_count(segment->out));
     if (segment->shard_items < range_count(segment->out) && segment->shard_items > 32 * ALIGNED_ITEMS)
