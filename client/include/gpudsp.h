@@ -124,13 +124,19 @@ struct gpudsp_plan_info {
     const char *output_unit; /* "amplitude", "power", "power/Hz", "dB" or "rad" */
     int output_rank;         /* the axes of an item */
     int64_t look_ahead;      /* input items that an output waits for; GPUDSP_UNKNOWN: the whole record */
+    const char *chain;       /* its text, also if it was asked for by name */
+    double input_center;
+    double output_per_input; /* items; 0 if a record gives one item */
+    /* If the chain ends with `peaks`, the axes that it searched, and otherwise 0. Field 1 + i of a peak is an
+     * index of the axis numbered output_rank + i. */
+    int searched_rank;
 };
 
 struct gpudsp_axis {
     const char *name;
-    const char
-        *unit; /* of its coordinates: "Hz" (for `freq`, from output_center), "s", "cycles/sample" or "" */
+    const char *unit; /* of its coordinates: "Hz", "s", "cycles/sample" or "" */
     int64_t length;
+    double origin; /* add it to a coordinate for the absolute frequency; 0 if there is none */
 };
 
 const struct gpudsp_plan_info *gpudsp_plan_info(const gpudsp_plan *plan);

@@ -58,10 +58,10 @@ struct gpudsp_plan {
     gpudsp_client *client;
     uint64_t id;
     struct gpudsp_plan_info info;
-    struct gpudsp_axis axes[4];
+    struct gpudsp_axis axes[8];
     struct wire_plan_info wire_info;
-    struct wire_axis wire_axes[4];
-    char *tail; /* of the daemon's answer, for coordinates that are listed */
+    struct wire_axis wire_axes[8];
+    char *tail; /* of the daemon's answer, for the chain and for coordinates that are listed */
 };
 
 /* Returns 0 or the error that broke the connection. Queued messages wait for the next flush. */

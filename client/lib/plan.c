@@ -71,9 +71,10 @@ static int encode(const char *chain, const struct gpudsp_input *input, struct wi
 static int decode(gpudsp_plan *plan, const struct reply *reply)
 {
     const struct wire_plan_info *info = &plan->wire_info;
-    if (info->rank > ARRAY_LENGTH(plan->axes) || info->axis_bytes < sizeof(struct wire_axis) ||
-        (size_t)info->rank * info->axis_bytes > reply->tail_bytes || info->input_item_bytes <= 0 ||
-        info->output_item_bytes <= 0)
+    size_t axis_count = (size_t)info->rank + info->searched_rank;
+    if (axis_count > ARRAY_LENGTH(plan->axes) || info->chain_at > reply->tail_bytes ||
+        info->axis_bytes < sizeof(struct wire_axis) || axis_count * info->axis_bytes > reply->tail_bytes ||
+        info->input_item_bytes <= 0 || info->output_item_bytes <= 0)
         return fail(-EPROTO, "the daemon's description of the plan is malformed");
     plan->info = (struct gpudsp_plan_info){.input_format = info->input_format,
                                            .input_item_bytes = (size_t)info->input_item_bytes,
@@ -84,15 +85,19 @@ static int decode(gpudsp_plan *plan, const struct reply *reply)
                                            .output_center = info->output_center,
                                            .output_unit = info->output_unit,
                                            .output_rank = (int)info->rank,
-                                           .look_ahead = info->look_ahead};
-    for (size_t i = 0; i < info->rank; i++) {
+                                           .look_ahead = info->look_ahead,
+                                           .chain = reply->tail + info->chain_at,
+                                           .input_center = info->input_center,
+                                           .output_per_input = info->output_per_input,
+                                           .searched_rank = (int)info->searched_rank};
+    for (size_t i = 0; i < axis_count; i++) {
         struct wire_axis *axis =
             memcpy(&plan->wire_axes[i], reply->tail + i * info->axis_bytes, sizeof *axis);
         if (axis->listed_at &&
             (axis->listed_at > reply->tail_bytes ||
              (uint64_t)axis->length > (reply->tail_bytes - axis->listed_at) / sizeof(double)))
             return fail(-EPROTO, "the daemon's description of an axis is malformed");
-        plan->axes[i] = (struct gpudsp_axis){axis->name, axis->unit, axis->length};
+        plan->axes[i] = (struct gpudsp_axis){axis->name, axis->unit, axis->length, axis->origin};
     }
     return 0;
 }
@@ -157,7 +162,7 @@ const struct gpudsp_plan_info *gpudsp_plan_info(const gpudsp_plan *plan)
 
 const struct gpudsp_axis *gpudsp_plan_axis(const gpudsp_plan *plan, int axis)
 {
-    return axis >= 0 && axis < plan->info.output_rank ? &plan->axes[axis] : NULL;
+    return axis >= 0 && axis < plan->info.output_rank + plan->info.searched_rank ? &plan->axes[axis] : NULL;
 }
 
 int gpudsp_plan_coordinates(const gpudsp_plan *plan, int index, double *coordinates)

@@ -60,6 +60,9 @@ struct wire_plan_info {
     double input_rate, output_rate, output_center;
     int64_t look_ahead;
     uint32_t rank, axis_bytes; /* the size of each wire_axis in the tail */
+    double input_center, output_per_input;
+    uint32_t searched_rank, unused; /* the axes that follow those of an item */
+    uint64_t chain_at;              /* where the chain's text starts; it runs to the tail's end */
 };
 
 /* Index i is at step * (first + i), less step * length from index `wrap` on. If `listed_at` is not 0, the
@@ -69,6 +72,7 @@ struct wire_axis {
     int64_t length, first, wrap;
     double step;
     uint64_t listed_at;
+    double origin;
 };
 
 struct wire_region {

@@ -67,15 +67,49 @@ int plan_wire_decode(const struct wire_message *message, struct decoded_plan *de
     return well_formed ? 0 : error_set(error, -EPROTO, "the request for a plan is malformed");
 }
 
-struct wire_plan_info plan_wire_describe(const struct plan *plan, void **tail, size_t *tail_bytes)
+static struct wire_axis describe_axis(const struct axis *axis, size_t listed_at)
+{
+    struct wire_axis described = {.length = axis->length, .step = axis->label.step};
+    snprintf(described.name, sizeof described.name, "%s", axis->label.name);
+    snprintf(described.unit, sizeof described.unit, "%s", axis_unit_name(axis->label.unit));
+    if (axis->label.is_listed)
+        described.listed_at = listed_at + (size_t)axis->label.listed_from * sizeof(double);
+    axis_numbering(axis, &described.first, &described.wrap);
+    return described;
+}
+
+/* A frequency counts from the centre only if nothing tuned or framed the signal first: a Doppler axis, or
+ * the spectrum of one of many receivers, does not. */
+static void describe_axes(const struct signal *signal, struct wire_axis *axes)
+{
+    int count = signal->rank + signal->searched_rank;
+    double origin = signal->center_hz;
+    for (int i = 0; i < count; i++) {
+        const struct axis *axis = i < signal->rank ? &signal->axes[i] : &signal->searched[i - signal->rank];
+        axes[i] = describe_axis(axis, (size_t)count * sizeof *axes);
+        if (axis->label.unit == AXIS_HERTZ && strcmp(axis->label.name, "freq") == 0)
+            axes[i].origin = origin;
+        if (axis->label.unit != AXIS_INDEX)
+            origin = 0;
+    }
+}
+
+struct wire_plan_info plan_wire_describe(const struct plan *plan, const char *chain, void **tail,
+                                         size_t *tail_bytes)
 {
     const struct signal *output = plan_output(plan);
-    size_t axis_bytes = (size_t)output->rank * sizeof(struct wire_axis);
-    *tail_bytes = axis_bytes + (size_t)plan->listed_count * sizeof *plan->listed;
-    struct wire_axis *axes = *tail = malloc(*tail_bytes + 1);
-    if (axes && plan->listed)
-        memcpy(axes + output->rank, plan->listed, *tail_bytes - axis_bytes);
-    int64_t look_ahead = slice_look_ahead((struct slice){.stages = plan->stages, .count = plan->stage_count});
+    size_t axis_bytes = (size_t)(output->rank + output->searched_rank) * sizeof(struct wire_axis);
+    size_t chain_at = axis_bytes + (size_t)plan->listed_count * sizeof *plan->listed;
+    *tail_bytes = chain_at + strlen(chain);
+    if ((*tail = malloc(*tail_bytes + 1))) {
+        describe_axes(output, *tail);
+        if (plan->listed)
+            memcpy((char *)*tail + axis_bytes, plan->listed, chain_at - axis_bytes);
+        memcpy((char *)*tail + chain_at, chain, strlen(chain) + 1);
+    }
+
+    struct slice whole = {.stages = plan->stages, .count = plan->stage_count};
+    int64_t look_ahead = slice_look_ahead(whole);
     struct wire_plan_info info = {.input_item_bytes = item_bytes(plan_input_item(plan)),
                                   .output_item_bytes = item_bytes(plan_output_item(plan)),
                                   .input_rate = ratio_to_double(plan->input.rate),
@@ -83,20 +117,15 @@ struct wire_plan_info plan_wire_describe(const struct plan *plan, void **tail, s
                                   .output_center = output->center_hz,
                                   .look_ahead = look_ahead == ENDLESS ? -1 : look_ahead,
                                   .rank = (uint32_t)output->rank,
-                                  .axis_bytes = sizeof *axes};
+                                  .axis_bytes = sizeof(struct wire_axis),
+                                  .input_center = plan->input.center_hz,
+                                  .output_per_input = look_ahead == ENDLESS ? 0 : slice_ratio(whole),
+                                  .searched_rank = (uint32_t)output->searched_rank,
+                                  .chain_at = chain_at};
     snprintf(info.input_format, sizeof info.input_format, "%s",
              format_name(plan_input_item(plan).format).text);
     snprintf(info.output_format, sizeof info.output_format, "%s",
              format_name(plan_output_item(plan).format).text);
     snprintf(info.output_unit, sizeof info.output_unit, "%s", signal_unit_name(output->unit));
-    for (int i = 0; axes && i < output->rank; i++) {
-        const struct axis *axis = &output->axes[i];
-        axes[i] = (struct wire_axis){.length = axis->length, .step = axis->label.step};
-        snprintf(axes[i].name, sizeof axes[i].name, "%s", axis->label.name);
-        snprintf(axes[i].unit, sizeof axes[i].unit, "%s", axis_unit_name(axis->label.unit));
-        if (axis->label.is_listed)
-            axes[i].listed_at = axis_bytes + (size_t)axis->label.listed_from * sizeof *plan->listed;
-        axis_numbering(axis, &axes[i].first, &axes[i].wrap);
-    }
     return info;
 }

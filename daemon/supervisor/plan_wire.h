@@ -16,4 +16,5 @@ struct decoded_plan {
 int plan_wire_decode(const struct wire_message *message, struct decoded_plan *decoded, struct error *error);
 
 /* The answer's body, and its tail, which the caller frees. That is NULL if out of memory. */
-struct wire_plan_info plan_wire_describe(const struct plan *plan, void **tail, size_t *tail_bytes);
+struct wire_plan_info plan_wire_describe(const struct plan *plan, const char *chain, void **tail,
+                                         size_t *tail_bytes);

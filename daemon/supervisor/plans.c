@@ -78,12 +78,15 @@ static int hold_plan(struct client *client, uint64_t id, struct cached_plan *cac
 }
 
 /* Takes over the reference to `cached`. */
-static int grant(struct client *client, uint64_t id, struct cached_plan *cached, struct error *error)
+static int grant(const struct compilation *compilation, struct cached_plan *cached, struct error *error)
 {
+    struct client *client = compilation->client;
+    uint64_t id = compilation->id;
     struct daemon *daemon = client->daemon;
     struct wire_message reply = {.type = WIRE_REPLY, .id = id, .body_bytes = sizeof(struct wire_plan_info)};
     void *tail;
-    struct wire_plan_info info = plan_wire_describe(cached->plan, &tail, &reply.tail_bytes);
+    struct wire_plan_info info =
+        plan_wire_describe(cached->plan, compilation->decoded.request.chain, &tail, &reply.tail_bytes);
     int status = tail ? hold_plan(client, id, cached, error) : daemon_out_of_memory(error);
     reply.body = &info;
     reply.tail = tail;
@@ -142,7 +145,7 @@ static int deliver(struct compilation *compilation, struct error *error)
     if (!cached)
         return daemon_out_of_memory(error);
     if (compilation->client)
-        return grant(compilation->client, compilation->id, cached, error);
+        return grant(compilation, cached, error);
     plan_cache_release(compilation->daemon, cached);
     return 0;
 }
@@ -248,7 +251,7 @@ int plans_handle_add(struct client *client, struct wire_message *message, struct
     int64_t bytes = (int64_t)(sizeof *compilation + message->tail_bytes + compilation->key.count);
     struct cached_plan *cached = status < 0 ? NULL : plan_cache_find(daemon, compilation->key);
     if (cached)
-        status = grant(client, message->id, cached, error);
+        status = grant(compilation, cached, error);
     else if (status == 0)
         status =
             quota_take_sized(&daemon->quota, client->user, RESOURCE_PLANS, RESOURCE_PLAN_BYTES, bytes, error);

@@ -38,12 +38,13 @@ class Info(c.Structure):
     _fields_ = (
         fields(input_format=TEXT, input_item_bytes=SIZE, input_rate=c.c_double, output_format=TEXT)
         + fields(output_item_bytes=SIZE, output_rate=c.c_double, output_center=c.c_double, output_unit=TEXT)
-        + fields(output_rank=c.c_int, look_ahead=I64)
+        + fields(output_rank=c.c_int, look_ahead=I64, chain=TEXT, input_center=c.c_double)
+        + fields(output_per_input=c.c_double, searched_rank=c.c_int)
     )
 
 
 class Axis(c.Structure):
-    _fields_ = fields(name=TEXT, unit=TEXT, length=I64)
+    _fields_ = fields(name=TEXT, unit=TEXT, length=I64, origin=c.c_double)
 
 
 class Region(c.Structure):
