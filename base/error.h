@@ -26,5 +26,11 @@ int error_from_errno(struct error *error, const char *format, ...) PRINTF_LIKE(2
  */
 void error_flatten(char *text);
 
+static inline int error_out_of_memory(struct error *error)
+{
+    error_format(error, -ENOMEM, "out of memory");
+    return -ENOMEM;
+}
+
 /* Evaluates to `code`, in a way that static analysis can follow. */
 #define error_set(error, code, ...) (error_format((error), (code), __VA_ARGS__), (code))

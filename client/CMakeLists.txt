@@ -21,14 +21,7 @@ add_library(gpudsp_shared SHARED ${parts})
 set_target_properties(gpudsp_shared PROPERTIES OUTPUT_NAME gpudsp VERSION 1.0.0 SOVERSION 1)
 target_link_options(gpudsp_shared PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/lib/libgpudsp.map)
 
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
-add_library(cli STATIC
-    cli/arrays.c cli/bench.c cli/explain.c cli/input.c cli/npy.c cli/numbers.c cli/options.c cli/output.c
-    cli/probe.c cli/pump.c cli/run.c cli/session.c cli/status.c)
-target_link_libraries(cli PUBLIC gpudsp_static base PkgConfig::JANSSON Threads::Threads m)
-add_executable(gpudsp cli/main.c)
-target_link_libraries(gpudsp PRIVATE cli)
+add_subdirectory(cli)
 
-install(TARGETS gpudsp RUNTIME DESTINATION bin)
 install(TARGETS gpudsp_shared gpudsp_static)
 install(FILES include/gpudsp.h TYPE INCLUDE)

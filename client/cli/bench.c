@@ -1,8 +1,10 @@
 /* gpudsp bench: host memory to host memory, through the public API and the daemon. The link's ceiling drifts,
  * so each timed job is paired with a measurement of it, and the median of their ratios is what counts. */
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/quantity.h"
-#include "client/cli/names.h"
+#include "client/cli/files/names.h"
 #include "client/cli/probe.h"
 #include "client/cli/status.h"
 
@@ -100,8 +102,9 @@ static int plan_word(struct bench *bench, const char *word, gpudsp_plan **plan, 
         options.format = options.format ? options.format : "cf32";
         options.rate_hz = options.rate_hz != 0 ? options.rate_hz : DEFAULT_RATE_HZ;
     }
-    input_open(&input, NULL, &options, error);
-    return session_plan(bench->client, &options, word, &input, plan, error);
+    if (input_open(&input, NULL, &options, error) < 0)
+        return EXIT_USAGE;
+    return session_plan_text(bench->client, word, &input, options.out_format, plan, error);
 }
 
 static int time_job(struct bench *bench, const struct gpudsp_job *job, double *seconds, struct error *error)

@@ -29,7 +29,9 @@ static int explain_main(const struct options *options, struct error *error)
     int status = input_open(&input, path, options, error) < 0
                      ? EXIT_USAGE
                      : session_connect(options, true, &client, error);
-    status = status ? status : session_plan(client, options, options->arguments[0], &input, &plan, error);
+    status =
+        status ? status
+               : session_plan_text(client, options->arguments[0], &input, options->out_format, &plan, error);
     status = status ? status : explain(plan, &input, error);
     gpudsp_close(client);
     input_close(&input);

@@ -5,6 +5,7 @@
 
 #include "base/suggest.h"
 #include "client/cli/options.h"
+#include "client/cli/say.h"
 #include "gpudsp.h"
 
 static const struct command *const commands[] = {&command_run, &command_explain, &command_status,
@@ -59,6 +60,6 @@ int main(int argc, char **argv)
         status = EXIT_FAILURE;
     }
     if (status != EXIT_SUCCESS)
-        fprintf(stderr, "gpudsp: %s\n", error.text);
+        say("%s", error.text);
     return status;
 }

@@ -3,6 +3,7 @@
 #include <getopt.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -11,6 +12,7 @@
 
 #define EVERY_COMMAND 0U
 #define FIRST_CODE 256
+#define MOST_PARTS 65536
 
 static int read_text(const char *text, void *field, struct error *error)
 {
@@ -59,6 +61,39 @@ static int read_priority(const char *text, void *field, struct error *error)
     return choice < 0 ? choice : 0;
 }
 
+static int parse_rank(const char *index, const char *count, struct rank *rank, struct error *error)
+{
+    if (quantity_parse_whole(count, 1, MOST_PARTS, &rank->count, error) < 0 ||
+        quantity_parse_whole(index, 0, rank->count - 1, &rank->index, error) < 0)
+        return error_set(error, -EINVAL, "'%.20s/%.20s' is not I/N, with I from 0 to N-1 and N up to %d",
+                         index, count, MOST_PARTS);
+    return 0;
+}
+
+/* mpirun comes first: within a Slurm job, its processes inherit Slurm's variables too. */
+static int find_rank(struct rank *rank, struct error *error)
+{
+    static const char *const launchers[][2] = {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                                               {"PMI_RANK", "PMI_SIZE"},
+                                               {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+                                               {"SLURM_PROCID", "SLURM_NTASKS"}};
+    for (size_t i = 0; i < ARRAY_LENGTH(launchers); i++) {
+        const char *index = getenv(launchers[i][0]), *count = getenv(launchers[i][1]);
+        if (index && count)
+            return parse_rank(index, count, rank, error);
+    }
+    return error_set(error, -EINVAL, "auto finds no rank; start this with srun or mpirun, or say I/N");
+}
+
+static int read_part(const char *text, void *field, struct error *error)
+{
+    char index[32];
+    const char *slash = strchrnul(text, '/');
+    snprintf(index, sizeof index, "%.*s", (int)(slash - text), text);
+    return strcmp(text, "auto") == 0 ? find_rank(field, error)
+                                     : parse_rank(index, slash + (*slash == '/'), field, error);
+}
+
 #define FIELD(name) offsetof(struct options, name)
 
 static const struct flag {
@@ -73,10 +108,17 @@ static const struct flag {
     {"--rate", "HZ", OPTIONS_INPUT, FIELD(rate_hz), read_rate, "its sample rate, such as 2.4M"},
     {"--center", "HZ", OPTIONS_INPUT, FIELD(center_hz), read_hertz, "the frequency that it was tuned to"},
     {"--channels", "N", OPTIONS_INPUT, FIELD(channels), read_count, "its interleaved channels"},
+    {"--iq", NULL, OPTIONS_INPUT, FIELD(iq), NULL, "take each two of its channels as I and Q"},
     {"--axes", "LIST", OPTIONS_INPUT, FIELD(axes), read_text,
      "an .npy input's axes, of record,time,channel (default time,channel)"},
     {"--out-format", "FMT", OPTIONS_INPUT, FIELD(out_format), read_text,
      "the output's samples (default cf32 or rf32)"},
+    {"--out-dir", "DIR", OPTIONS_RUN, FIELD(out_dir), read_text,
+     "run many inputs, each to a file of its name in here"},
+    {"--out-ext", "EXT", OPTIONS_RUN, FIELD(out_ext), read_text,
+     "the kind of those files (default npy), or of stdout"},
+    {"--part", "I/N|auto", OPTIONS_RUN, FIELD(part), read_part,
+     "do one share of the output; auto asks srun or mpirun"},
     {"--priority", "live|batch", OPTIONS_RUN, FIELD(is_live), read_priority,
      "live jobs go first (default batch)"},
     {"--latency", "TIME", OPTIONS_RUN, FIELD(latency_ns), read_latency,
@@ -132,7 +174,7 @@ int options_parse(const struct command *command, int argc, char **argv, struct o
         if (applies(&flags[i], command))
             *row++ = (struct option){flags[i].name + 2, flags[i].form != NULL, NULL, FIRST_CODE + (int)i};
 
-    *options = (struct options){0};
+    *options = (struct options){.center_hz = NAN};
     for (int code; (code = getopt_long(argc, argv, ":h", table, NULL)) != -1;) {
         char letter[] = {'-', (char)optopt, '\0'};
         if (code == 'h')

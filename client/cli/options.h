@@ -12,11 +12,19 @@ enum option_group {
     OPTIONS_BENCH = 8,
 };
 
+/* Which of how many processes this one is. The count is 0 if it is alone. */
+struct rank {
+    int64_t index, count;
+};
+
 struct options {
     const char *socket;
-    bool quiet, help, json, prometheus;
+    bool quiet, help, json, prometheus, iq;
     const char *format, *out_format, *axes;
-    double rate_hz, center_hz;
+    const char *out_dir, *out_ext;
+    double rate_hz;   /* 0 if not given */
+    double center_hz; /* NaN if not given */
+    struct rank part;
     int64_t channels; /* 0 if not given */
     bool is_live;
     int64_t latency_ns; /* 0 if not given */

@@ -20,6 +20,14 @@ void pump_catch_signals(void)
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESETHAND};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    /* Unless nohup has seen to it. */
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
+        sigaction(SIGHUP, &action, NULL);
+}
+
+bool pump_is_interrupted(void)
+{
+    return interrupted;
 }
 
 static int checked(int64_t code, struct error *error)
@@ -37,10 +45,9 @@ static int64_t chunk_items(int64_t item_bytes)
 static int write_some(struct pump *pump, struct error *error)
 {
     const void *data;
-    int64_t items =
-        min64(gpudsp_stream_peek(pump->stream, &data), chunk_items((int64_t)pump->output_item_bytes));
-    if (checked(items, error) < 0 ||
-        output_write(pump->output, data, (size_t)items * pump->output_item_bytes, error) < 0)
+    int64_t items = min64(gpudsp_stream_peek(pump->stream, &data),
+                          chunk_items((int64_t)pump->output->info->output_item_bytes));
+    if (checked(items, error) < 0 || output_write(pump->output, data, items, error) < 0)
         return error->code;
     return checked(gpudsp_stream_release(pump->stream, items), error);
 }
@@ -81,45 +88,45 @@ static int read_some(struct pump *pump, struct error *error)
     return !pump->input->is_pipe || pump->held_bytes == room * item_bytes ? commit(pump, error) : 0;
 }
 
-/* Sleeps until the daemon has news, held samples are due, or a wanted pipe has bytes. Returns the last. */
-static bool await(struct pump *pump, bool wants_pipe, bool may_sleep)
+static bool can_read(const struct pump *pump)
 {
-    struct pollfd watched[] = {{.fd = wants_pipe ? pump->input->fd : -1, .events = POLLIN},
-                               {.fd = gpudsp_fd(pump->client), .events = POLLIN}};
-    /* Never for long, since a signal may come just before the sleep. */
-    int64_t ns = may_sleep ? SECOND_NS / 4 : 0;
-    if (holds_an_item(pump))
-        ns = clamp64(pump->held_since_ns + pump->hold_ns - clock_now_ns(), 0, ns);
-    return ppoll(watched, ARRAY_LENGTH(watched), &(struct timespec){.tv_nsec = ns}, NULL) > 0 &&
-           watched[0].revents;
+    struct pollfd pipe = {.fd = pump->input->fd, .events = POLLIN};
+    return pump->has_room && (!pump->input->is_pipe || poll(&pipe, 1, 0) > 0);
 }
 
-static int step(struct pump *pump, int events, struct error *error)
+static int moved(int status)
 {
-    bool has_output = events & GPUDSP_READABLE, has_room = events & GPUDSP_WRITABLE;
-    if (interrupted && pump->input->length >= 0)
+    return status < 0 ? status : PUMP_MOVED;
+}
+
+int pump_step(struct pump *pump, struct error *error)
+{
+    int events = gpudsp_stream_wait(pump->stream, GPUDSP_READABLE | GPUDSP_WRITABLE, 0);
+    if (checked(events, error) < 0 || events & GPUDSP_ENDED)
+        return events < 0 ? events : PUMP_ENDED;
+    pump->has_room = events & GPUDSP_WRITABLE;
+    if (interrupted && (!pump->input->is_pipe || pump->input->length >= 0))
         return error_set(error, -EINTR, "interrupted");
     if (interrupted && !pump->input_ended)
-        return end_input(pump, error);
-    if (has_output && write_some(pump, error) < 0)
+        return moved(end_input(pump, error));
+    if (events & GPUDSP_READABLE && write_some(pump, error) < 0)
         return error->code;
     if (holds_an_item(pump) && clock_now_ns() >= pump->held_since_ns + pump->hold_ns)
-        return commit(pump, error);
-    bool can_read = (has_room && !pump->input->is_pipe) || await(pump, has_room, !has_output);
-    return can_read ? read_some(pump, error) : 0;
+        return moved(commit(pump, error));
+    if (can_read(pump))
+        return moved(read_some(pump, error));
+    return events & GPUDSP_READABLE ? PUMP_MOVED : PUMP_IDLE;
 }
 
-int pump_run(struct pump *pump, struct error *error)
+void pump_sleep(gpudsp_client *client, struct pump *const *pumps, int count)
 {
-    if (checked(gpudsp_fd(pump->client), error) < 0)
-        return error->code;
-    for (;;) {
-        int events = gpudsp_stream_wait(pump->stream, GPUDSP_READABLE | GPUDSP_WRITABLE, 0);
-        if (checked(events, error) < 0)
-            return events;
-        if (events & GPUDSP_ENDED)
-            return 0;
-        if (step(pump, events, error) < 0)
-            return error->code;
+    struct pollfd watched[1 + MOST_PUMPS] = {{.fd = gpudsp_fd(client), .events = POLLIN}};
+    int64_t ns = SECOND_NS / 4; /* never for long, since a signal may come just before the sleep */
+    for (int i = 0; i < count; i++) {
+        const struct pump *pump = pumps[i];
+        watched[1 + i] = (struct pollfd){.fd = pump->has_room ? pump->input->fd : -1, .events = POLLIN};
+        if (holds_an_item(pump))
+            ns = clamp64(pump->held_since_ns + pump->hold_ns - clock_now_ns(), 0, ns);
     }
+    ppoll(watched, (nfds_t)count + 1, &(struct timespec){.tv_nsec = ns}, NULL);
 }

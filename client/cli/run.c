@@ -1,121 +1,104 @@
 /* gpudsp run */
 #include <inttypes.h>
-#include <stdio.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/quantity.h"
-#include "client/cli/pump.h"
-#include "client/cli/session.h"
+#include "client/cli/many.h"
+#include "client/cli/say.h"
 
-#define DEFAULT_LATENCY_NS (200 * MILLISECOND_NS)
-
-struct run {
-    const struct options *options;
-    struct input input;
-    struct output output;
-    gpudsp_client *client;
-    gpudsp_plan *plan;
-    struct gpudsp_result result;
-};
-
-static void warn_of_look_ahead(const struct run *run)
+static void summarize(const struct transfer *transfer, int64_t elapsed_ns)
 {
-    const struct gpudsp_plan_info *info = gpudsp_plan_info(run->plan);
-    double latency_s = (double)run->options->latency_ns / SECOND_NS;
-    if (latency_s > 0 && info->look_ahead == GPUDSP_UNKNOWN)
-        session_warn("--latency cannot be met: the chain gives nothing until its input ends");
-    else if (latency_s > 0 && info->input_rate > 0 && (double)info->look_ahead / info->input_rate > latency_s)
-        session_warn("the chain's look-ahead of %s is longer than --latency, and adds to it",
-                     quantity_text((double)info->look_ahead / info->input_rate, "s").text);
+    const struct output *output = &transfer->output;
+    const struct part *part = output->part;
+    double seconds = (double)elapsed_ns / SECOND_NS, rate_hz = output->info->output_rate;
+    char parts[96] = "";
+    if (part)
+        snprintf(parts, sizeof parts, "; part %" PRId64 ", and %" PRId64 " of %" PRId64 " are done",
+                 part->index, part->done, part->count);
+    say("%" PRId64 " items in, %" PRId64 " out (%s%s%s) in %.3f s, %.1f MB/s%s",
+        transfer_bytes_read(transfer) / transfer->input.item_bytes, output->items, output->stored_as,
+        rate_hz > 0 ? " at " : "", rate_hz > 0 ? quantity_text(rate_hz, "Hz").text : "", seconds,
+        (double)transfer_bytes_read(transfer) / seconds / 1e6, parts);
 }
 
-static void report(const struct run *run, int64_t elapsed_ns)
+static int pump_to_the_end(struct transfer *transfer, int64_t started_ns, struct error *error)
 {
-    const struct gpudsp_plan_info *info = gpudsp_plan_info(run->plan);
-    const struct gpudsp_result *result = &run->result;
-    const struct input *input = &run->input;
-    int64_t items =
-        input->length < 0 ? input->read_bytes / input->item_bytes : input->length * input->records;
-    if (input_stray_bytes(input))
-        session_warn("dropped the last %" PRId64 " bytes of %s, which make no whole item of %" PRId64
-                     " bytes",
-                     input_stray_bytes(input), input->name, input->item_bytes);
-    if (result->non_finite)
-        session_warn("%" PRId64 " non-finite input samples (NaN or infinity) spoil the output near them",
-                     result->non_finite);
-    if (result->clipped)
-        session_warn("clipped %" PRId64 " samples that %s cannot hold; lower the level with 'gain'",
-                     result->clipped, info->output_format);
-    if (result->underflow)
-        session_warn(
-            "some values were too small for float32, and lost precision or became 0; put 'gain' first");
-    if (result->items == 0 && items > 0)
-        session_warn("the output is empty: %" PRId64 " items are too few for this chain",
-                     items / input->records);
-    if (run->options->quiet)
-        return;
-    fprintf(stderr, "gpudsp: %" PRId64 " items in, %" PRId64 " out (%s", items, result->items,
-            info->output_format);
-    if (info->output_rate > 0)
-        fprintf(stderr, " at %s", quantity_text(info->output_rate, "Hz").text);
-    fprintf(stderr, ") in %.3f s\n", (double)elapsed_ns / SECOND_NS);
+    struct pump *pump = &transfer->pump;
+    const struct options *options = transfer->lane->options;
+    /* A bar would tear the lines of a table that is going to the same terminal. */
+    bool shows_progress =
+        !options->quiet && (transfer->output.kind != FILE_CSV || *transfer->output.file.partial_path);
+    for (int news; pump->stream && (news = pump_step(pump, error)) != PUMP_ENDED;) {
+        if (news < 0)
+            return EXIT_FAILURE;
+        if (shows_progress)
+            say_progress(transfer_progress(transfer), transfer_bytes_read(transfer),
+                         clock_now_ns() - started_ns);
+        if (news == PUMP_IDLE)
+            pump_sleep(transfer->lane->client, &pump, 1);
+    }
+    return EXIT_SUCCESS;
 }
 
-static int transfer(struct run *run, struct error *error)
+static int run_one(const struct options *options, const struct chain *chain, const struct file_type *type,
+                   struct error *error)
 {
-    struct gpudsp_job job = {.size = sizeof job,
-                             .plan = run->plan,
-                             .length = run->input.length,
-                             .records = run->input.records,
-                             .priority = run->options->is_live ? GPUDSP_LIVE : GPUDSP_BATCH};
-    /* Half of the latency is spent collecting, and the rest is left for the work. */
-    struct pump pump = {.client = run->client,
-                        .input = &run->input,
-                        .output = &run->output,
-                        .output_item_bytes = gpudsp_plan_info(run->plan)->output_item_bytes,
-                        .hold_ns =
-                            (run->options->latency_ns ? run->options->latency_ns : DEFAULT_LATENCY_NS) / 2};
-    struct gpudsp_sizes sizes = {.size = sizeof sizes};
-    int status = gpudsp_measure(&job, &sizes);
-    if (status < 0 || (status = gpudsp_stream_open(&job, &pump.stream)) < 0)
-        return session_fail(status, error);
-    if (output_begin(&run->output, run->plan, &run->input, sizes.output_length, error) < 0 ||
-        pump_run(&pump, error) < 0)
-        return EXIT_FAILURE;
-    gpudsp_stream_result(pump.stream, &run->result);
-    return output_finish(&run->output, run->result.items / job.records, error) < 0 ? EXIT_FAILURE
-                                                                                   : EXIT_SUCCESS;
-}
-
-static int connect_and_run(struct run *run, struct error *error)
-{
+    struct lane lane = {options, chain};
+    struct transfer transfer;
+    int status = transfer_open(&transfer, &lane, options->arguments[1], error);
     int64_t started_ns = clock_now_ns();
-    int status = session_connect(run->options, true, &run->client, error);
-    status = status ? status
-                    : session_plan(run->client, run->options, run->options->arguments[0], &run->input,
-                                   &run->plan, error);
-    if (status)
-        return status;
-    warn_of_look_ahead(run);
+    status = status ? status : session_connect(options, true, &lane.client, error);
     pump_catch_signals();
-    status = output_open(&run->output, run->options->arguments[2], &run->input, error) < 0
-                 ? EXIT_USAGE
-                 : transfer(run, error);
-    output_close(&run->output);
-    if (status == EXIT_SUCCESS)
-        report(run, clock_now_ns() - started_ns);
+    status = status ? status : transfer_start(&transfer, options->arguments[2], type, error);
+    status = status ? status : pump_to_the_end(&transfer, started_ns, error);
+    status = status ? status : transfer_finish(&transfer, error);
+    if (status == EXIT_SUCCESS && !options->quiet)
+        summarize(&transfer, clock_now_ns() - started_ns);
+    say_no_progress();
     /* A reader that has seen enough is no failure. */
-    return status == EXIT_FAILURE && error->code == -EPIPE ? EXIT_SUCCESS : status;
+    bool reader_left = status == EXIT_FAILURE && error->code == -EPIPE;
+    transfer_close(&transfer);
+    gpudsp_close(lane.client);
+    return reader_left ? EXIT_SUCCESS : status;
+}
+
+static int check_usage(const struct options *options, const char *extension, struct error *error)
+{
+    if (options->out_dir && options->part.count)
+        return error_set(error, -EINVAL,
+                         "--part splits one file; with --out-dir, give each process its own files");
+    if (!options->out_dir && options->argument_count != 3)
+        return error_set(error, -EINVAL,
+                         "usage: gpudsp run [options] CHAIN INPUT OUTPUT; put the chain in quotes, and for "
+                         "many inputs use --out-dir");
+    if (!options->out_dir && options->out_ext && strcmp(options->arguments[2], "-") != 0)
+        return error_set(error, -EINVAL,
+                         "--out-ext is for --out-dir and for '-'; a file's own name tells its kind");
+    if (!*name_file_type(extension)->extension && !name_ends_with(extension, ".raw") &&
+        !name_ends_with(extension, ".bin"))
+        return error_set(error, -EINVAL,
+                         "--out-ext: '%s' is not npy, wav, flac, sigmf, sigmf-meta, csv, png, raw or a "
+                         "format such as cf32",
+                         extension + 1);
+    return 0;
 }
 
 static int run_main(const struct options *options, struct error *error)
 {
-    struct run run = {.options = options, .result.size = sizeof run.result};
-    int status = input_open(&run.input, options->arguments[1], options, error) < 0
-                     ? EXIT_USAGE
-                     : connect_and_run(&run, error);
-    gpudsp_close(run.client);
-    input_close(&run.input);
+    char extension[32];
+    struct chain chain;
+    snprintf(extension, sizeof extension, ".%s",
+             options->out_ext ? options->out_ext + (*options->out_ext == '.') : "npy");
+    if (check_usage(options, extension, error) < 0)
+        return EXIT_USAGE;
+    int status = session_load_chain(&chain, options->arguments[0], error);
+    if (status == EXIT_SUCCESS && options->out_dir)
+        status = many_run(options, &chain, extension, error);
+    else if (status == EXIT_SUCCESS)
+        status = run_one(options, &chain,
+                         name_file_type(options->out_ext ? extension : options->arguments[2]), error);
+    arrays_release(&chain.arrays);
     return status;
 }
 
@@ -124,15 +107,18 @@ const struct command command_run = {
     .synopsis = "CHAIN INPUT OUTPUT",
     .summary = "Run a chain of operators over a file or a pipe",
     .examples =
-        "INPUT and OUTPUT are raw samples, or .npy by that extension; '-' is stdin or stdout.\n"
+        "A file's name tells its kind: SigMF, .wav, .flac, .npy, or raw samples such as .cu8 and .cf32.\n"
+        "OUTPUT may also be .csv or .png. '-' is raw samples on stdin or stdout.\n"
         "CHAIN may be a name from the daemon's configuration. 'gpudsp ops' lists the operators.\n\n"
-        "  gpudsp run --format cu8 --rate 2.4M 'psd size=4096 | db' capture.cu8 spectrum.npy\n"
-        "  gpudsp run 'fir taps=@taps.txt align=center' in.npy out.npy\n"
+        "  gpudsp run --rate 2.4M 'psd size=4096 | db' capture.cu8 spectrum.png\n"
+        "  gpudsp run 'shift freq=-250k | decimate factor=10' wide.sigmf-meta narrow.sigmf-meta\n"
+        "  gpudsp run 'fir taps=@taps.txt align=center' in.wav out.wav\n"
+        "  gpudsp run 'psd size=512' in/*.wav --out-dir out --out-ext csv\n"
         "  rtl_sdr -f 98.5M -s 2.4M - | gpudsp run --format cu8 --rate 2.4M --out-format ri16 \\\n"
         "      --latency 20ms 'decimate factor=10 | fm_demod deviation=75k | resample rate=48k' - - |\n"
         "      aplay -f S16_LE -r 48000\n",
     .groups = OPTIONS_INPUT | OPTIONS_RUN,
-    .least_arguments = 3,
-    .most_arguments = 3,
+    .least_arguments = 2,
+    .most_arguments = INT_MAX,
     .run = run_main,
 };

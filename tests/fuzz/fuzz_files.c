@@ -1,8 +1,8 @@
 /* The CLI's readers of .npy headers and of numbers in text. */
 #include "tests/fuzz/fuzz.h"
 
-#include "client/cli/npy.h"
-#include "client/cli/numbers.h"
+#include "client/cli/files/npy.h"
+#include "client/cli/files/numbers.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,20 +1,25 @@
-#include "client/cli/numbers.h"
+#include "client/cli/files/numbers.h"
 
 #include <complex.h>
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "client/cli/files/text.h"
+
 #define PADDING " \t\"'()[]{}" /* says nothing about the values */
 #define DELIMITERS ",;"
+#define DIGITS "0123456789"
 
 struct reading {
     struct numbers *numbers;
     int64_t count, room;
     int64_t row_start; /* the count when the present row began */
-    bool saw_title;
+    const char *title;
+    int64_t doubtful_rows; /* that would each be one number, if a comma were the decimal mark */
     struct error *error;
 };
 
@@ -64,7 +69,7 @@ static int keep(struct reading *reading, double complex value)
         reading->room = max64(1024, 2 * reading->room);
         double complex *values = realloc(reading->numbers->values, (size_t)reading->room * sizeof *values);
         if (!values)
-            return error_set(reading->error, -ENOMEM, "out of memory");
+            return error_out_of_memory(reading->error);
         reading->numbers->values = values;
     }
     reading->numbers->values[reading->count++] = value;
@@ -109,16 +114,28 @@ static void cut_comment(char *line)
     }
 }
 
+/* -0,25 or "1,5E-3". */
+static bool may_have_decimal_comma(const char *at)
+{
+    at += strspn(at, "+-");
+    at += strspn(at, DIGITS);
+    if (*at++ != ',' || !isdigit((unsigned char)*at))
+        return false;
+    at += strspn(at, DIGITS "eE+-");
+    return !at[strspn(at, PADDING DELIMITERS)];
+}
+
 static int read_line(struct reading *reading, char *line)
 {
     cut_comment(line);
     char *at = line + strspn(line, PADDING);
     if (!at[strspn(at, PADDING DELIMITERS)])
         return 0;
-    if (reading->count == 0 && !reading->saw_title && is_title(at)) {
-        reading->saw_title = true;
+    if (reading->count == 0 && !reading->title && is_title(at)) {
+        reading->title = at;
         return 0;
     }
+    reading->doubtful_rows += may_have_decimal_comma(at);
     /* With decimal commas, "0,5;0,25" would pass for four numbers, and "0,5 0,25" too. */
     char delimiter = '\0';
     while (*at) {
@@ -147,15 +164,64 @@ static int read_line(struct reading *reading, char *line)
     return end_row(reading);
 }
 
+/* How many columns the title names. `names_parts` is set if they are a real and an imaginary one. */
+static int count_titles(const char *title, bool *names_parts)
+{
+    static const char *const parts[][2] = {{"re", "im"}, {"real", "imag"}, {"real", "imaginary"}, {"i", "q"}};
+    char words[2][16] = {""};
+    int count = 0;
+    for (; *(title += strspn(title, PADDING DELIMITERS)); title += strcspn(title, DELIMITERS "\t"), count++)
+        if (count < 2)
+            snprintf(words[count], sizeof words[count], "%.*s", (int)strcspn(title, PADDING DELIMITERS),
+                     title);
+    for (size_t i = 0; i < ARRAY_LENGTH(parts); i++)
+        *names_parts |=
+            count == 2 && strcasecmp(words[0], parts[i][0]) == 0 && strcasecmp(words[1], parts[i][1]) == 0;
+    return count;
+}
+
+/* A table is a row for each filter. What only looks like one must not pass for it. */
+static int interpret_table(struct reading *reading)
+{
+    struct numbers *numbers = reading->numbers;
+    bool names_parts = false;
+    int titles = reading->title ? count_titles(reading->title, &names_parts) : 0;
+    if (names_parts && numbers->columns == 2) {
+        for (int64_t i = 0; i < numbers->rows; i++)
+            numbers->values[i] = numbers->values[2 * i] + I * numbers->values[2 * i + 1];
+        numbers->columns = 1;
+    } else if (numbers->rows > 1 && reading->doubtful_rows == numbers->rows) {
+        return error_set(reading->error, -EINVAL,
+                         "its commas may be decimal marks; the decimal mark is '.', and two columns of whole "
+                         "numbers need a space after the comma");
+    } else if (numbers->rows > 1 && titles > 1 && titles == numbers->columns) {
+        return error_set(reading->error, -EINVAL,
+                         "its title names %d columns, but a table is read by rows; keep one column, call two "
+                         "real and imag, or remove the title",
+                         titles);
+    }
+    return 0;
+}
+
+/* GNU Radio's filter designer saves a line for each of its settings, and one of them is the taps. */
+static char *find_designed_taps(char *text)
+{
+    char *taps = strstr(text, "restype,") ? strstr(text, "\ntaps,") : NULL;
+    if (!taps)
+        return text;
+    taps += strlen("\ntaps,");
+    taps[strcspn(taps, "\r\n")] = '\0';
+    return taps;
+}
+
 int numbers_parse(char *text, size_t bytes, struct numbers *numbers, struct error *error)
 {
     struct reading reading = {.numbers = numbers, .error = error};
     *numbers = (struct numbers){0};
-    if (memchr(text, '\0', bytes))
-        return error_set(error, -EINVAL,
-                         "it is neither an .npy file nor plain text; save it as UTF-8, not UTF-16");
-    if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        text += strlen(BYTE_ORDER_MARK);
+    int start = text_start(text, bytes, error);
+    if (start < 0)
+        return start;
+    text = find_designed_taps(text + start);
     for (int64_t line = 1; *text; line++) {
         char *end = text + strcspn(text, "\r\n");
         char *next = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
@@ -166,5 +232,5 @@ int numbers_parse(char *text, size_t bytes, struct numbers *numbers, struct erro
         }
         text = next;
     }
-    return reading.count ? 0 : error_set(error, -EINVAL, "it holds no numbers");
+    return reading.count ? interpret_table(&reading) : error_set(error, -EINVAL, "it holds no numbers");
 }

@@ -1,24 +1,19 @@
-#include "client/cli/arrays.h"
+#include "client/cli/files/arrays.h"
 
 #include <complex.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/io.h"
-#include "client/cli/npy.h"
-#include "client/cli/numbers.h"
+#include "client/cli/files/npy.h"
+#include "client/cli/files/numbers.h"
+#include "client/cli/files/text.h"
 
 #define MOST_TEXT_BYTES (512 * MIB)
 #define SPACE " \t\r\n"
-
-static int out_of_memory(struct error *error)
-{
-    return error_set(error, -ENOMEM, "out of memory");
-}
 
 /* Coefficients are taken at face value: unlike samples, integers are not scaled. */
 static double decode_part(const unsigned char *at, const struct npy *npy, int bytes)
@@ -63,7 +58,7 @@ static int load_npy(int fd, struct gpudsp_array *array, struct error *error)
 
     unsigned char *data = malloc((size_t)npy.data_bytes + 1);
     double *values = malloc((size_t)count * sizeof(double complex) + 1);
-    int status = data && values ? 0 : out_of_memory(error);
+    int status = data && values ? 0 : error_out_of_memory(error);
     if (status == 0 && io_read_all(fd, data, (size_t)npy.data_bytes) != npy.data_bytes)
         status = error_set(error, -EINVAL, "it is shorter than its header says");
     if (status == 0)
@@ -76,7 +71,6 @@ static int load_npy(int fd, struct gpudsp_array *array, struct error *error)
 static int take_numbers(char *text, size_t bytes, struct gpudsp_array *array, struct error *error)
 {
     struct numbers numbers;
-    text[bytes] = '\0';
     int status = numbers_parse(text, bytes, &numbers, error);
     double *parts = (double *)numbers.values;
     int64_t count = status < 0 ? 0 : numbers.rows * numbers.columns;
@@ -85,23 +79,18 @@ static int take_numbers(char *text, size_t bytes, struct gpudsp_array *array, st
     for (int64_t i = 0; i < count && !array->is_complex; i++)
         parts[i] = parts[2 * i];
     array->values = parts;
-    array->rank = 2;
-    array->shape[0] = numbers.rows;
+    array->rank = numbers.rows > 1 && numbers.columns > 1 ? 2 : 1;
+    array->shape[0] = array->rank == 2 ? numbers.rows : count;
     array->shape[1] = numbers.columns;
     return status;
 }
 
-/* The room is only reserved: what a short file leaves untouched costs nothing. */
 static int load_text(int fd, struct gpudsp_array *array, struct error *error)
 {
-    struct stat file;
-    bool too_long = fstat(fd, &file) == 0 && file.st_size > MOST_TEXT_BYTES;
-    size_t room = too_long ? 0 : (size_t)(S_ISREG(file.st_mode) ? file.st_size : MOST_TEXT_BYTES) + 1;
-    char *text = malloc(room + 1);
-    ssize_t bytes = text ? io_read_all(fd, text, room) : -1;
-    int status = bytes < 0               ? error_from_errno(error, "cannot read it")
-                 : (size_t)bytes == room ? error_set(error, -E2BIG, "it is past the limit of 512 MiB")
-                                         : take_numbers(text, (size_t)bytes, array, error);
+    char *text;
+    size_t bytes = 0;
+    int status = text_read(fd, MOST_TEXT_BYTES, &text, &bytes, error);
+    status = status < 0 ? status : take_numbers(text, bytes, array, error);
     free(text);
     return status;
 }
@@ -139,7 +128,7 @@ static int add(struct arrays *arrays, const char *path, struct error *error)
     struct gpudsp_array *array = &arrays->list[arrays->count];
     *array = (struct gpudsp_array){.size = sizeof *array, .name = strdup(path)};
     if (!array->name)
-        return out_of_memory(error);
+        return error_out_of_memory(error);
     arrays->count++;
     int status = load(array, error);
     if (status < 0)
@@ -150,7 +139,7 @@ static int add(struct arrays *arrays, const char *path, struct error *error)
 int arrays_load(struct arrays *arrays, const char *chain, struct error *error)
 {
     char *word = malloc(strlen(chain) + 1);
-    int status = word ? 0 : out_of_memory(error);
+    int status = word ? 0 : error_out_of_memory(error);
     for (const char *at = chain; status == 0 && (at = strchr(at, '='));) {
         at = unquote(at + 1 + strspn(at + 1, SPACE), word);
         status = *word == '@' ? add(arrays, word + 1, error) : 0;

@@ -1,0 +1,16 @@
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
+pkg_check_modules(FILES REQUIRED IMPORTED_TARGET GLOBAL sndfile libarchive cairo)
+
+add_library(cli STATIC
+    bench.c explain.c many.c options.c probe.c pump.c run.c say.c session.c share.c status.c transfer.c
+    files/arrays.c files/draft.c files/names.c files/npy.c files/numbers.c files/text.c
+    in/bytes.c in/input.c in/npy_in.c in/sigmf_archive.c in/sigmf_in.c in/sigmf_meta.c in/sound_in.c in/wav_length.c
+    out/csv_out.c out/npy_out.c out/output.c out/part.c out/png_out.c out/sigmf_describe.c out/sigmf_out.c
+    out/sound_out.c out/writers.c
+    picture/canvas.c picture/figure.c picture/raster.c picture/ruler.c)
+target_link_libraries(cli PUBLIC gpudsp_static base PkgConfig::JANSSON PkgConfig::FILES Threads::Threads m)
+
+add_executable(gpudsp main.c)
+target_link_libraries(gpudsp PRIVATE cli)
+install(TARGETS gpudsp RUNTIME DESTINATION bin)
+install(FILES gpudsp.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME gpudsp)

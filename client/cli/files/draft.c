@@ -1,0 +1,70 @@
+#include "client/cli/files/draft.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "client/cli/files/names.h"
+
+#define PARTIAL_SUFFIX ".partial"
+
+void draft_aim(struct draft *draft, const char *path)
+{
+    if (!realpath(path, draft->path))
+        snprintf(draft->path, sizeof draft->path, "%s", path);
+}
+
+/* Beside the real file, so that renaming is atomic. */
+static int open_partial(struct draft *draft, const char *path, const struct stat *old, struct error *error)
+{
+    if (old && access(path, W_OK) < 0)
+        return error_from_errno(error, "cannot write it");
+    draft_aim(draft, path);
+    const char *base = name_base(draft->path);
+    snprintf(draft->partial_path, sizeof draft->partial_path, "%.*s.%.200s.XXXXXX" PARTIAL_SUFFIX,
+             (int)(base - draft->path), draft->path, base);
+    draft->fd = mkostemps(draft->partial_path, strlen(PARTIAL_SUFFIX), O_CLOEXEC);
+    if (draft->fd < 0) {
+        *draft->partial_path = '\0';
+        return error_from_errno(error, "cannot create it");
+    }
+    mode_t mask = umask(0);
+    umask(mask);
+    fchmod(draft->fd, old ? old->st_mode & 0777 : 0666 & ~mask);
+    return 0;
+}
+
+int draft_open(struct draft *draft, const char *path, struct error *error)
+{
+    struct stat old, standard = {0};
+    *draft = DRAFT_NONE;
+    fstat(STDOUT_FILENO, &standard);
+    bool exists = stat(path, &old) == 0;
+    bool is_stdout = strcmp(path, "-") == 0 || (exists && io_is_same_file(&old, &standard));
+    if (!is_stdout && (!exists || S_ISREG(old.st_mode)))
+        return open_partial(draft, path, exists ? &old : NULL, error);
+    draft->fd = is_stdout ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_WRONLY | O_CLOEXEC);
+    return draft->fd < 0 ? error_from_errno(error, "cannot open it") : 0;
+}
+
+int draft_publish(struct draft *draft)
+{
+    int status = close(draft->fd);
+    draft->fd = -1;
+    if (status < 0 || (*draft->partial_path && rename(draft->partial_path, draft->path) < 0))
+        return -1;
+    *draft->partial_path = '\0';
+    return 0;
+}
+
+void draft_close(struct draft *draft)
+{
+    if (draft->fd >= 0)
+        close(draft->fd);
+    if (*draft->partial_path && !draft->is_shared)
+        unlink(draft->partial_path);
+    *draft = DRAFT_NONE;
+}

@@ -1,0 +1,128 @@
+#include "client/cli/files/names.h"
+
+#include <ctype.h>
+#include <jansson.h>
+#include <limits.h>
+#include <string.h>
+#include <strings.h>
+
+/* The first that fits is taken. */
+static const struct file_type types[] = {
+    {".npy", FILE_NPY},
+    {".wav", FILE_WAV},
+    {".wave", FILE_WAV},
+    {".bwf", FILE_WAV},
+    {".rf64", FILE_RF64},
+    {".w64", FILE_W64},
+    {".flac", FILE_FLAC},
+    {SIGMF_META, FILE_SIGMF},
+    {SIGMF_DATA, FILE_SIGMF},
+    {".sigmf", FILE_SIGMF_ARCHIVE},
+    {".sigmf.gz", FILE_SIGMF_COMPRESSED},
+    {".sigmf.xz", FILE_SIGMF_COMPRESSED},
+    {".sigmf.zip", FILE_SIGMF_COMPRESSED},
+    {".csv", FILE_CSV},
+    {".png", FILE_PNG},
+    {".cu8", FILE_RAW, "cu8"},
+    {".cs8", FILE_RAW, "ci8"},
+    {".ci8", FILE_RAW, "ci8"},
+    {".sc8", FILE_RAW, "ci8"},
+    {".cu16", FILE_RAW, "cu16"},
+    {".cs16", FILE_RAW, "ci16"},
+    {".ci16", FILE_RAW, "ci16"},
+    {".sc16", FILE_RAW, "ci16"},
+    {".cf32", FILE_RAW, "cf32"},
+    {".fc32", FILE_RAW, "cf32"},
+    {".cfile", FILE_RAW, "cf32"},
+    {".cf64", FILE_RAW, "cf64"},
+    {".rf32", FILE_RAW, "rf32"},
+    {".ri16", FILE_RAW, "ri16"},
+    {".aif", FILE_FOREIGN},
+    {".aiff", FILE_FOREIGN},
+    {".mp3", FILE_FOREIGN},
+    {".m4a", FILE_FOREIGN},
+    {".ogg", FILE_FOREIGN},
+    {".opus", FILE_FOREIGN},
+    {".npz", FILE_FOREIGN},
+    {".mat", FILE_FOREIGN},
+    {".h5", FILE_FOREIGN},
+    {".hdf5", FILE_FOREIGN},
+    {".fits", FILE_FOREIGN},
+    {".txt", FILE_FOREIGN},
+    {".tsv", FILE_FOREIGN},
+    {".json", FILE_FOREIGN},
+    {".xlsx", FILE_FOREIGN},
+    {".jpg", FILE_FOREIGN},
+    {".svg", FILE_FOREIGN},
+    {".pdf", FILE_FOREIGN},
+    {".gz", FILE_FOREIGN},
+    {".xz", FILE_FOREIGN},
+    {".zst", FILE_FOREIGN},
+    {".zip", FILE_FOREIGN},
+    {".sigmf-collection", FILE_FOREIGN},
+    {"", FILE_RAW},
+};
+
+bool name_ends_with(const char *path, const char *extension)
+{
+    size_t length = strlen(path), tail = strlen(extension);
+    return length >= tail && strcasecmp(path + length - tail, extension) == 0;
+}
+
+const struct file_type *name_file_type(const char *path)
+{
+    const struct file_type *type = types;
+    while (!name_ends_with(path, type->extension))
+        type++;
+    return type;
+}
+
+const char *name_base(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* An unknown extension is letters and digits that start with a letter, so "fm_98.5" keeps its end. */
+int name_stem_length(const char *path)
+{
+    const char *known = name_file_type(path)->extension, *dot = strrchr(name_base(path), '.');
+    if (!*known && dot && dot != name_base(path) && isalpha((unsigned char)dot[1]))
+        return (int)(dot - path);
+    return (int)(strlen(path) - strlen(known));
+}
+
+void name_in_pair(const char *path, const char *extension, char *sibling)
+{
+    int stem = name_file_type(path)->kind == FILE_SIGMF ? name_stem_length(path) : (int)strlen(path);
+    bool shouts = path[stem] && isupper((unsigned char)path[stem + 1]);
+    int length = snprintf(sibling, PATH_MAX, "%.*s%s", stem, path,
+                          name_ends_with(path, extension) ? path + stem : extension);
+    for (int i = stem; shouts && !name_ends_with(path, extension) && i < min64(length, PATH_MAX); i++)
+        sibling[i] = (char)toupper(sibling[i]);
+}
+
+char *name_as_utf8(const char *text)
+{
+    json_t *valid = json_string(text);
+    char *copy = strdup(text);
+    for (char *at = copy; !valid && at && *at; at++)
+        *at = isascii(*at) ? *at : '?';
+    json_decref(valid);
+    return copy;
+}
+
+int name_sample_bytes(const char *format)
+{
+    long bits = strlen(format) > 2 ? strtol(format + 2, NULL, 10) : 0;
+    return bits < 8 || bits > 64 ? 0 : (int)bits / 8 * (tolower(*format) == 'c' ? 2 : 1);
+}
+
+bool name_same_parts(const char *a, const char *b)
+{
+    if (!name_sample_bytes(a) || !name_sample_bytes(b))
+        return false;
+    bool same_kind = tolower(a[1]) == tolower(b[1]) || (strchr("sSiI", a[1]) && strchr("sSiI", b[1]));
+    return same_kind && strtol(a + 2, NULL, 10) == strtol(b + 2, NULL, 10) &&
+           name_ends_with(a, "_be") == name_ends_with(b, "_be");
+}

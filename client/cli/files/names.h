@@ -1,0 +1,52 @@
+/* What a file's name, or a format's, says about it. */
+#pragma once
+
+#include "base/util.h"
+
+enum file_kind {
+    FILE_RAW,
+    FILE_NPY,
+    FILE_WAV,
+    FILE_RF64,
+    FILE_W64,
+    FILE_FLAC,
+    FILE_SIGMF, /* either file of a pair */
+    FILE_SIGMF_ARCHIVE,
+    FILE_SIGMF_COMPRESSED,
+    FILE_CSV,
+    FILE_PNG,
+    FILE_FOREIGN, /* taking one for raw samples would give nonsense that looks like a result */
+    FILE_KINDS,
+};
+
+#define SIGMF_META ".sigmf-meta"
+#define SIGMF_DATA ".sigmf-data"
+
+struct file_type {
+    const char *extension; /* "" for any other */
+    enum file_kind kind;
+    const char *format; /* of raw samples, if the extension tells */
+};
+
+/* Letter case is ignored, here and below. */
+const struct file_type *name_file_type(const char *path);
+bool name_ends_with(const char *path, const char *extension);
+
+/* What follows the last '/'. */
+const char *name_base(const char *path);
+
+/* The bytes of `path` before its extension. */
+int name_stem_length(const char *path);
+
+/* Writes to `sibling` (PATH_MAX bytes) the name of the file of a SigMF pair that ends in `extension`. */
+void name_in_pair(const char *path, const char *extension, char *sibling);
+
+/* A copy for the caller to free that is valid UTF-8, as JSON and fonts need: if it is not, '?' stands for
+ * each byte beyond ASCII. */
+char *name_as_utf8(const char *text);
+
+/* The bytes of one sample of "ci16_le" and the like; 0 if it is no such name. */
+int name_sample_bytes(const char *format);
+
+/* Whether two formats differ at most in being real or complex. */
+bool name_same_parts(const char *a, const char *b);

@@ -1,0 +1,20 @@
+# Bash completion for gpudsp. Commands, options and operators come from the program itself.
+_gpudsp() {
+    local program=$1 command=${COMP_WORDS[1]} word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD - 1]} words
+    # Bash splits --format=cu8 into three words.
+    [ "$before" != = ] || before=${COMP_WORDS[COMP_CWORD - 2]}
+    [ "$word" != = ] || word=
+
+    case "$COMP_CWORD,$before,$word" in
+    1,*) words="$("$program" --help | sed -nE 's/^  ([a-z]+) .*/\1/p') --help --version" ;;
+    *,--format,* | *,--out-format,*) words=$(echo {c,r}{u8,i8,u16,i16,u32,i32,f32,f64}) ;;
+    *,--out-ext,*) words="npy wav flac sigmf sigmf-meta csv png raw" ;;
+    *,--priority,*) words="live batch" ;;
+    *,--part,*) words=auto ;;
+    *,*,-*) words=$("$program" "$command" --help 2>/dev/null | sed -nE 's/^  (--[a-z-]+) .*/\1/p') ;;
+    2,ops,*) words=$("$program" ops 2>/dev/null | cut -d' ' -f1) ;;
+    *) words= ;; # which leaves it to the shell's own completion of file names
+    esac
+    mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
+}
+complete -o default -F _gpudsp gpudsp

@@ -1,0 +1,198 @@
+#include "client/cli/in/input.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "client/cli/files/npy.h"
+#include "client/cli/in/readers.h"
+
+#define MAGIC_BYTES 16
+
+/* ---- Opening ---- */
+
+/* A header that is taken for samples would spoil the result, whatever the file is called. */
+static enum file_kind kind_by_magic(const char *start)
+{
+    if (memcmp(start, NPY_MAGIC, NPY_MAGIC_BYTES) == 0)
+        return FILE_NPY;
+    if (memcmp(start + 8, "WAVE", 4) == 0 && start[0] == 'R')
+        return FILE_WAV;
+    if (memcmp(start, "riff.\x91\xcf\x11", 8) == 0)
+        return FILE_W64;
+    return memcmp(start, "fLaC", 4) == 0 && memcmp(start + 5, "\0\0\42", 3) == 0 ? FILE_FLAC : FILE_RAW;
+}
+
+static bool is_sigmf_base(const char *path)
+{
+    char meta[PATH_MAX];
+    struct stat file;
+    name_in_pair(path, SIGMF_META, meta);
+    return (stat(path, &file) < 0 || S_ISDIR(file.st_mode)) && access(meta, F_OK) == 0;
+}
+
+static int open_file(struct input *input, const char *path, const char *axes, struct error *error)
+{
+    const struct file_type *type = name_file_type(path);
+    char start[MAGIC_BYTES] = {0};
+    input->kind = strcmp(path, "-") != 0 && is_sigmf_base(path) ? FILE_SIGMF : type->kind;
+    if (input->kind == FILE_SIGMF)
+        return sigmf_open_pair(input, path, error);
+    if (bytes_open(input, path, error) < 0)
+        return error->code;
+    if (io_read_all_at(input->fd, start, sizeof start, 0) > 0 && kind_by_magic(start) != FILE_RAW)
+        input->kind = kind_by_magic(start);
+    switch (input->kind) {
+    case FILE_RAW:
+        snprintf(input->format, sizeof input->format, "%s", type->format ? type->format : "");
+        return 0;
+    case FILE_NPY:
+        return npy_describe(input, axes, error);
+    case FILE_WAV:
+    case FILE_RF64:
+    case FILE_W64:
+    case FILE_FLAC:
+        return sound_describe(input, error);
+    case FILE_SIGMF_ARCHIVE:
+    case FILE_SIGMF_COMPRESSED:
+        return sigmf_describe_archive(input, error);
+    default:
+        return error_set(error, -EINVAL, "%s files cannot be read; use SigMF, WAV, FLAC, .npy or raw samples",
+                         type->extension);
+    }
+}
+
+/* Where the file's own format is certain, the same bytes of each item are only grouped in another way. */
+static int take_format(struct input *input, const char *format, struct error *error)
+{
+    int own_bytes = name_sample_bytes(input->format), bytes = name_sample_bytes(format);
+    if (input->format_is_certain && own_bytes > 1 && !name_same_parts(format, input->format))
+        return error_set(error, -EINVAL, "it holds %s, not %.20s, and needs no --format", input->format,
+                         format);
+    if (input->format_is_certain && bytes && bytes != own_bytes) {
+        int64_t row_bytes = multiply_saturating(input->channels, own_bytes);
+        if (row_bytes > own_bytes && row_bytes % bytes)
+            return error_set(error, -EINVAL, "its %" PRId64 " channels do not make whole samples of %.20s",
+                             input->channels, format);
+        input->channels = max64(1, row_bytes / bytes);
+        input->has_channel_axis = false;
+    }
+    snprintf(input->format, sizeof input->format, "%s", format);
+    return 0;
+}
+
+static int pair_channels(struct input *input, struct error *error)
+{
+    if (tolower(*input->format) != 'r')
+        return 0;
+    if (input->channels == 0 || input->channels % 2)
+        return error_set(error, -EINVAL, "--iq takes its channels in pairs, but it has %" PRId64,
+                         max64(1, input->channels));
+    *input->format = 'c';
+    input->channels /= 2;
+    input->has_channel_axis = false;
+    return 0;
+}
+
+static int apply_options(struct input *input, const struct options *options, struct error *error)
+{
+    if (options->axes && input->kind != FILE_NPY)
+        return error_set(error, -EINVAL, "--axes describes .npy files; raw samples take --channels");
+    if (options->format && take_format(input, options->format, error) < 0)
+        return error->code;
+    input->rate_hz = options->rate_hz > 0 ? options->rate_hz : input->rate_hz;
+    input->center_hz = isnan(options->center_hz) ? input->center_hz : options->center_hz;
+    input->channels = options->channels ? options->channels : input->channels;
+    return options->iq ? pair_channels(input, error) : 0;
+}
+
+int input_open(struct input *input, const char *path, const struct options *options, struct error *error)
+{
+    *input = (struct input){.name = path && strcmp(path, "-") == 0 ? "standard input" : path,
+                            .fd = -1,
+                            .records = 1,
+                            .record_bytes = -1,
+                            .granule = 1};
+    if ((!path || open_file(input, path, options->axes, error) == 0) &&
+        apply_options(input, options, error) == 0)
+        return 0;
+    if (path)
+        error_prefix(error, "%s: ", input->name);
+    return error->code;
+}
+
+void input_close(struct input *input)
+{
+    if (input->source && input->source->close)
+        input->source->close(input);
+    if (input->fd >= 0)
+        close(input->fd);
+    sigmf_meta_release(&input->sigmf);
+}
+
+int input_measure(struct input *input, int64_t item_bytes, struct error *error)
+{
+    const struct sigmf_meta *sigmf = &input->sigmf;
+    input->item_bytes = item_bytes;
+    input->length = input->record_bytes < 0 ? -1 : input->record_bytes / item_bytes;
+    input->end = input->length < 0 ? INT64_MAX : input->records * input->length * item_bytes;
+    if (item_bytes % input->granule || (input->kind == FILE_NPY && input->record_bytes % item_bytes))
+        return error_set(error, -EINVAL,
+                         "%s: its shape does not divide into items of that --format and --channels",
+                         input->name);
+    if (sigmf->header_count && sigmf->headers[sigmf->header_count - 1].item > input->length)
+        return error_set(error, -EINVAL,
+                         "%s: it is cut short: a capture with header bytes starts past its end", input->name);
+    return 0;
+}
+
+/* ---- Reading ---- */
+
+void input_narrow(struct input *input, int64_t first, int64_t count)
+{
+    input->first = input->position = first * input->item_bytes;
+    input->end = (first + count) * input->item_bytes;
+}
+
+/* Reads no further than the next of SigMF's headers. */
+static int64_t read_run(struct input *input, char *to, int64_t bytes, struct error *error)
+{
+    int64_t next_item,
+        skipped = sigmf_meta_skipped(&input->sigmf, input->position / input->item_bytes, &next_item);
+    bytes =
+        min64(bytes, min64(input->end, multiply_saturating(next_item, input->item_bytes)) - input->position);
+    int64_t got =
+        bytes ? input->source->read(input, to, bytes, input->data_offset + skipped + input->position, error)
+              : 0;
+    if (got == 0 && bytes > 0 && input->length >= 0)
+        got =
+            error_set(error, -ENODATA, "it ends after %" PRId64 " of the %" PRId64 " items that it promises",
+                      input->position / input->item_bytes, input->records * input->length);
+    if (got >= MAGIC_BYTES && input->position == 0 && input->kind == FILE_RAW &&
+        kind_by_magic(to) != FILE_RAW)
+        got = error_set(error, -EINVAL,
+                        "it is %s file, and a pipe takes only raw samples; give the file's name instead",
+                        kind_by_magic(to) == FILE_NPY ? "an .npy" : "a sound");
+    if (got < 0)
+        error_prefix(error, "cannot read %s: ", input->name);
+    input->position += max64(got, 0);
+    return got;
+}
+
+int64_t input_read(struct input *input, char *to, int64_t bytes, struct error *error)
+{
+    int64_t total = 0, got;
+    do {
+        got = read_run(input, to + total, bytes - total, error);
+        total += got;
+    } while (got > 0 && !input->is_pipe);
+    return got < 0 ? got : total;
+}
+
+int64_t input_stray_bytes(const struct input *input)
+{
+    return (input->record_bytes < 0 ? input->position : input->record_bytes) % input->item_bytes;
+}

@@ -1,0 +1,61 @@
+/* Where samples come from, and what their file and the options say about them. */
+#pragma once
+
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "client/cli/files/names.h"
+#include "client/cli/in/sigmf_meta.h"
+#include "client/cli/options.h"
+
+struct input;
+
+/* The bytes that hold the samples. */
+struct source {
+    /* Returns how many were read, 0 at the end, or an error. Only a pipe gives fewer before its end. From
+     * one call to the next, `offset` never goes back. */
+    int64_t (*read)(struct input *input, char *to, int64_t bytes, int64_t offset, struct error *error);
+    void (*close)(struct input *input); /* may be NULL */
+};
+
+struct input {
+    const char *name;
+    enum file_kind kind;
+    int fd;                    /* -1 if there is no file, only a description */
+    struct stat file, sidecar; /* that of the samples, and SigMF's other one */
+    bool is_pipe;              /* or anything else that gives bytes as they come */
+
+    char format[48];        /* "" if not known */
+    bool format_is_certain; /* so --format may only pair values up, or say what plain bytes are */
+    double rate_hz, center_hz;
+    int64_t channels; /* 0 if not known */
+    bool has_record_axis, has_channel_axis;
+    int64_t records;
+    int64_t record_bytes; /* -1 if not known */
+    struct sigmf_meta sigmf;
+
+    const struct source *source;
+    void *state;         /* the source's */
+    int64_t granule;     /* the source reads whole multiples of this many bytes */
+    int64_t data_offset; /* of the first sample, before any of SigMF's headers */
+
+    /* Once measured: */
+    int64_t item_bytes;
+    int64_t length;               /* of a record, or -1 */
+    int64_t first, position, end; /* bytes of samples, through all records: what is to be read */
+};
+
+/* `path` may be "-", or NULL for none. Close it in any case, and don't move it. */
+int input_open(struct input *input, const char *path, const struct options *options, struct error *error);
+void input_close(struct input *input);
+
+int input_measure(struct input *input, int64_t item_bytes, struct error *error);
+
+/* Limits reading to these items, counted through all records. */
+void input_narrow(struct input *input, int64_t first, int64_t count);
+
+/* Returns the bytes read, 0 at the end, or an error. */
+int64_t input_read(struct input *input, char *to, int64_t bytes, struct error *error);
+
+/* The bytes at the end of the input that make no whole item. */
+int64_t input_stray_bytes(const struct input *input);

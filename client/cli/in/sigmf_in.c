@@ -1,0 +1,67 @@
+/* A SigMF recording as input. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "client/cli/files/text.h"
+#include "client/cli/in/readers.h"
+#include "client/cli/say.h"
+
+int sigmf_adopt(struct input *input, struct error *error)
+{
+    const struct sigmf_meta *meta = &input->sigmf;
+    int64_t next, other_bytes = sigmf_meta_skipped(meta, INT64_MAX, &next) + meta->trailing_bytes;
+    if (input->is_pipe && other_bytes)
+        return error_set(error, -EINVAL, "header and trailing bytes cannot be skipped in a pipe");
+    if (!input->is_pipe && other_bytes > input->record_bytes)
+        return error_set(error, -EINVAL, "its header and trailing bytes are more than the dataset has");
+    input->record_bytes -= other_bytes;
+    snprintf(input->format, sizeof input->format, "%s", meta->datatype);
+    input->rate_hz = meta->rate_hz;
+    input->center_hz = meta->center_hz;
+    input->channels = meta->channels;
+    if (meta->first_retune >= 0)
+        say_warning("%s retunes at sample %" PRId64 ", but runs as one signal at its first frequency",
+                    input->name, meta->first_retune);
+    if (meta->first_skip >= 0)
+        say_warning("%s skips samples before sample %" PRId64 ", but runs as one unbroken signal",
+                    input->name, meta->first_skip);
+    return 0;
+}
+
+static int read_meta(struct input *input, const char *path, struct error *error)
+{
+    char *text = NULL;
+    size_t bytes = 0;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_from_errno(error, "cannot open it");
+    fstat(fd, &input->sidecar);
+    int status = text_read(fd, SIGMF_MOST_META_BYTES, &text, &bytes, error);
+    status = status < 0 ? status : sigmf_meta_parse(text, bytes, &input->sigmf, error);
+    free(text);
+    close(fd);
+    return status;
+}
+
+/* Says which file is at fault, unless it is the one that the user named. */
+static int blame(const char *file, const char *named, struct error *error)
+{
+    if (strcmp(file, named) != 0)
+        error_prefix(error, "%s: ", name_base(file));
+    return error->code;
+}
+
+int sigmf_open_pair(struct input *input, const char *path, struct error *error)
+{
+    char file[PATH_MAX];
+    name_in_pair(path, SIGMF_META, file);
+    if (read_meta(input, file, error) < 0)
+        return blame(file, path, error);
+    name_in_pair(path, SIGMF_DATA, file);
+    if (input->sigmf.dataset)
+        snprintf(file, sizeof file, "%s%.*s%s", *path == '/' ? "" : "./", (int)(name_base(path) - path), path,
+                 input->sigmf.dataset);
+    return bytes_open(input, file, error) < 0 ? blame(file, path, error) : sigmf_adopt(input, error);
+}

@@ -1,0 +1,34 @@
+/* A SigMF recording's metadata, checked. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/error.h"
+
+#define SIGMF_MOST_META_BYTES (64 * MIB)
+
+/* Before this item, there are bytes in the dataset that are no samples. */
+struct sigmf_header {
+    int64_t item;
+    int64_t skipped_bytes; /* with those of all earlier headers */
+};
+
+/* Start with {0}, and release it in any case. */
+struct sigmf_meta {
+    json_t *root;
+    const char *datatype;
+    const char *dataset; /* NULL if it has the usual name */
+    double rate_hz, center_hz;
+    int64_t channels;
+    int64_t offset; /* the index of the first item */
+    int64_t trailing_bytes;
+    struct sigmf_header *headers;
+    int64_t header_count;
+    int64_t first_retune, first_skip; /* items, or -1 */
+};
+
+int sigmf_meta_parse(const char *text, size_t bytes, struct sigmf_meta *meta, struct error *error);
+void sigmf_meta_release(struct sigmf_meta *meta);
+
+/* The header bytes that come before `item`. `next_item` is where there are more, or INT64_MAX. */
+int64_t sigmf_meta_skipped(const struct sigmf_meta *meta, int64_t item, int64_t *next_item);

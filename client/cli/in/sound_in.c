@@ -1,0 +1,148 @@
+/* WAV, RF64, W64 and FLAC as input. libsndfile reads the header. Samples that lie in the file in one of our
+ * formats are then read like any raw ones, and libsndfile decodes the rest. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sndfile.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "client/cli/in/readers.h"
+#include "client/cli/in/wav_length.h"
+#include "client/cli/say.h"
+
+static const struct encoding {
+    int subtype;
+    int stored_bytes;   /* 0 if samples have no fixed size */
+    const char *format; /* that they are read as */
+} encodings[] = {
+    {SF_FORMAT_PCM_U8, 1, "ru8"},  {SF_FORMAT_PCM_16, 2, "ri16"}, {SF_FORMAT_PCM_24, 3, "ri32"},
+    {SF_FORMAT_PCM_32, 4, "ri32"}, {SF_FORMAT_FLOAT, 4, "rf32"},  {SF_FORMAT_DOUBLE, 8, "rf64"},
+    {SF_FORMAT_ULAW, 1, "ri16"},   {SF_FORMAT_ALAW, 1, "ri16"},   {0, 0, "ri16"},
+};
+
+struct decoder {
+    SNDFILE *file;
+    SF_INFO info;
+    int64_t frame; /* the next */
+};
+
+static int64_t decode(struct input *input, char *to, int64_t bytes, int64_t offset, struct error *error)
+{
+    struct decoder *decoder = input->state;
+    int64_t frame = offset / input->granule, frames = bytes / input->granule;
+    if (frame != decoder->frame && sf_seek(decoder->file, frame, SEEK_SET) != frame)
+        return error_set(error, -EIO, "%s", sf_strerror(decoder->file));
+    bool is_wide = input->granule == (int64_t)sizeof(int) * decoder->info.channels;
+    frames = is_wide ? sf_readf_int(decoder->file, (int *)to, frames)
+                     : sf_readf_short(decoder->file, (short *)to, frames);
+    decoder->frame = frame + frames;
+    if (sf_error(decoder->file))
+        return error_set(error, -EIO, "it is damaged near sample %" PRId64 ": %s", decoder->frame,
+                         sf_strerror(decoder->file));
+    return frames * input->granule;
+}
+
+static void close_decoder(struct input *input)
+{
+    struct decoder *decoder = input->state;
+    if (decoder->file)
+        sf_close(decoder->file);
+    free(decoder);
+}
+
+static int open_decoder(const struct input *input, struct decoder *decoder, struct error *error)
+{
+    lseek(input->fd, 0, SEEK_SET);
+    decoder->file = sf_open_fd(fcntl(input->fd, F_DUPFD_CLOEXEC, 0), SFM_READ, &decoder->info, SF_TRUE);
+    if (decoder->file)
+        return 0;
+    return error_set(error, -EINVAL,
+                     "its header is damaged or cut short, or its encoding is not one that can be read: %s",
+                     sf_strerror(NULL));
+}
+
+/* As samples with no header, so that the length in the header counts for nothing. */
+static int reopen_decoder(const struct input *input, struct decoder *decoder, sf_count_t offset,
+                          struct error *error)
+{
+    int format = decoder->info.format;
+    sf_close(decoder->file);
+    decoder->info.format = SF_FORMAT_RAW | (format & (SF_FORMAT_SUBMASK | SF_FORMAT_ENDMASK));
+    if (open_decoder(input, decoder, error) < 0)
+        return error->code;
+    sf_command(decoder->file, SFC_SET_RAW_START_OFFSET, &offset, sizeof offset);
+    decoder->frame = -1;
+    return 0;
+}
+
+static void warn_of_length(const struct input *input, struct wav_length length)
+{
+    if (length.bytes < length.declared_bytes && length.declared_bytes != UINT32_MAX)
+        say_warning("%s is cut short: its header promises %" PRId64 " bytes of samples, but %" PRId64
+                    " follow",
+                    input->name, length.declared_bytes, length.bytes);
+    else if (length.bytes != length.declared_bytes)
+        say_warning("%s has an unfinished header, or passed WAV's 4 GiB; reading all %" PRId64
+                    " bytes of its samples",
+                    input->name, length.bytes);
+}
+
+/* Sets the true length, and passes the decoder by where it can. */
+static int describe_wav(struct input *input, const struct encoding *encoding, const struct source *plain,
+                        struct error *error)
+{
+    struct decoder *decoder = input->state;
+    struct wav_length length;
+    int64_t offset = lseek(input->fd, 0, SEEK_CUR); /* libsndfile has left the file at its first sample */
+    if (!encoding->stored_bytes || !wav_length_find(input->fd, offset, input->file.st_size, &length)) {
+        bool is_unfinished = decoder->info.frames == 0 && offset < input->file.st_size;
+        if (is_unfinished || input->file.st_size > UINT32_MAX)
+            return error_set(error, -EINVAL,
+                             "its header is unfinished or passed 4 GiB, and its encoding has no fixed size");
+        return 0;
+    }
+    warn_of_length(input, length);
+    input->record_bytes =
+        length.bytes / ((int64_t)encoding->stored_bytes * decoder->info.channels) * input->granule;
+    if (encoding->stored_bytes != name_sample_bytes(encoding->format))
+        return reopen_decoder(input, decoder, offset, error);
+    if ((decoder->info.format & SF_FORMAT_ENDMASK) == SF_ENDIAN_BIG)
+        snprintf(input->format, sizeof input->format, "%s_be", encoding->format);
+    close_decoder(input);
+    input->source = plain;
+    input->granule = 1;
+    input->data_offset = offset;
+    input->record_bytes = length.bytes;
+    return 0;
+}
+
+int sound_describe(struct input *input, struct error *error)
+{
+    static const struct source decoded = {decode, close_decoder};
+    const struct source *plain = input->source;
+    if (input->is_pipe)
+        return error_set(error, -EINVAL, "a sound file cannot be read from a pipe; pipe raw samples instead");
+    struct decoder *decoder = input->state = calloc(1, sizeof *decoder);
+    if (!decoder)
+        return error_out_of_memory(error);
+    input->source = &decoded;
+    input->data_offset = 0;
+    if (open_decoder(input, decoder, error) < 0)
+        return error->code;
+    const SF_INFO *info = &decoder->info;
+    int container = info->format & SF_FORMAT_TYPEMASK;
+    if (container != SF_FORMAT_FLAC && container != SF_FORMAT_WAV && container != SF_FORMAT_WAVEX &&
+        container != SF_FORMAT_RF64 && container != SF_FORMAT_W64)
+        return error_set(error, -EINVAL, "it is a sound file, but not WAV, RF64, W64 or FLAC");
+    const struct encoding *encoding = encodings;
+    while (encoding->subtype && encoding->subtype != (info->format & SF_FORMAT_SUBMASK))
+        encoding++;
+    snprintf(input->format, sizeof input->format, "%s", encoding->format);
+    input->format_is_certain = true;
+    input->rate_hz = info->samplerate;
+    input->channels = info->channels;
+    input->granule = (int64_t)name_sample_bytes(encoding->format) * info->channels;
+    input->record_bytes =
+        info->frames == SF_COUNT_MAX ? -1 : multiply_saturating(info->frames, input->granule);
+    return container == SF_FORMAT_FLAC ? 0 : describe_wav(input, encoding, plain, error);
+}

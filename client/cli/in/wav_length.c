@@ -1,0 +1,88 @@
+#include "client/cli/in/wav_length.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/io.h"
+
+#define MOST_TRAILING_CHUNKS 256
+#define MOST_WRAPS 65536
+#define RF64_DATA_SIZE_AT 28
+
+/* A chunk is an id, a size and then its bytes. */
+struct dialect {
+    int id_bytes, size_bytes;
+    int counted_bytes; /* of those two, that the size includes */
+    int alignment;
+    bool big_endian;
+};
+
+struct wav {
+    int fd;
+    int64_t bytes;
+    struct dialect dialect;
+};
+
+static int64_t read_size(const struct wav *wav, int64_t offset, int bytes)
+{
+    uint64_t size = 0;
+    io_read_all_at(wav->fd, &size, (size_t)bytes, offset);
+    size = wav->dialect.big_endian ? __builtin_bswap32((uint32_t)size) : size;
+    return size > INT64_MAX / 4 ? INT64_MAX / 4 : (int64_t)size;
+}
+
+/* The bytes of the chunk whose header is at `offset`. */
+static int64_t chunk_bytes(const struct wav *wav, int64_t offset)
+{
+    const struct dialect *dialect = &wav->dialect;
+    return max64(0, read_size(wav, offset + dialect->id_bytes, dialect->size_bytes) - dialect->counted_bytes);
+}
+
+/* Whether all that follows `offset` is whole chunks, or a tag that a music player added. */
+static bool only_chunks_follow(const struct wav *wav, int64_t offset)
+{
+    const struct dialect *dialect = &wav->dialect;
+    for (int i = 0; i < MOST_TRAILING_CHUNKS; i++) {
+        unsigned char id[4] = {0};
+        if (offset <= wav->bytes && round_up(offset, dialect->alignment) >= wav->bytes)
+            return true;
+        /* Some writers leave out the padding, which is zeros. */
+        if (io_read_all_at(wav->fd, id, 1, offset) == 1 && !isalnum(*id))
+            offset = round_up(offset, dialect->alignment);
+        io_read_all_at(wav->fd, id, sizeof id, offset);
+        if ((memcmp(id, "ID3", 3) == 0 && id[3] <= 4) ||
+            (memcmp(id, "TAG", 3) == 0 && offset + 128 == wav->bytes))
+            return true;
+        if (!isprint(id[0]) || !isprint(id[1]) || !isprint(id[2]) || !isprint(id[3]))
+            return false;
+        offset += dialect->id_bytes + dialect->size_bytes + chunk_bytes(wav, offset);
+    }
+    return false;
+}
+
+bool wav_length_find(int fd, int64_t offset, int64_t file_bytes, struct wav_length *length)
+{
+    char magic[4] = {0}, id[4] = {0};
+    io_read_all_at(fd, magic, sizeof magic, 0);
+    struct wav wav = {fd, file_bytes, {4, 4, 0, 2, memcmp(magic, "RIFX", 4) == 0}};
+    if (memcmp(magic, "riff", 4) == 0)
+        wav.dialect = (struct dialect){16, 8, 24, 8, false};
+    int64_t header = offset - wav.dialect.id_bytes - wav.dialect.size_bytes;
+    if (header < 0 || offset > file_bytes || io_read_all_at(fd, id, sizeof id, header) < 0 ||
+        memcmp(id, "data", 4) != 0)
+        return false;
+
+    int64_t declared = chunk_bytes(&wav, header), present = file_bytes - offset;
+    if (memcmp(magic, "RF64", 4) == 0 && declared == UINT32_MAX)
+        declared = read_size(&wav, RF64_DATA_SIZE_AT, 8);
+    *length = (struct wav_length){declared, declared};
+    for (int wraps = 0; length->bytes <= present && wraps < MOST_WRAPS;
+         wraps++, length->bytes += (int64_t)1 << 32)
+        if (only_chunks_follow(&wav, offset + length->bytes))
+            return true;
+    /* A finished header whose later chunks are damaged counts them in the size of the whole. */
+    bool is_finished = declared > 0 && declared <= present && file_bytes <= UINT32_MAX && *magic == 'R' &&
+                       magic[1] == 'I' && read_size(&wav, 4, 4) > offset + declared;
+    length->bytes = is_finished ? declared : present;
+    return true;
+}

@@ -1,0 +1,157 @@
+/* CSV: a line for each value, or for each peak, with its coordinates before it. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "client/cli/out/writers.h"
+
+#define MOST_AXES 8
+
+struct table {
+    FILE *file;
+    int rank; /* of the axes that the lines of an item run through: all but a peak's fields */
+    int64_t lengths[MOST_AXES];
+    double *coordinates[MOST_AXES];
+    int fields; /* the floats of a line */
+};
+
+static int check(const struct table *table, struct error *error)
+{
+    int number = fflush(table->file) == 0 && !ferror(table->file) ? 0 : errno;
+    return number ? error_set(error, -number, "%s", strerror(number)) : 0;
+}
+
+static const char *value_title(const struct output *output)
+{
+    static const char *const titles[][2] = {
+        {"power/Hz", "power_per_Hz"}, {"dB", "level_dB"}, {"rad", "angle_rad"}};
+    for (size_t i = 0; i < ARRAY_LENGTH(titles); i++)
+        if (strcmp(output->info->output_unit, titles[i][0]) == 0)
+            return titles[i][1];
+    return writer_is_complex(output) ? "real,imag" : output->info->output_unit;
+}
+
+/* An axis whose name an earlier one has gets its place too, so that no two columns share a title. */
+static void put_name(const struct output *output, int index, FILE *file)
+{
+    const char *name = gpudsp_plan_axis(output->plan, index)->name;
+    bool is_taken = strcmp(name, "time") == 0 || strcmp(name, "record") == 0 || strcmp(name, "item") == 0;
+    for (int i = 0; i < index; i++)
+        is_taken |= strcmp(name, gpudsp_plan_axis(output->plan, i)->name) == 0;
+    fprintf(file, is_taken ? "%s%d" : "%s", name, index + 1);
+}
+
+static void put_title(const struct output *output, int index, FILE *file)
+{
+    const char *unit = gpudsp_plan_axis(output->plan, index)->unit;
+    put_name(output, index, file);
+    fprintf(file, "%s%s,", *unit ? "_" : "", strchr(unit, '/') ? "cycles_per_sample" : unit);
+}
+
+static void put_titles(const struct output *output, const struct table *table)
+{
+    const struct gpudsp_plan_info *info = output->info;
+    if (output->input->has_record_axis)
+        fputs("record,", table->file);
+    if (info->output_per_input > 0)
+        fputs(info->output_rate > 0 ? "time_s," : "item,", table->file);
+    for (int i = 0; i < table->rank; i++)
+        put_title(output, i, table->file);
+    for (int i = info->output_rank; i < info->output_rank + info->searched_rank; i++) {
+        put_title(output, i, table->file);
+        put_name(output, i, table->file);
+        fputs("_index,", table->file);
+    }
+    fprintf(table->file, "%s\n", value_title(output));
+}
+
+static int csv_begin(struct output *output, struct error *error)
+{
+    const struct gpudsp_plan_info *info = output->info;
+    struct table *table = writer_allocate(output, sizeof *table, error);
+    if (!table || writer_needs_floats(output, error) < 0)
+        return error->code;
+    table->rank = info->output_rank - (info->searched_rank > 0);
+    table->fields = 1 + info->searched_rank + writer_is_complex(output);
+    for (int i = 0; i < info->output_rank + info->searched_rank; i++) {
+        table->lengths[i] = gpudsp_plan_axis(output->plan, i)->length;
+        if (!(table->coordinates[i] = writer_coordinates(output, i)))
+            return error_out_of_memory(error);
+    }
+    if (!(table->file = fdopen(fcntl(output->file.fd, F_DUPFD_CLOEXEC, 0), "w")))
+        return error_from_errno(error, "cannot open it");
+    output->stored_as = "CSV";
+    put_titles(output, table);
+    return 0;
+}
+
+/* The columns that all lines of an item share. */
+static void format_start(const struct output *output, int64_t item, char *text)
+{
+    const struct gpudsp_plan_info *info = output->info;
+    int64_t record = output->input->records > 1 ? item / output->length : 0;
+    item -= record * output->length;
+    *text = '\0';
+    if (output->input->has_record_axis)
+        text += sprintf(text, "%" PRId64 ",", record);
+    if (info->output_per_input > 0)
+        sprintf(text, "%.15g,", (double)item / (info->output_rate > 0 ? info->output_rate : 1));
+}
+
+static void put_line(const struct output *output, const int64_t *indices, const float *fields)
+{
+    const struct table *table = output->state;
+    for (int i = 0; i < table->rank; i++)
+        fprintf(table->file, "%.15g,", table->coordinates[i][indices[i]]);
+    for (int i = 0, axis = output->info->output_rank; i < output->info->searched_rank; i++, axis++) {
+        int64_t index = clamp64((int64_t)fields[1 + i], 0, table->lengths[axis] - 1);
+        fprintf(table->file, "%.15g,%" PRId64 ",", table->coordinates[axis][index], index);
+    }
+    if (writer_is_complex(output))
+        fprintf(table->file, "%.9g,", *fields++);
+    fprintf(table->file, "%.9g\n", *fields);
+}
+
+/* Returns false once every index has come round to 0. */
+static bool advance(const struct table *table, int64_t *indices)
+{
+    for (int i = table->rank - 1; i >= 0; indices[i--] = 0)
+        if (++indices[i] < table->lengths[i])
+            return true;
+    return false;
+}
+
+static int csv_write(struct output *output, const void *data, int64_t items, struct error *error)
+{
+    const struct table *table = output->state;
+    const float *fields = data;
+    int64_t indices[MOST_AXES] = {0};
+    for (int64_t item = 0; item < items && !ferror(table->file); item++) {
+        char start[64];
+        format_start(output, output->items + item, start);
+        for (bool more = true; more; more = advance(table, indices), fields += table->fields) {
+            if (output->info->searched_rank && isnan(fields[1]))
+                continue;
+            fputs(start, table->file);
+            put_line(output, indices, fields);
+        }
+    }
+    return check(table, error);
+}
+
+static int csv_finish(struct output *output, struct error *error)
+{
+    return check(output->state, error);
+}
+
+static void csv_close(struct output *output)
+{
+    struct table *table = output->state;
+    if (table->file)
+        fclose(table->file);
+    for (int i = 0; i < MOST_AXES; i++)
+        free(table->coordinates[i]);
+}
+
+const struct writer csv_writer = {csv_begin, csv_write, csv_finish, csv_close, .takes_records = true};

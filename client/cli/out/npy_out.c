@@ -1,0 +1,51 @@
+/* An .npy file of the shape [record,] time, *item. */
+#include <unistd.h>
+
+#include "client/cli/files/npy.h"
+#include "client/cli/out/writers.h"
+
+static int write_header(const struct output *output, struct error *error)
+{
+    const char *format = output->info->output_format;
+    /* NumPy has no complex integers, so those get a last axis of 2. */
+    bool as_pairs = writer_is_complex(output) && format[1] != 'f';
+    struct npy npy = {.kind = writer_is_complex(output) && !as_pairs ? 'c' : format[1],
+                      .element_bytes = name_sample_bytes(format) / (as_pairs ? 2 : 1),
+                      .big_endian = name_ends_with(format, "_be")};
+    if (output->input->has_record_axis)
+        npy.shape[npy.rank++] = output->input->records;
+    npy.shape[npy.rank++] = output->length;
+    for (int i = 0; i < output->info->output_rank; i++)
+        npy.shape[npy.rank++] = gpudsp_plan_axis(output->plan, i)->length;
+    if (as_pairs)
+        npy.shape[npy.rank++] = 2;
+    char header[NPY_WRITTEN_HEADER_BYTES];
+    npy_format_header(&npy, header);
+    return writer_put(output->file.fd, header, sizeof header, error);
+}
+
+/* A file's header stays blank until the end, so that one left by a crash does not pass for whole. */
+static int npy_begin(struct output *output, struct error *error)
+{
+    if (output->part)
+        return 0;
+    if (*output->file.partial_path)
+        return writer_put(output->file.fd, (char[NPY_WRITTEN_HEADER_BYTES]){0}, NPY_WRITTEN_HEADER_BYTES,
+                          error);
+    if (output->length < 0)
+        return error_set(error, -EINVAL,
+                         "an .npy header needs the length, which a pipe to a pipe cannot tell");
+    return write_header(output, error);
+}
+
+static int npy_finish(struct output *output, struct error *error)
+{
+    return *output->file.partial_path && lseek(output->file.fd, 0, SEEK_SET) == 0
+               ? write_header(output, error)
+               : 0;
+}
+
+const struct writer npy_writer = {.begin = npy_begin,
+                                  .finish = npy_finish,
+                                  .header_bytes = NPY_WRITTEN_HEADER_BYTES,
+                                  .takes_records = true};

@@ -1,0 +1,125 @@
+#include "client/cli/out/output.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "client/cli/out/writers.h"
+
+static const struct writer raw_writer = {.takes_records = true};
+
+static const struct writer *const writers[FILE_KINDS] = {
+    [FILE_RAW] = &raw_writer,     [FILE_NPY] = &npy_writer,
+    [FILE_WAV] = &sound_writer,   [FILE_RF64] = &sound_writer,
+    [FILE_W64] = &sound_writer,   [FILE_FLAC] = &sound_writer,
+    [FILE_SIGMF] = &sigmf_writer, [FILE_SIGMF_ARCHIVE] = &sigmf_archive_writer,
+    [FILE_CSV] = &csv_writer,     [FILE_PNG] = &png_writer,
+};
+
+static int blame(const struct output *output, const char *verb, int status, struct error *error)
+{
+    if (status < 0)
+        error_prefix(error, "%s%s: ", verb,
+                     strcmp(output->path, "-") == 0 ? "standard output" : output->path);
+    return status;
+}
+
+static int refuse_input(const char *path, const struct input *input, struct error *error)
+{
+    struct stat old;
+    if ((strcmp(path, "-") == 0 ? fstat(STDOUT_FILENO, &old) : stat(path, &old)) == 0 &&
+        S_ISREG(old.st_mode) &&
+        (io_is_same_file(&old, &input->file) || io_is_same_file(&old, &input->sidecar)))
+        return error_set(error, -EINVAL, "it is the input too; choose another name");
+    return 0;
+}
+
+static int open_files(struct output *output, struct error *error)
+{
+    char data[PATH_MAX], meta[PATH_MAX];
+    const char *path = output->path;
+    if (output->kind == FILE_SIGMF) {
+        if (strcmp(path, "-") == 0)
+            return error_set(error, -EINVAL, "SigMF is two files; only an archive, .sigmf, can go to a pipe");
+        name_in_pair(path, SIGMF_META, meta);
+        name_in_pair(path, SIGMF_DATA, data);
+        path = data;
+        if (refuse_input(meta, output->input, error) < 0 || draft_open(&output->sidecar, meta, error) < 0)
+            return error->code;
+    }
+    if (refuse_input(path, output->input, error) < 0)
+        return error->code;
+    if (output->part)
+        return part_join(output->part, path, output->writer->header_bytes, &output->file, error);
+    if (draft_open(&output->file, path, error) < 0)
+        return error->code;
+    if (output->kind != FILE_CSV && isatty(output->file.fd))
+        return error_set(error, -EINVAL, "it is a terminal; name a file, use a pipe, or say --out-ext csv");
+    return 0;
+}
+
+static int begin(struct output *output, struct error *error)
+{
+    const struct writer *writer = writers[output->kind];
+    if (!writer)
+        return error_set(error, -EINVAL,
+                         "such files cannot be written; use SigMF, WAV, FLAC, .npy, CSV, PNG or raw samples");
+    if (output->input->records > 1 && !writer->takes_records)
+        return error_set(error, -EINVAL, "such a file holds one record, and there are several; use .npy");
+    if (output->part && writer->write)
+        return error_set(error, -EINVAL, "parts can write only raw samples, .npy or a SigMF pair");
+    output->writer = writer;
+    if (open_files(output, error) < 0)
+        return error->code;
+    return writer->begin ? writer->begin(output, error) : 0;
+}
+
+int output_open(struct output *output, struct error *error)
+{
+    output->info = gpudsp_plan_info(output->plan);
+    output->stored_as = output->info->output_format;
+    output->file = output->sidecar = DRAFT_NONE;
+    return blame(output, "", begin(output, error), error);
+}
+
+int output_write(struct output *output, const void *data, int64_t items, struct error *error)
+{
+    int status = output->writer->write ? output->writer->write(output, data, items, error)
+                                       : writer_put(output->file.fd, data,
+                                                    (size_t)items * output->info->output_item_bytes, error);
+    output->items += items;
+    return blame(output, "cannot write ", status, error);
+}
+
+static int finish(struct output *output, struct error *error)
+{
+    if (output->length < 0)
+        output->length = output->items;
+    if (output->part && part_mark_done(output->part, &output->file, error) < 0)
+        return error->code;
+    if (output->part && !output->part->is_last)
+        return 0;
+    if (output->writer->finish && output->writer->finish(output, error) < 0)
+        return error->code;
+    if (draft_publish(&output->file) < 0 || (output->sidecar.fd >= 0 && draft_publish(&output->sidecar) < 0))
+        return error_set(error, -EIO, "%s", strerror(errno));
+    if (output->part)
+        part_tidy(output->part);
+    return 0;
+}
+
+int output_finish(struct output *output, struct error *error)
+{
+    return blame(output, "cannot write ", finish(output, error), error);
+}
+
+void output_close(struct output *output)
+{
+    if (!output->writer)
+        return;
+    if (output->state && output->writer->close)
+        output->writer->close(output);
+    free(output->state);
+    draft_close(&output->file);
+    draft_close(&output->sidecar);
+}

@@ -1,0 +1,47 @@
+/* Where results go. The file's name chooses how they are written. */
+#pragma once
+
+#include "client/cli/files/draft.h"
+#include "client/cli/in/input.h"
+#include "client/cli/out/part.h"
+#include "gpudsp.h"
+
+struct output;
+
+/* Each function may be NULL. One that fails sets the error, to which the file's name is then added. */
+struct writer {
+    int (*begin)(struct output *output, struct error *error);
+    int (*write)(struct output *output, const void *data, int64_t items, struct error *error);
+    int (*finish)(struct output *output, struct error *error);
+    void (*close)(struct output *output);
+    int header_bytes; /* with no `write`, the items lie in the file as they come, after this many */
+    bool takes_records;
+};
+
+struct output {
+    /* For the caller to fill: */
+    const char *path; /* may be "-" */
+    enum file_kind kind;
+    const struct input *input;
+    const gpudsp_plan *plan;
+    int64_t length;    /* of a record; if -1, it is counted, and set before the writer finishes */
+    struct part *part; /* NULL unless this process writes one part */
+
+    const struct gpudsp_plan_info *info;
+    const struct writer *writer;
+    struct draft file, sidecar; /* the second is SigMF's metadata */
+    void *state;                /* the writer's */
+    int64_t items;              /* written, through all records */
+    int64_t clipped;            /* by the writer */
+    const char *stored_as;      /* the format, or else what kind of file it is */
+};
+
+/* Close it in any case. */
+int output_open(struct output *output, struct error *error);
+int output_write(struct output *output, const void *data, int64_t items, struct error *error);
+
+/* Gives the file its name; a part's, only if all the others are done. */
+int output_finish(struct output *output, struct error *error);
+
+/* Removes what is unfinished. */
+void output_close(struct output *output);

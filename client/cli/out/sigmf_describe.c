@@ -1,0 +1,195 @@
+/* The output's SigMF metadata. What the input's said is carried over where it still holds. */
+#include <math.h>
+#include <string.h>
+
+#include "client/cli/out/writers.h"
+
+#define SIGMF_VERSION "1.2.0"
+#define MOST_SIGMF_HERTZ 1e12
+
+/* How times and frequencies of the input read in the output. */
+struct change {
+    const struct output *output;
+    double added_hz; /* to the input's frequencies, if --center replaced them */
+    bool keeps_band; /* the output still lies at some frequency of the input's */
+};
+
+static void remove_keys(json_t *object, const char *const *keys)
+{
+    for (; *keys; keys++)
+        json_object_del(object, *keys);
+}
+
+static double number_of(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+/* Where an index of the input falls in the output. */
+static double scaled(const struct change *change, double index)
+{
+    return fmax(0, index - (double)change->output->input->sigmf.offset) *
+           change->output->info->output_per_input;
+}
+
+/* The margin keeps the rounding of a ratio such as 1/10 from moving an exact index. */
+static int64_t index_below(const struct change *change, double index)
+{
+    return (int64_t)fmin(floor(scaled(change, index) * (1 + 1e-15)), 0x1p62);
+}
+
+static int64_t index_above(const struct change *change, double index)
+{
+    return (int64_t)fmin(ceil(scaled(change, index) * (1 - 1e-15)), 0x1p62);
+}
+
+static json_t *describe_axis(const struct output *output, int index)
+{
+    const struct gpudsp_axis *axis = gpudsp_plan_axis(output->plan, index);
+    json_t *described = json_pack("{ss sI}", "name", axis->name, "length", (json_int_t)axis->length);
+    double *values = *axis->unit ? writer_coordinates(output, index) : NULL;
+    if (values)
+        json_object_update_new(described, json_pack("{ss sf sf}", "unit", axis->unit, "first", values[0],
+                                                    "last", values[axis->length - 1]));
+    free(values);
+    return described;
+}
+
+static void declare_extension(json_t *global)
+{
+    size_t i;
+    json_t *extension, *kept = json_array();
+    json_array_foreach (json_object_get(global, "core:extensions"), i, extension) {
+        const char *name = json_string_value(json_object_get(extension, "name"));
+        if (name && strcmp(name, "gpudsp") != 0)
+            json_array_append(kept, extension);
+    }
+    json_array_append_new(kept,
+                          json_pack("{ss ss sb}", "name", "gpudsp", "version", "1.0.0", "optional", true));
+    json_object_set_new(global, "core:extensions", kept);
+}
+
+/* A recording that gpudsp made has been through a chain already, which this one continues. */
+static json_t *whole_chain(const json_t *global, const char *chain)
+{
+    const char *earlier = json_string_value(json_object_get(global, "gpudsp:chain"));
+    char *text = name_as_utf8(chain);
+    json_t *whole = text ? json_sprintf("%s%s%s", earlier ? earlier : "", earlier ? " | " : "", text) : NULL;
+    free(text);
+    return whole;
+}
+
+/* A copy without nulls, which some writers put for what they don't know, and the schema forbids. */
+static json_t *copy_object(json_t *object)
+{
+    const char *key;
+    json_t *value, *copy = json_object();
+    json_object_foreach (object, key, value) {
+        if (!json_is_null(value))
+            json_object_set(copy, key, value);
+    }
+    return copy;
+}
+
+static json_t *describe_global(const struct output *output, json_t *old)
+{
+    static const char *const outdated[] = {
+        "core:sha512",   "core:dataset",  "core:offset",     "core:trailing_bytes", "core:metadata_only",
+        "core:data_doi", "core:meta_doi", "core:collection", "core:sample_rate",    NULL};
+    const struct gpudsp_plan_info *info = output->info;
+    json_t *global = copy_object(old), *axes = json_array();
+    remove_keys(global, outdated);
+    for (int i = 0; i < info->output_rank; i++)
+        json_array_append_new(axes, describe_axis(output, i));
+    json_object_update_new(global, json_pack("{ss ss sI ss+ so ss so}", "core:datatype", info->output_format,
+                                             "core:version", SIGMF_VERSION, "core:num_channels",
+                                             (json_int_t)writer_cells(output), "core:recorder", "gpudsp ",
+                                             gpudsp_version(), "gpudsp:chain", whole_chain(old, info->chain),
+                                             "gpudsp:unit", info->output_unit, "gpudsp:axes", axes));
+    if (info->output_rate > 0)
+        json_object_set_new(global, "core:sample_rate", json_real(info->output_rate));
+    declare_extension(global);
+    return global;
+}
+
+static json_t *describe_capture(const struct change *change, json_t *old)
+{
+    static const char *const outdated[] = {"core:header_bytes", "core:global_index", "core:frequency", NULL};
+    const struct gpudsp_plan_info *info = change->output->info;
+    json_t *capture = copy_object(old);
+    bool is_tuned = json_is_number(json_object_get(old, "core:frequency"));
+    double hz = info->output_center +
+                (is_tuned ? number_of(old, "core:frequency") - change->output->input->sigmf.center_hz : 0);
+    remove_keys(capture, outdated);
+    json_object_set_new(capture, "core:sample_start",
+                        json_integer(index_below(change, number_of(old, "core:sample_start"))));
+    if (info->output_center != 0 && fabs(hz) <= MOST_SIGMF_HERTZ)
+        json_object_set_new(capture, "core:frequency", json_real(hz));
+    if (json_is_number(json_object_get(old, "core:global_index")))
+        json_object_set_new(capture, "core:global_index",
+                            json_integer(llround(
+                                fmin(number_of(old, "core:global_index") * info->output_per_input, 0x1p62))));
+    return capture;
+}
+
+/* Of captures that fall on one item, the first is kept. */
+static json_t *describe_captures(const struct change *change, const json_t *old)
+{
+    json_t *captures = json_array();
+    int64_t last = -1;
+    for (size_t i = 0; i == 0 || i < json_array_size(old); i++) {
+        int64_t start = index_below(change, number_of(json_array_get(old, i), "core:sample_start"));
+        if (i == 0 || (start > last && start < change->output->length))
+            json_array_append_new(captures, describe_capture(change, json_array_get(old, i)));
+        last = start;
+    }
+    return captures;
+}
+
+static json_t *describe_annotation(const struct change *change, json_t *old, int64_t start)
+{
+    static const char *const edges[] = {"core:freq_lower_edge", "core:freq_upper_edge"};
+    json_t *annotation = copy_object(old);
+    json_object_set_new(annotation, "core:sample_start", json_integer(start));
+    int64_t end =
+        index_above(change, number_of(old, "core:sample_start") + number_of(old, "core:sample_count"));
+    if (json_object_get(annotation, "core:sample_count"))
+        json_object_set_new(annotation, "core:sample_count",
+                            json_integer(clamp64(end, start + 1, change->output->length) - start));
+    for (size_t i = 0; i < ARRAY_LENGTH(edges); i++) {
+        if (!change->keeps_band)
+            json_object_del(annotation, edges[i]);
+        else if (json_object_get(annotation, edges[i]))
+            json_object_set_new(annotation, edges[i], json_real(number_of(old, edges[i]) + change->added_hz));
+    }
+    return annotation;
+}
+
+static json_t *describe_annotations(const struct change *change, const json_t *old)
+{
+    size_t i;
+    json_t *annotation, *annotations = json_array();
+    json_array_foreach (old, i, annotation) {
+        int64_t start = index_below(change, number_of(annotation, "core:sample_start"));
+        if (json_is_object(annotation) && start < change->output->length)
+            json_array_append_new(annotations, describe_annotation(change, annotation, start));
+    }
+    return annotations;
+}
+
+char *sigmf_describe_output(const struct output *output)
+{
+    const struct gpudsp_plan_info *info = output->info;
+    const json_t *old = output->input->sigmf.root;
+    bool is_linear =
+        *info->input_format == *info->output_format && strcmp(info->output_unit, "amplitude") == 0;
+    struct change change = {output, info->input_center - output->input->sigmf.center_hz,
+                            info->output_center != 0 || (info->input_center == 0 && is_linear)};
+    json_t *root =
+        json_pack("{so so so}", "global", describe_global(output, json_object_get(old, "global")), "captures",
+                  describe_captures(&change, json_object_get(old, "captures")), "annotations",
+                  describe_annotations(&change, json_object_get(old, "annotations")));
+    char *text = json_dumps(root, JSON_INDENT(4));
+    json_decref(root);
+    return text;
+}

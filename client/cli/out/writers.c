@@ -1,0 +1,39 @@
+#include "client/cli/out/writers.h"
+
+#include <string.h>
+
+#include "base/io.h"
+
+int writer_put(int fd, const void *data, size_t bytes, struct error *error)
+{
+    if (io_write_all(fd, data, bytes) == 0)
+        return 0;
+    int number = errno;
+    return error_set(error, -number, "%s", strerror(number));
+}
+
+void *writer_allocate(struct output *output, size_t bytes, struct error *error)
+{
+    if (!(output->state = calloc(1, bytes)))
+        error_out_of_memory(error);
+    return output->state;
+}
+
+int writer_needs_floats(const struct output *output, struct error *error)
+{
+    if (strcmp(output->info->output_format + 1, "f32_le") == 0)
+        return 0;
+    return error_set(error, -EINVAL, "such a file is made from float32, not %s; leave out --out-format",
+                     output->info->output_format);
+}
+
+double *writer_coordinates(const struct output *output, int axis)
+{
+    const struct gpudsp_axis *described = gpudsp_plan_axis(output->plan, axis);
+    double *values = malloc((size_t)described->length * sizeof *values);
+    if (values)
+        gpudsp_plan_coordinates(output->plan, axis, values);
+    for (int64_t i = 0; values && i < described->length; i++)
+        values[i] += described->origin;
+    return values;
+}

@@ -1,0 +1,32 @@
+/* For this folder's own use. */
+#pragma once
+
+#include "client/cli/out/output.h"
+
+extern const struct writer npy_writer, sound_writer, sigmf_writer, sigmf_archive_writer, csv_writer,
+    png_writer;
+
+int writer_put(int fd, const void *data, size_t bytes, struct error *error);
+
+/* Gives the output a zeroed state. NULL, with the error set, if out of memory. */
+void *writer_allocate(struct output *output, size_t bytes, struct error *error);
+
+/* For writers that read the values, which they can only as float32. */
+int writer_needs_floats(const struct output *output, struct error *error);
+
+/* The text of the output's SigMF metadata, for the caller to free; NULL if out of memory. */
+char *sigmf_describe_output(const struct output *output);
+
+static inline bool writer_is_complex(const struct output *output)
+{
+    return *output->info->output_format == 'c';
+}
+
+/* The values in an item. */
+static inline int64_t writer_cells(const struct output *output)
+{
+    return (int64_t)output->info->output_item_bytes / name_sample_bytes(output->info->output_format);
+}
+
+/* The coordinates of an axis, as absolute frequencies where they can be, for the caller to free; or NULL. */
+double *writer_coordinates(const struct output *output, int axis);

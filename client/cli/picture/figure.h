@@ -1,0 +1,39 @@
+/* Draws a figure with cairo: curves on one pair of axes, or a panel of colour for each series. */
+#pragma once
+
+#include "base/error.h"
+#include "client/cli/picture/ruler.h"
+
+/* The pixels that the data has. Give a figure no more cells than this, and none is lost. */
+#define FIGURE_COLUMNS 1400
+#define FIGURE_ROWS 900
+#define FIGURE_PANEL_GAP 16
+#define MOST_SERIES 8
+
+/* Cells along one side. Each stands for `pooled` of the `length` values, the last perhaps for fewer. */
+struct side {
+    struct ruler ruler;
+    int64_t length, pooled;
+    int64_t stride; /* in the figure's arrays */
+};
+
+struct figure {
+    const char *title, *subtitle; /* UTF-8 */
+    bool is_map;
+    struct side across, down; /* only a map has the second */
+    struct ruler value;       /* its ends are for the figure to choose */
+    const float *low, *high;  /* a map shows the second */
+    int series_count;
+    struct {
+        char name[64]; /* "" for none */
+        int64_t offset;
+    } series[2 * MOST_SERIES];
+};
+
+static inline int64_t side_cells(const struct side *side)
+{
+    return divide_up(side->length, side->pooled);
+}
+
+/* Writes it as a PNG. */
+int figure_write(const struct figure *figure, int fd, struct error *error);
