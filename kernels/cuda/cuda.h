@@ -54,6 +54,8 @@ struct cuda_call {
     struct cuda_lane *lane;
     struct cuda_source source;
     enum cuda_finish finish;
+    int frame_size; /* the output is written as frames of this many items, which is 1 unless one is folded in
+                     */
     const struct stage_call *partial; /* the partial stage after that, folded in too; or NULL */
 };
 
@@ -63,7 +65,8 @@ enum cuda_trait {
     TAKES_SHIFT = 2,
     TAKES_FINISH = 4,
     TAKES_PARTIAL = 8,
-    NEEDS_CUFFT = 16,
+    TAKES_FRAME = 16, /* of frames that lie end to end */
+    NEEDS_CUFFT = 32,
 };
 
 struct cuda_stage {

@@ -197,6 +197,24 @@ struct sink {
     }
 };
 
+/* Divides numbers below 2^30 by a multiplication and a shift. */
+struct divisor {
+    int value;
+    uint32_t reciprocal, shift = 30;
+
+    explicit divisor(int64_t by) : value(int(by))
+    {
+        while (int64_t(1) << (shift - 30) < by)
+            shift++;
+        reciprocal = uint32_t(divide_up(int64_t(1) << shift, by));
+    }
+
+    __device__ int quotient(int number) const
+    {
+        return int(uint64_t(uint32_t(number)) * reciprocal >> shift);
+    }
+};
+
 /* Splits the number of something that runs through [record][step][cell]. */
 struct place {
     int record, step, cell;

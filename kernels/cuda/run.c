@@ -1,6 +1,7 @@
-/* Walks a slice, folding maps and partial sums into the kernels beside them. A folded stage gives the same
- * bits as a separate one, since a segment may end between the two. */
+/* Walks a slice, folding maps, frames and partial sums into the kernels beside them. A folded stage gives the
+ * same bits as a separate one, since a segment may end between the two. */
 #include "kernels/cuda/cuda.h"
+#include "kernels/stages/frame/frame.h"
 
 #define STAGE_ROW(kind, name) [kind] = &name##_cuda,
 static const struct cuda_stage *const cuda_stages[STAGE_KINDS] = {EVERY_STAGE(STAGE_ROW)};
@@ -76,6 +77,22 @@ static enum cuda_finish fold_finish(struct walk *walk, unsigned traits)
     return finish;
 }
 
+/* Frames that lie end to end only change where each output goes, and if an item is one cell, not even that.
+ */
+static void fold_frame(struct walk *walk, unsigned traits, struct cuda_call *fused)
+{
+    const struct stage *stage = peek(walk);
+    if (!stage || stage->kind != STAGE_FRAME || !frame_tiles(stage->reach) ||
+        (stage->in.cells > 1 && !(traits & TAKES_FRAME)))
+        return;
+    fused->frame_size = (int)frame_size(stage->reach);
+    advance(walk);
+    if (fused->finish == FINISH_NONE)
+        fused->finish = fold_finish(walk, traits);
+    else
+        fold_finish(walk, 0);
+}
+
 /* Describes the walk's next stage, and passes it. `copy` keeps the stage while the walk moves on. */
 static void take(struct walk *walk, struct stage_call *call, struct stage *copy)
 {
@@ -94,6 +111,7 @@ bool cuda_run(struct cuda_lane *lane, struct slice slice, const struct stage_cal
     for (int launches = 0; walk.next < slice.count; launches++) {
         struct stage stage, partial_stage;
         struct cuda_call fused = {.lane = lane,
+                                  .frame_size = 1,
                                   .source = {.data = call.in,
                                              .first = call.in_range.first,
                                              .count = (int)range_count(call.in_range),
@@ -108,12 +126,14 @@ bool cuda_run(struct cuda_lane *lane, struct slice slice, const struct stage_cal
             call.in_range = call.out_range;
             take(&walk, &call, &partial_stage);
             fused.partial = &call;
+        } else {
+            fold_frame(&walk, traits, &fused);
         }
         fused.call.out = walk.next == slice.count ? whole->out : lane->between[launches % 2];
         if (range_count(call.out_range) > 0 && !cuda_stages[stage.kind]->launch(&fused))
             return false;
         call.in = fused.call.out;
-        call.in_range = call.out_range;
+        call.in_range = walk.ranges[walk.next];
     }
     return true;
 }

@@ -17,10 +17,14 @@ static void butterflies(double complex *values, int64_t size, const double compl
     }
 }
 
-void dft_forward(double complex *values, int64_t size, double complex *twiddles)
+void dft_twiddles(double complex *twiddles, int64_t size)
 {
     for (int64_t i = 0; i < size / 2; i++)
         twiddles[i] = cexp(-2 * M_PI * I * (double)i / (double)size);
+}
+
+void dft_forward(double complex *values, int64_t size, const double complex *twiddles)
+{
     butterflies(values, size, twiddles, 1);
 
     for (int64_t i = 0, reversed = 0; i < size; i++) {

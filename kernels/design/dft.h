@@ -4,5 +4,8 @@
 #include <complex.h>
 #include <stdint.h>
 
-/* In place. `size` is a power of two, and `twiddles` is room for half as many values. */
-void dft_forward(double complex *values, int64_t size, double complex *twiddles);
+/* Fills in the size / 2 values that a transform of `size` points needs. */
+void dft_twiddles(double complex *twiddles, int64_t size);
+
+/* In place. `size` is a power of two. */
+void dft_forward(double complex *values, int64_t size, const double complex *twiddles);

@@ -4,17 +4,20 @@
 
 static int correlate_lower(struct lowering *lowering)
 {
-    struct coefficients taps;
-    if (arg_values(lowering, "template", "", MOST_TAPS, &taps) < 0)
+    struct filter_table table;
+    if (filtering_read_table(lowering, "template", "template", &table) < 0)
         return lowering->error->code;
-    filtering_reverse(&taps);
-    for (int64_t k = 0; k < taps.count; k++)
-        taps.values[k] = conj(taps.values[k]);
-    return filtering_append(lowering, &taps, 1, 1, taps.count - 1);
+    for (int64_t k = 0; k < table.taps.count; k++)
+        table.taps.values[k] = conj(table.taps.values[k]);
+    for (int64_t first = 0; first < table.taps.count; first += table.length)
+        filtering_reverse(&(struct coefficients){.values = table.taps.values + first, .count = table.length});
+    return filtering_append_table(lowering, &table, table.length - 1);
 }
 
 static const struct op_param correlate_params[] = {
-    {"template", "VALUES", NULL, "what to look for, as a list or @file"},
+    {"template", "VALUES", NULL,
+     "what to look for, as a list or @file. A table's rows add the axis `template`"},
+    {"per", "AXIS", NULL, "instead, row i serves index i of this axis"},
     {0},
 };
 

@@ -9,23 +9,73 @@
 
 /* Multiplications for each sample at the upsampled rate, above which FFTs are cheaper. */
 #define MOST_DIRECT_TAPS 48
+#define MOST_TABLE_TAPS (4 * MOST_TAPS)
 #define LEAST_ATTENUATION_DB 8
 #define MOST_ATTENUATION_DB 300
 
-int filtering_append(struct lowering *lowering, const struct coefficients *taps, int64_t up, int64_t down,
-                     int64_t offset)
+static int append(struct lowering *lowering, const struct coefficients *taps, struct routing routing,
+                  int64_t up, int64_t down, int64_t offset)
 {
     struct program *program = &lowering->program;
-    if (taps->count <= MOST_DIRECT_TAPS * up * down)
-        return polyphase_append(program, taps, up, down, offset);
+    if (taps->count / routing.rows <= MOST_DIRECT_TAPS * up * down)
+        return polyphase_append(program, taps, routing, up, down, offset);
 
     /* A single tap stuffs zeros on the way up and drops samples on the way down. */
     struct coefficients one = {.values = &(double complex){1}, .count = 1};
     double rate_hz = ratio_to_double(lowering->signal.rate) * (double)up;
-    if ((up > 1 && polyphase_append(program, &one, up, 1, 0) < 0) ||
-        convolve_append(program, taps, offset, rate_hz) < 0)
+    if ((up > 1 && polyphase_append(program, &one, routing_fan(1), up, 1, 0) < 0) ||
+        convolve_append(program, taps, routing, offset, rate_hz) < 0)
         return lowering->error->code;
-    return down > 1 ? polyphase_append(program, &one, 1, down, 0) : 0;
+    return down > 1 ? polyphase_append(program, &one, routing_fan(1), 1, down, 0) : 0;
+}
+
+int filtering_append(struct lowering *lowering, const struct coefficients *taps, int64_t up, int64_t down,
+                     int64_t offset)
+{
+    return append(lowering, taps, routing_fan(1), up, down, offset);
+}
+
+int filtering_append_table(struct lowering *lowering, const struct filter_table *table, int64_t offset)
+{
+    return append(lowering, &table->taps, table->routing, 1, 1, offset);
+}
+
+int filtering_route_per(struct lowering *lowering, int64_t rows, const char *noun, struct routing *routing)
+{
+    int index;
+    if (arg_axis(lowering, "per", &index) < 0)
+        return -EINVAL;
+    const struct axis *axis = &lowering->signal.axes[index];
+    if (rows != axis->length)
+        return lowering_fail(lowering, "per=%s needs a %s for each of its %" PRId64 " indices, not %" PRId64,
+                             axis->label.name, noun, axis->length, rows);
+    *routing = routing_along(rows, signal_stride(&lowering->signal, index));
+    return 0;
+}
+
+int filtering_read_table(struct lowering *lowering, const char *key, const char *axis_name,
+                         struct filter_table *table)
+{
+    struct shape shape;
+    bool per = arg_given(lowering, "per");
+    if (arg_array(lowering, key, "", MOST_TABLE_TAPS, &table->taps, &shape) < 0)
+        return lowering->error->code;
+    if (shape.rank > 2)
+        return lowering_fail(lowering, "%s has %d dimensions; one is needed, or two with a %s in each row",
+                             key, shape.rank, axis_name);
+
+    bool has_rows = shape.rank == 2 && (per || shape.lengths[1] > 1);
+    struct axis axis = {.label = {.unit = AXIS_INDEX, .step = 1}, .length = has_rows ? shape.lengths[0] : 1};
+    table->length = table->taps.count / axis.length;
+    if (table->length > MOST_TAPS)
+        return error_set(lowering->error, -E2BIG,
+                         "%s: %" PRId64 " values are past the limit of %" PRId64 " for a %s", key,
+                         table->length, MOST_TAPS, axis_name);
+    if (per)
+        return filtering_route_per(lowering, axis.length, axis_name, &table->routing);
+    table->routing = routing_fan(axis.length);
+    snprintf(axis.label.name, sizeof axis.label.name, "%s", axis_name);
+    return has_rows ? signal_add_axis(&lowering->signal, axis, lowering->error) : 0;
 }
 
 static int allocate_taps(struct lowering *lowering, double count, const char *advice,
@@ -38,40 +88,57 @@ static int allocate_taps(struct lowering *lowering, double count, const char *ad
     return program_coefficients(&lowering->program, (int64_t)count, taps);
 }
 
-static int read_bands(struct lowering *lowering, enum filter_type type, double nyquist_hz,
-                      struct bands *bands)
+int filtering_read_type(struct lowering *lowering, enum filter_type *type)
+{
+    static const char *const types[] = {[FILTER_LOWPASS] = "lowpass",
+                                        [FILTER_HIGHPASS] = "highpass",
+                                        [FILTER_BANDPASS] = "bandpass",
+                                        [FILTER_BANDSTOP] = "bandstop",
+                                        NULL};
+    int index = 0;
+    int status = arg_choice(lowering, "type", types, &index);
+    *type = (enum filter_type)index;
+    return status;
+}
+
+int filtering_read_passband(struct lowering *lowering, enum filter_type type, int64_t up,
+                            struct passband *band)
 {
     struct coefficients cutoff;
-    int64_t needed = type == FILTER_BANDPASS || type == FILTER_BANDSTOP ? 2 : 1;
-    if (arg_values(lowering, "cutoff", "Hz", MOST_TAPS, &cutoff) < 0)
+    int64_t needed = filter_has_two_cutoffs(type) ? 2 : 1;
+    double rate_hz;
+    if (lowering_rate(lowering, &rate_hz) < 0 || arg_values(lowering, "cutoff", "Hz", MOST_TAPS, &cutoff) < 0)
         return lowering->error->code;
     if (cutoff.count != needed || cutoff.is_complex)
         return lowering_fail(lowering, needed == 2
                                            ? "a band needs cutoff=LOW,HIGH"
                                            : "cutoff takes one frequency, or two with type=bandpass or "
-                                             "type=bandstop in fir");
+                                             "type=bandstop in fir and iir");
+    double nyquist_hz = rate_hz * (double)up / 2;
     double low = creal(cutoff.values[0]) / nyquist_hz, high = creal(cutoff.values[needed - 1]) / nyquist_hz;
     if (needed == 2 && low >= high)
         return lowering_fail(lowering, "the two cutoffs must ascend");
     if (low <= 0 || high >= 1)
         return lowering_fail(lowering, "cutoff must lie above 0 and below half the rate, %s",
                              quantity_text(nyquist_hz, "Hz").text);
-    const struct bands by_type[] = {[FILTER_LOWPASS] = {{{0, low}}, 1},
-                                    [FILTER_HIGHPASS] = {{{low, 1}}, 1},
-                                    [FILTER_BANDPASS] = {{{low, high}}, 1},
-                                    [FILTER_BANDSTOP] = {{{0, low}, {high, 1}}, 2}};
-    *bands = by_type[type];
+    *band = (struct passband){type, low, high};
     return 0;
+}
+
+static struct bands bands_of(struct passband band)
+{
+    const struct bands by_type[] = {[FILTER_LOWPASS] = {{{0, band.low}}, 1},
+                                    [FILTER_HIGHPASS] = {{{band.low, 1}}, 1},
+                                    [FILTER_BANDPASS] = {{{band.low, band.high}}, 1},
+                                    [FILTER_BANDSTOP] = {{{0, band.low}, {band.high, 1}}, 2}};
+    return by_type[band.type];
 }
 
 int filtering_design(struct lowering *lowering, enum filter_type type, int64_t up, struct coefficients *taps)
 {
-    struct bands bands = {0};
-    double rate_hz, width_hz, attenuation_db;
-    if (lowering_rate(lowering, &rate_hz) < 0)
-        return -EINVAL;
-    double nyquist_hz = rate_hz * (double)up / 2;
-    if (read_bands(lowering, type, nyquist_hz, &bands) < 0 ||
+    struct passband band = {0};
+    double width_hz, attenuation_db;
+    if (filtering_read_passband(lowering, type, up, &band) < 0 ||
         arg_positive(lowering, "width", "Hz", &width_hz) < 0 ||
         arg_number(lowering, "atten", "dB", &attenuation_db) < 0)
         return -EINVAL;
@@ -79,19 +146,20 @@ int filtering_design(struct lowering *lowering, enum filter_type type, int64_t u
         return lowering_fail(lowering, "atten must be from %d to %d dB", LEAST_ATTENUATION_DB,
                              MOST_ATTENUATION_DB);
 
+    double nyquist_hz = ratio_to_double(lowering->signal.rate) * (double)up / 2;
     double odd_count = 2 * floor(firwin_length(attenuation_db, width_hz / nyquist_hz) / 2) + 1;
     if (allocate_taps(lowering, odd_count, "widen the transition, or decimate first", taps) < 0)
         return lowering->error->code;
-    firwin(bands, firwin_beta(attenuation_db), taps->values, taps->count);
+    firwin(bands_of(band), firwin_beta(attenuation_db), taps->values, taps->count);
     return 0;
 }
 
-int filtering_given_taps(struct lowering *lowering, struct coefficients *taps)
+int filtering_refuse_design(struct lowering *lowering)
 {
     if (arg_refuse_with(lowering, "cutoff", "taps") < 0 || arg_refuse_with(lowering, "width", "taps") < 0 ||
         arg_refuse_with(lowering, "atten", "taps") < 0)
         return -EINVAL;
-    return arg_values(lowering, "taps", "", MOST_TAPS, taps);
+    return 0;
 }
 
 int filtering_antialias(struct lowering *lowering, int64_t count, int64_t factor, struct coefficients *taps)

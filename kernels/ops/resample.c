@@ -8,7 +8,8 @@ static int choose_taps(struct lowering *lowering, int64_t up, int64_t down, stru
 {
     int64_t factor = max64(up, down);
     if (arg_given(lowering, "taps"))
-        return filtering_given_taps(lowering, taps);
+        return filtering_refuse_design(lowering) < 0 ? -EINVAL
+                                                     : arg_values(lowering, "taps", "", MOST_TAPS, taps);
     if (arg_given(lowering, "cutoff") || arg_given(lowering, "width") || arg_given(lowering, "atten"))
         return filtering_design(lowering, FILTER_LOWPASS, up, taps);
     return factor == 1 ? 0 : filtering_antialias(lowering, 20 * factor + 1, factor, taps);

@@ -7,42 +7,104 @@
 #include "kernels/stages/program.h"
 
 #define GRID_ALIGNMENT 32 /* blocks, and so shards, start on whole cache lines */
+#define LEAST_SIZE (1 << CONVOLVE_LEAST_LOG2)
+#define SHARED_SIZE (1 << 14)
+#define MOST_TABLE_POINTS (1 << 24) /* before blocks give way to the size of the responses */
+#define LARGE_BLOCK_CELLS (1 << 22) /* of output: a shard holds only a few such blocks */
+#define SLOW_RATE 250e3
+#define LONGEST_WAIT_S 0.01
+
+struct blocks {
+    int64_t size, grid;
+};
 
 /* A block of four times the taps wastes a quarter of its work on overlap, and one of eight an eighth. The
- * larger is taken where it is still short, in samples and in time. Even twice the taps is better than a
- * block that a GPU cannot keep in shared memory. */
-static int64_t choose_size(int64_t taps, double rate)
+ * larger is taken where it is still short, in samples and in time. Even a block that is three quarters
+ * overlap is better than one that a GPU cannot keep in shared memory. */
+static struct blocks fastest_blocks(int64_t taps, int64_t filters, double rate)
 {
-    int64_t times = taps > (1 << 20) || (taps > 4097 && taps <= 8193) ? 2 : 4;
+    int64_t times = taps > (1 << 20) ? 2 : 4;
     if (taps <= 512 && (rate == 0 || rate >= 1e6))
         times = 8;
-    int64_t size = 1 << CONVOLVE_LEAST_LOG2;
+    if (filters * times * taps > MOST_TABLE_POINTS)
+        times = 2;
+    int64_t size = LEAST_SIZE;
     while (size < times * (taps - 1))
         size *= 2;
-    return size;
+    if (taps - 1 <= SHARED_SIZE / 4 * 3)
+        size = min64(size, SHARED_SIZE);
+    return (struct blocks){size, size - round_up(taps - 1, GRID_ALIGNMENT)};
 }
 
-int convolve_append(struct program *program, const struct coefficients *taps, int64_t offset, double rate)
+/* A causal filter needs no look-ahead but for its blocks. A slow signal can afford short ones, down to where
+ * a quarter of each transform is output. */
+static struct blocks prompt_blocks(struct blocks blocks, double rate)
 {
-    int64_t size = choose_size(taps->count, rate), overlap = round_up(taps->count - 1, GRID_ALIGNMENT);
-    struct reach reach = {
-        .step = 1, .per = 1, .first = offset - overlap, .last = offset, .grid = size - overlap};
-    struct stage *stage = program_append(program, STAGE_CONVOLVE, reach, program->item.cells,
-                                         program->item.format.is_complex || taps->is_complex);
+    int64_t wanted = round_up((int64_t)(rate * LONGEST_WAIT_S), GRID_ALIGNMENT);
+    int64_t overlap = blocks.size - blocks.grid, size = blocks.size;
+    while (size > LEAST_SIZE && size / 2 - overlap >= max64(wanted, size / 8))
+        size /= 2;
+    return (struct blocks){size, min64(size - overlap, max64(wanted, size / 4))};
+}
+
+static int fill_responses(struct program *program, struct stage *stage, const struct coefficients *taps)
+{
+    struct convolve *convolve = (struct convolve *)stage->parameters;
+    int64_t size = stage->fft_size, length = taps->count / convolve->routing.rows;
     struct coefficients response, twiddles;
-    if (!stage || program_coefficients(program, size, &response) < 0 ||
+    float *table = program_table(program, 2 * size * convolve->routing.rows, &convolve->responses);
+    if (!table || program_coefficients(program, size, &response) < 0 ||
         program_coefficients(program, size / 2, &twiddles) < 0)
         return program->error->code;
 
-    for (int64_t k = 0; k < taps->count; k++)
-        response.values[k] = taps->values[k] / (double)size;
-    dft_forward(response.values, size, twiddles.values);
-    response.is_complex = true;
+    dft_twiddles(twiddles.values, size);
+    for (const double complex *h = taps->values; h < taps->values + taps->count; h += length) {
+        for (int64_t k = 0; k < size; k++)
+            response.values[k] = k < length ? h[k] / (double)size : 0;
+        dft_forward(response.values, size, twiddles.values);
+        for (int64_t k = 0; k < size; k++) {
+            *table++ = (float)creal(response.values[k]);
+            *table++ = (float)cimag(response.values[k]);
+        }
+    }
+    return 0;
+}
 
+static void set_grid(struct stage *stage, int64_t grid)
+{
     struct convolve *convolve = (struct convolve *)stage->parameters;
-    convolve->overlap = (int)overlap;
-    stage->fft_size = size;
-    stage->flops = (10 * log2((double)size) + 20) * (double)size / (double)reach.grid;
-    stage_note(stage, "%" PRId64 " taps, by FFTs of %" PRId64, taps->count, size);
-    return program_table_of(program, &response, &convolve->response);
+    double size = (double)stage->fft_size, transforms = 1 + 1.0 / convolve->routing.fan_out;
+    convolve->overlap = (int)(stage->fft_size - grid);
+    stage->reach.grid = grid;
+    stage->reach.first = stage->reach.last - convolve->overlap;
+    stage->flops = (transforms * 5 * log2(size) + 20) * size / (double)grid;
+}
+
+int convolve_append(struct program *program, const struct coefficients *taps, struct routing routing,
+                    int64_t offset, double rate)
+{
+    int64_t length = taps->count / routing.rows;
+    struct blocks blocks = fastest_blocks(length, routing.rows, rate);
+    if (offset == 0 && rate > 0 && rate <= SLOW_RATE)
+        blocks = prompt_blocks(blocks, rate);
+
+    struct stage *stage = program_append(
+        program, STAGE_CONVOLVE, (struct reach){.step = 1, .per = 1, .last = offset},
+        program->item.cells * routing.fan_out, program->item.format.is_complex || taps->is_complex);
+    if (!stage)
+        return program->error->code;
+    ((struct convolve *)stage->parameters)->routing = routing;
+    stage->fft_size = blocks.size;
+    set_grid(stage, blocks.grid);
+    stage_note(stage, "%" PRId64 " taps, by FFTs of %" PRId64, length, blocks.size);
+    return fill_responses(program, stage, taps);
+}
+
+/* Two shards both compute a block that lies across their border. Where that is much of their work, it is
+ * worth an eighth of each block to end it with a frame. */
+void convolve_align(struct stage *stage, int64_t hop)
+{
+    int64_t grid = stage->reach.grid;
+    if (grid * stage->out.cells >= LARGE_BLOCK_CELLS && grid % hop <= grid / 8)
+        set_grid(stage, grid - grid % hop);
 }

@@ -1,22 +1,30 @@
 /* Convolve: y[m] = sum_k h[k] x[m + offset - k], by overlap-save. Block b gives the reach.grid outputs from
  * b * reach.grid, out of the fft_size inputs from b * reach.grid + reach.first. The grid is anchored to
- * index 0, so an output is rounded the same way in any shard. */
+ * index 0, so an output is rounded the same way in any shard. Where filters fan out, they share the
+ * block's spectrum. */
 #pragma once
 
+#include "kernels/stages/routing.h"
 #include "kernels/stages/stage.h"
 
 #define CONVOLVE_LEAST_LOG2 9 /* of fft_size */
 
 struct convolve {
-    int64_t response; /* offset of the filter's spectrum, divided by fft_size */
-    int overlap;      /* at least taps - 1: the values at the start of a block, which wrap around */
+    struct routing routing;
+    int64_t responses; /* offset of the filters' spectra, divided by fft_size */
+    int overlap;       /* at least taps - 1: the values at the start of a block, which wrap around */
 };
 
 struct program;
 struct coefficients;
 
-/* `rate` is in items a second, or 0 if unknown: slow signals get smaller blocks, for less delay. */
-int convolve_append(struct program *program, const struct coefficients *taps, int64_t offset, double rate);
+/* `taps` has routing.rows filters. `rate` is in items a second, or 0 if unknown: slow signals get smaller
+ * blocks, for less delay. */
+int convolve_append(struct program *program, const struct coefficients *taps, struct routing routing,
+                    int64_t offset, double rate);
+
+/* Tells a convolve stage that its output is taken `hop` items at a time. */
+void convolve_align(struct stage *stage, int64_t hop);
 
 static inline const struct convolve *convolve_of(const struct stage *stage)
 {

@@ -1,30 +1,25 @@
 #include "kernels/cpu/cpu.h"
 #include "kernels/stages/convolve/convolve.h"
 
-CPU_VECTORIZED static void multiply(float *restrict line, const float *restrict response, int64_t size)
+CPU_VECTORIZED static void multiply(float *restrict line, const float *restrict spectrum,
+                                    const float *restrict response, int64_t size)
 {
     for (int64_t k = 0; k < 2 * size; k += 2) {
-        float re = line[k], im = line[k + 1];
+        float re = spectrum[k], im = spectrum[k + 1];
         line[k] = re * response[k] - im * response[k + 1];
         line[k + 1] = re * response[k + 1] + im * response[k];
     }
 }
 
-static void convolve_block(const struct stage_call *call, const struct cpu_fft *fft, int64_t record,
-                           int64_t block, int64_t cell)
+/* Writes the outputs that are wanted of the block from `start`. */
+static void write_block(const struct stage_call *call, const float *line, int64_t record, int64_t start,
+                        int64_t cell)
 {
     const struct stage *stage = call->stage;
-    const struct convolve *convolve = convolve_of(stage);
-    int64_t start = block * stage->reach.grid, input = start + stage->reach.first;
-    cpu_read_cells(call, record, cell, (struct range){input, input + fft->size}, fft->line);
-    fftwf_execute(fft->forward);
-    multiply(fft->line, (const float *)(call->tables + convolve->response), fft->size);
-    fftwf_execute(fft->backward);
-
     int64_t first = max64(start, call->out_range.first), stride = item_floats(stage->out);
     int64_t count = min64(start + stage->reach.grid, call->out_range.end) - first;
     bool is_complex = stage->out.format.is_complex;
-    const float *from = fft->line + 2 * (convolve->overlap + first - start);
+    const float *from = line + 2 * (convolve_of(stage)->overlap + first - start);
     float *to = cpu_output(call, record, first) + cell * format_parts(stage->out.format);
     for (int64_t i = 0; i < count; i++) {
         to[i * stride] = from[2 * i];
@@ -33,15 +28,34 @@ static void convolve_block(const struct stage_call *call, const struct cpu_fft *
     }
 }
 
+/* One block of one input cell, through every filter that serves it. */
+static void convolve_block(const struct stage_call *call, const struct cpu_fft *fft, float *spectrum,
+                           int64_t record, int64_t block, int source)
+{
+    const struct convolve *convolve = convolve_of(call->stage);
+    const float *responses = (const float *)(call->tables + convolve->responses);
+    struct routing routing = convolve->routing;
+    int64_t start = block * call->stage->reach.grid, input = start + call->stage->reach.first;
+    cpu_read_cells(call, record, source, (struct range){input, input + fft->size}, fft->line);
+    fftwf_execute(fft->forward);
+    memcpy(spectrum, fft->line, (size_t)fft->size * sizeof(fftwf_complex));
+    for (int cell = source * routing.fan_out; cell < (source + 1) * routing.fan_out; cell++) {
+        multiply(fft->line, spectrum, responses + 2 * fft->size * routing_row(routing, cell), fft->size);
+        fftwf_execute(fft->backward);
+        write_block(call, fft->line, record, start, cell);
+    }
+}
+
 int convolve_cpu(struct cpu *cpu, const struct stage_call *call)
 {
     const struct cpu_fft *fft = cpu_fft_get(cpu, call->stage->fft_size);
-    if (!fft)
+    float *spectrum = cpu_area_reserve(&cpu->scratch, call->stage->fft_size * (int64_t)sizeof(fftwf_complex));
+    if (!fft || !spectrum)
         return -ENOMEM;
     struct range blocks = convolve_blocks(call);
     for (int64_t record = 0; record < call->records; record++)
         for (int64_t block = blocks.first; block < blocks.end; block++)
-            for (int64_t cell = 0; cell < call->stage->in.cells; cell++)
-                convolve_block(call, fft, record, block, cell);
+            for (int cell = 0; cell < call->stage->in.cells; cell++)
+                convolve_block(call, fft, spectrum, record, block, cell);
     return 0;
 }

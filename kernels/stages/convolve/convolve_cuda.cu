@@ -1,5 +1,6 @@
 #include "kernels/cuda/library_fft.cuh"
 #include "kernels/cuda/shared_fft.cuh"
+#include "kernels/stages/frame/frame_cuda.cuh"
 
 extern "C" {
 #include "kernels/stages/convolve/convolve.h"
@@ -8,56 +9,94 @@ extern "C" {
 namespace
 {
 
-/* A line is one block of one cell of one record. */
+constexpr int MANY_CELLS = 8;           /* from which a transpose costs less than a line's strided access */
+constexpr int SPECTRA_POINTS = 1 << 22; /* at a time, which stay in the L2 cache */
+
+/* A line is one block of one output cell of one record. */
 struct block_lines {
-    cuda_source source;
+    cuda_source source; /* if it was transposed, each cell is a record of its own */
     sink out;
-    const float2 *response;
-    int blocks, grid, count;
+    routing routes;
+    const float2 *responses;
+    int size, grid, overlap;
+    int blocks, in_cells, cells;
+    int first, end;   /* the lines of a launch */
     int start;        /* of the first block's input, in the source */
-    int first_output; /* that its point 0 would be, in the call's output */
-    int overlap, outputs;
+    int first_output; /* the first block's origin() */
+    int outputs;
+    divisor frame; /* the output is [record][frame][cell][item of the frame] */
+
+    __device__ place place_of(int line) const
+    {
+        return place(line, blocks, cells);
+    }
+
+    /* The record and cell of the source. */
+    __device__ place source_of(place at) const
+    {
+        int cell = routing_source(routes, at.cell);
+        if (source.cells == 1)
+            at.record = at.record * in_cells + cell;
+        at.cell = source.cells == 1 ? 0 : cell;
+        return at;
+    }
+
+    __device__ const float2 *response(place at) const
+    {
+        return responses + routing_row(routes, at.cell) * size;
+    }
+
+    /* The item of the output that the line's point 0 would be. */
+    __device__ int origin(place at) const
+    {
+        return first_output + at.step * grid;
+    }
+
+    /* Whether a point did not wrap around, and is wanted. */
+    __device__ bool is_output(place at, int point) const
+    {
+        int low = max(overlap, -origin(at));
+        return unsigned(point - low) < unsigned(outputs - origin(at) - low);
+    }
+
+    __device__ int destination(place at, int point) const
+    {
+        int m = origin(at) + point;
+        return at.record * outputs * cells + at.cell * frame.value + m +
+               frame.quotient(m) * ((cells - 1) * frame.value);
+    }
+
+    /* Whether each cell's outputs lie in a row, so that destination() is just row() + m. */
+    __device__ bool writes_rows() const
+    {
+        return cells == 1 || frame.value == outputs;
+    }
+
+    __device__ int row(place at) const
+    {
+        return (at.record * cells + at.cell) * outputs;
+    }
 
     __device__ float2 read(int line, int point) const
     {
-        place at(line, blocks, source.cells);
+        place at = source_of(place_of(line));
         return source_at(source, at.record, at.cell, start + at.step * grid + point);
-    }
-
-    /* The index in the output, or -1 for a point that wrapped around or is not wanted. */
-    __device__ int destination(place at, int point) const
-    {
-        int m = first_output + at.step * grid + point;
-        return point >= overlap && unsigned(m) < unsigned(outputs)
-                   ? (at.record * outputs + m) * source.cells + at.cell
-                   : -1;
     }
 
     __device__ void write(int line, int point, float2 value) const
     {
-        if (int index = destination(place(line, blocks, source.cells), point); index >= 0)
-            out.put(index, value);
+        if (place at = place_of(line); is_output(at, point))
+            out.put(destination(at, point), value);
     }
 };
 
-__device__ float2 swapped(float2 value)
-{
-    return {value.y, value.x};
-}
+/* ---- Blocks that fit in shared memory ---- */
 
-/* The whole of overlap-save, with one read and one write of memory. Swapping the parts before and after a
- * forward transform makes it an inverse one. The two share their twiddles, which takes about 96 registers:
- * with fewer they spill, and it runs at 60% of the speed. */
-template <int Log2>
-__global__ void __launch_bounds__(shared_fft<Log2>::BLOCK, Log2 < 14 ? 640 / shared_fft<Log2>::BLOCK : 1)
-    convolve_kernel(const __grid_constant__ block_lines lines)
+template <class Fft>
+__device__ void transform_block(const block_lines &lines, const Fft &fft, place at, float2 *v)
 {
-    using Fft = shared_fft<Log2>;
-    Fft fft;
-    int line = Fft::line_number();
-    place at(min(line, lines.count - 1), lines.blocks, lines.source.cells);
     int start = lines.start + at.step * lines.grid;
-    float2 v[POINTS];
+    at = lines.source_of(at);
     if (start >= 0 && start + Fft::SIZE <= lines.source.count) {
         with_run(lines.source, at.record, at.cell, start + fft.t, [&](auto read, int stride) {
 #pragma unroll
@@ -72,66 +111,229 @@ __global__ void __launch_bounds__(shared_fft<Log2>::BLOCK, Log2 < 14 ? 640 / sha
         for (int r = 0; r < POINTS; r++)
             v[r] = fft.own(r);
     }
-
     fft.forward(v);
     lines.out.watch(v[0]);
-#pragma unroll
-    for (int r = 0; r < POINTS; r++)
-        v[r] = swapped(v[r] * __ldg(lines.response + fft.t + r * Fft::THREADS));
-    fft.forward(v);
-
-    if (line >= lines.count)
-        return;
-    lines.out.with_writer([&](auto write) {
-#pragma unroll
-        for (int r = 0; r < POINTS; r++)
-            if (int index = lines.destination(at, fft.t + r * Fft::THREADS); index >= 0)
-                write(index, swapped(v[r]));
-    });
 }
 
-__global__ void multiply_kernel(float2 *batch, const float2 *response, int size, int points)
+__device__ float2 swapped(float2 value)
 {
-    if (int i = thread_index(); i < points)
-        batch[i] = batch[i] * response[i & (size - 1)];
+    return {value.y, value.x};
+}
+
+/* From a block's spectrum to its output. Swapping the parts before and after a forward transform makes it an
+ * inverse one. */
+template <class Fft>
+__device__ void filter_block(const block_lines &lines, const Fft &fft, place at, bool is_wanted, float2 *v)
+{
+    const float2 *response = lines.response(at) + fft.t;
+#pragma unroll
+    for (int r = 0; r < POINTS; r++)
+        v[r] = swapped(v[r] * __ldg(response + r * Fft::THREADS));
+    fft.forward(v);
+    if (!is_wanted)
+        return;
+    auto write_to = [&](auto destination) {
+        lines.out.with_writer([&](auto write) {
+#pragma unroll
+            for (int r = 0; r < POINTS; r++)
+                if (int point = fft.t + r * Fft::THREADS; lines.is_output(at, point))
+                    write(destination(point), swapped(v[r]));
+        });
+    };
+    if (lines.writes_rows())
+        write_to([&](int point) { return lines.row(at) + lines.origin(at) + point; });
+    else
+        write_to([&](int point) { return lines.destination(at, point); });
+}
+
+/* Makes the compiler work out the twiddles' powers again. Kept from one transform for the next, they would
+ * spill. */
+template <class Fft>
+__device__ void forget_twiddles(Fft &fft)
+{
+#pragma unroll
+    for (int pass = 0; pass + 1 < Fft::PASSES; pass++)
+        asm volatile(""
+                     : "+f"(fft.first[pass].x), "+f"(fft.first[pass].y), "+f"(fft.fourth[pass].x),
+                       "+f"(fft.fourth[pass].y));
+}
+
+/* The whole of overlap-save, with one read and one write of memory. It is fastest with 64 registers, when an
+ * SM has the most lines to turn to while others wait at a barrier. */
+template <int Log2>
+__global__ void __launch_bounds__(shared_fft<Log2>::BLOCK, 1024 / shared_fft<Log2>::BLOCK)
+    convolve_kernel(const __grid_constant__ block_lines lines)
+{
+    using Fft = shared_fft<Log2>;
+    Fft fft;
+    int line = Fft::line_number();
+    place at = lines.place_of(min(line, lines.end - 1));
+    float2 v[POINTS];
+    transform_block(lines, fft, at, v);
+    forget_twiddles(fft);
+    filter_block(lines, fft, at, line < lines.end, v);
+}
+
+/* Where filters fan out, this kernel transforms each block once, and the next reads that for every filter. */
+template <int Log2>
+__global__ void __launch_bounds__(shared_fft<Log2>::BLOCK, 1024 / shared_fft<Log2>::BLOCK)
+    spectra_kernel(const __grid_constant__ block_lines lines, float2 *spectra, int count)
+{
+    using Fft = shared_fft<Log2>;
+    Fft fft;
+    int number = min(Fft::line_number(), count - 1);
+    float2 v[POINTS];
+    transform_block(lines, fft, lines.place_of(lines.first + number * lines.routes.fan_out), v);
+    if (Fft::line_number() >= count)
+        return;
+#pragma unroll
+    for (int r = 0; r < POINTS; r++)
+        spectra[number * Fft::SIZE + fft.t + r * Fft::THREADS] = v[r];
+}
+
+template <int Log2>
+__global__ void __launch_bounds__(shared_fft<Log2>::BLOCK, 1024 / shared_fft<Log2>::BLOCK)
+    fan_out_kernel(const __grid_constant__ block_lines lines, const float2 *spectra)
+{
+    using Fft = shared_fft<Log2>;
+    int count = lines.end - lines.first, number = min(Fft::line_number(), count - 1);
+    const float2 *spectrum =
+        spectra + routing_source(lines.routes, number) * Fft::SIZE + threadIdx.x % Fft::THREADS;
+    float2 v[POINTS];
+#pragma unroll
+    for (int r = 0; r < POINTS; r++)
+        v[r] = __ldg(spectrum + r * Fft::THREADS);
+    filter_block(lines, Fft(), lines.place_of(lines.first + number), Fft::line_number() < count, v);
+}
+
+/* Hands out the lane's FFT batch, which these kernels have no other use for. Each array that they ask for
+ * only saves time: without it they give the same bits. */
+struct scratch {
+    char *next;
+    int64_t left;
+
+    void *take(int64_t bytes)
+    {
+        bytes = round_up(bytes, 256);
+        if (bytes > left)
+            return nullptr;
+        left -= bytes;
+        return (next += bytes) - bytes;
+    }
+};
+
+template <int Log2>
+void launch_lines(block_lines lines, float2 *spectra, cudaStream_t stream)
+{
+    using Fft = shared_fft<Log2>;
+    if (!spectra)
+        return launch<convolve_kernel<Log2>>(Fft::shape(lines.end), stream, lines);
+    for (int total = lines.end; lines.first < total; lines.first = lines.end) {
+        int count = int(min64((total - lines.first) / lines.routes.fan_out, SPECTRA_POINTS / Fft::SIZE));
+        lines.end = lines.first + count * lines.routes.fan_out;
+        launch<spectra_kernel<Log2>>(Fft::shape(count), stream, lines, spectra, count);
+        launch<fan_out_kernel<Log2>>(Fft::shape(lines.end - lines.first), stream, lines, spectra);
+    }
+}
+
+/* Swaps the items and the cells of each record. */
+void transpose(const cuda_call &fused, const cuda_source &from, void *to)
+{
+    sink out(fused);
+    out.data = to;
+    out.finish = FINISH_NONE;
+    out.is_complex = from.format.is_complex;
+    frame_gather(from, out, {0, from.count, from.count, 1, fused.call.records}, fused.lane->stream);
+}
+
+/* Among many cells a line's items lie far apart, so it works on rows that are transposed before and after. */
+void launch_shared(const cuda_call &fused, block_lines lines)
+{
+    scratch room = {reinterpret_cast<char *>(fused.lane->fft_batch), fused.lane->piece_bytes};
+    auto take_rows = [&](int cells, int items, format kind) {
+        int64_t bytes = fused.call.records * cells * items * format_sample_bytes(kind);
+        return cells >= MANY_CELLS && bytes > 0 ? room.take(bytes) : nullptr;
+    };
+    format in_format = format_native(lines.source.format.is_complex);
+    format out_format = format_native(lines.out.is_complex && fused.finish == FINISH_NONE);
+    int64_t points = min64(int64_t(lines.end / lines.routes.fan_out) * lines.size, SPECTRA_POINTS);
+    void *out_rows = fused.frame_size == 1 ? take_rows(lines.cells, lines.outputs, out_format) : nullptr;
+    void *spectra = lines.routes.fan_out > 1 ? room.take(points * int(sizeof(float2))) : nullptr;
+    void *in_rows = take_rows(lines.in_cells, lines.source.count, in_format);
+
+    if (in_rows) {
+        transpose(fused, lines.source, in_rows);
+        lines.source = {in_rows, lines.source.first, lines.source.count, 1, in_format};
+    }
+    if (out_rows) {
+        lines.out.data = out_rows;
+        lines.frame = divisor(lines.outputs);
+    }
+    with_shared_fft<CONVOLVE_LEAST_LOG2>(lines.size, [&](auto log2) {
+        launch_lines<decltype(log2)::value>(lines, static_cast<float2 *>(spectra), fused.lane->stream);
+    });
+    if (out_rows)
+        transpose(fused, {out_rows, 0, lines.cells, lines.outputs, out_format}, fused.call.out);
+}
+
+/* ---- Larger blocks ---- */
+
+__global__ void multiply_kernel(const __grid_constant__ block_lines lines, float2 *batch, divisor size,
+                                int points)
+{
+    int i = thread_index();
+    if (i >= points)
+        return;
+    const float2 *response = lines.routes.rows == 1
+                                 ? lines.responses
+                                 : lines.response(lines.place_of(lines.first + size.quotient(i)));
+    batch[i] = batch[i] * response[i & (lines.size - 1)];
+}
+
+bool launch_library(const cuda_call &fused, block_lines lines)
+{
+    cuda_lane *lane = fused.lane;
+    return library_fft(fused, lines, lines.end, [&](const cuda_fft *fft, int points) {
+        if (!cuda_fft_run(lane, fft, false))
+            return false;
+        launch<multiply_kernel>(one_thread_each(points), lane->stream, lines, lane->fft_batch,
+                                divisor(fft->size), points);
+        lines.first += fft->batch;
+        return cuda_fft_run(lane, fft, true);
+    });
 }
 
 bool convolve_launch(const cuda_call *fused)
 {
     const stage_call &call = fused->call;
     const convolve *filter = convolve_of(call.stage);
-    cuda_lane *lane = fused->lane;
     range blocks = convolve_blocks(&call);
     int64_t first = blocks.first * call.stage->reach.grid;
     block_lines lines = {fused->source,
                          sink(*fused),
-                         reinterpret_cast<const float2 *>(call.tables + filter->response),
-                         int(range_count(blocks)),
+                         filter->routing,
+                         reinterpret_cast<const float2 *>(call.tables + filter->responses),
+                         int(call.stage->fft_size),
                          int(call.stage->reach.grid),
-                         int(call.records * range_count(blocks) * call.stage->in.cells),
+                         filter->overlap,
+                         int(range_count(blocks)),
+                         int(call.stage->in.cells),
+                         int(call.stage->out.cells),
+                         0,
+                         int(call.records * range_count(blocks) * call.stage->out.cells),
                          int(first + call.stage->reach.first - fused->source.first),
                          int(first - filter->overlap - call.out_range.first),
-                         filter->overlap,
-                         int(range_count(call.out_range))};
-    if (shared_fft_fits(call.stage->fft_size)) {
-        with_shared_fft<CONVOLVE_LEAST_LOG2>(call.stage->fft_size, [&](auto log2) {
-            constexpr int LOG2 = decltype(log2)::value;
-            launch<convolve_kernel<LOG2>>(shared_fft<LOG2>::shape(lines.count), lane->stream, lines);
-        });
-        return true;
-    }
-    return library_fft(*fused, lines, lines.count, [&](const cuda_fft *fft, int points) {
-        if (!cuda_fft_run(lane, fft, false))
-            return false;
-        launch<multiply_kernel>(one_thread_each(points), lane->stream, lane->fft_batch, lines.response,
-                                fft->size, points);
-        return cuda_fft_run(lane, fft, true);
-    });
+                         int(range_count(call.out_range)),
+                         divisor(fused->frame_size)};
+    if (!shared_fft_fits(lines.size))
+        return launch_library(*fused, lines);
+    launch_shared(*fused, lines);
+    return true;
 }
 
 unsigned convolve_traits(const stage *filter)
 {
-    return TAKES_PACKED | TAKES_FINISH | (shared_fft_fits(filter->fft_size) ? 0 : NEEDS_CUFFT);
+    return TAKES_PACKED | TAKES_FINISH | TAKES_FRAME | (shared_fft_fits(filter->fft_size) ? 0 : NEEDS_CUFFT);
 }
 
 } // namespace

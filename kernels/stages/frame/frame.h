@@ -15,6 +15,12 @@ PORTABLE int64_t frame_size(struct reach reach)
     return reach.last - reach.first + 1;
 }
 
+/* Whether the frames lie end to end from index 0, and so hold each input once. */
+static inline bool frame_tiles(struct reach reach)
+{
+    return reach.first == 0 && frame_size(reach) == reach.step;
+}
+
 /* The index of the first input of frame `index`. */
 PORTABLE int64_t frame_start(struct reach reach, int64_t index)
 {

@@ -77,9 +77,10 @@ __device__ void stage_phases(const decimator &job, place at, int first_phase, fl
     int phase = int(threadIdx.x) % shape.phases, row = int(threadIdx.x) / shape.phases;
     if (row >= rows_at_once || first_phase + phase >= shape.down)
         return;
+    const float *filter = job.taps + routing_row(job.tuned.routes, at.cell) * shape.taps;
     for (int q = row; q * shape.down + first_phase + phase < shape.taps; q += rows_at_once)
         taps[(phase * shape.runs + q / RUN) * RUN_PITCH + q % RUN] =
-            __ldg(job.taps + q * shape.down + first_phase + phase);
+            __ldg(filter + q * shape.down + first_phase + phase);
     int first = job.start + (at.step * shape.tiles * TILE + row) * shape.down + first_phase + phase;
     source_stage(job.source, job.tuned.mixer_of(job.source, at.cell), at.record,
                  job.tuned.source_cell(at.cell), first, rows_at_once * shape.down,

@@ -6,11 +6,14 @@
 #pragma once
 
 #include "kernels/stages/map/map.h"
+#include "kernels/stages/routing.h"
 
 /* `up` and `down` are the stage's reach.per and reach.step, and `offset` is its reach.last. Row r of the
- * table holds h[r], h[r + up], ... from its right-hand end, so that it runs the same way as the input. */
+ * table holds h[r], h[r + up], ... from its right-hand end, so that it runs the same way as the input.
+ * Several filters follow one another in the table, and have up = 1. */
 struct polyphase {
-    int taps;
+    struct routing routing; /* of filters. Its fan-out is a bank's too */
+    int taps;               /* of each */
     int row_length;
     int64_t real_rows, imaginary_rows; /* offsets of tables */
     int64_t columns;                   /* if up > 1, the real rows again, as [tap][output mod up] */
@@ -32,9 +35,10 @@ struct coefficients;
 /* A bank that only mixes. Returns its oscillators to fill in, before any other table is made; or NULL. */
 struct oscillator *polyphase_append_bank(struct program *program, int64_t receivers);
 
-/* If the last stage is such a bank, this becomes its filter. */
-int polyphase_append(struct program *program, const struct coefficients *taps, int64_t up, int64_t down,
-                     int64_t offset);
+/* `taps` has routing.rows filters. If the last stage is such a bank and they do not fan out, they become its
+ * filters. */
+int polyphase_append(struct program *program, const struct coefficients *taps, struct routing routing,
+                     int64_t up, int64_t down, int64_t offset);
 
 static inline const struct polyphase *polyphase_of(const struct stage *stage)
 {
@@ -57,6 +61,12 @@ static inline bool polyphase_only_mixes(const struct stage *stage)
 static inline bool polyphase_filters_complex(const struct stage *stage)
 {
     return stage->in.format.is_complex || polyphase_of(stage)->receivers;
+}
+
+/* Where in a table the rows are that make an output cell. */
+PORTABLE int polyphase_first_tap(struct polyphase filter, int cell)
+{
+    return routing_row(filter.routing, cell) * filter.row_length;
 }
 
 /* Rows differ in length by one. The missing tap is skipped and not multiplied by zero, or a NaN outside

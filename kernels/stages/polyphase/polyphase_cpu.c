@@ -76,28 +76,29 @@ static int filter_chunk(struct cpu *cpu, const struct stage_call *call, int64_t 
     const float *imaginary_rows = (const float *)(call->tables + filter->imaginary_rows);
     struct polyphase_start start = polyphase_start_of(&stage->reach, outputs.first);
     struct range items = {start.newest + 1 - filter->row_length, reach_input(&stage->reach, outputs).end};
-    int64_t inputs = range_count(items), count = range_count(outputs),
-            receivers = max64(1, filter->receivers);
+    int64_t inputs = range_count(items), count = range_count(outputs);
     float *signals = cpu_area_reserve(&cpu->scratch, 2 * inputs * (int64_t)sizeof(float));
     if (!signals)
         return -ENOMEM;
 
     int in_parts = format_parts(stage->in.format), parts = polyphase_filters_complex(stage) ? 2 : 1;
     float *out = memset(cpu_output(call, record, outputs.first), 0, (size_t)(count * item_bytes(stage->out)));
-    for (int64_t cell = 0; cell < stage->out.cells; cell++, out += format_parts(stage->out.format)) {
+    for (int cell = 0; cell < stage->out.cells; cell++, out += format_parts(stage->out.format)) {
+        int64_t source = routing_source(filter->routing, cell),
+                first_tap = polyphase_first_tap(*filter, cell);
         for (int part = 0; part < in_parts; part++)
-            cpu_read_floats(call, record, cell / receivers * in_parts + part, items, signals + part * inputs);
+            cpu_read_floats(call, record, source * in_parts + part, items, signals + part * inputs);
         if (parts > in_parts)
             memset(signals + inputs, 0, (size_t)inputs * sizeof *signals);
         if (filter->receivers)
             map_cpu_shift(
                 signals, signals + inputs, items,
-                ((const struct oscillator *)(call->tables + filter->oscillators))[cell % receivers]);
+                ((const struct oscillator *)(call->tables + filter->oscillators))[cell % filter->receivers]);
         for (int part = 0; part < parts; part++) {
             const float *x = signals + part * inputs + filter->row_length - 1;
-            filter_signal(stage, real_rows, x, start.row, count, 1, out + part);
+            filter_signal(stage, real_rows + first_tap, x, start.row, count, 1, out + part);
             if (filter->complex_taps)
-                filter_signal(stage, imaginary_rows, x, start.row, count, part ? -1.0F : 1.0F,
+                filter_signal(stage, imaginary_rows + first_tap, x, start.row, count, part ? -1.0F : 1.0F,
                               out + 1 - part);
         }
     }

@@ -35,6 +35,7 @@ __global__ void dot_kernel(const __grid_constant__ dot_products job)
     int row = int(upsampled - whole * job.up), length = job.filter.row_length;
     int oldest = int(job.newest + whole) + 1 - length;
     int first = length - polyphase_taps_in_row(job.filter, job.up, row);
+    int taps = polyphase_first_tap(job.filter, at.cell) + row * length;
     const Value *in = static_cast<const Value *>(job.in) + at.record * job.count * job.cells +
                       job.tuned.source_cell(at.cell);
 
@@ -47,9 +48,9 @@ __global__ void dot_kernel(const __grid_constant__ dot_products job)
                                                                         : Value{});
             if (tuner.mixes)
                 x = mix(x, tuner.step, job.first + oldest + k);
-            sum = multiply_add(__ldg(job.real_rows + row * length + k), x, sum);
+            sum = multiply_add(__ldg(job.real_rows + taps + k), x, sum);
             if (job.filter.complex_taps)
-                sum = multiply_add(__ldg(job.imaginary_rows + row * length + k), float2{-x.y, x.x}, sum);
+                sum = multiply_add(__ldg(job.imaginary_rows + taps + k), float2{-x.y, x.x}, sum);
         }
         total = total + sum;
     }
@@ -99,7 +100,9 @@ void dot_launch(const cuda_call &fused)
 
 bool polyphase_launch(const cuda_call *fused)
 {
-    if (decimator_fits(fused->call.stage))
+    if (columns_fits(fused->call.stage))
+        columns_launch(*fused);
+    else if (decimator_fits(fused->call.stage))
         decimator_launch(*fused);
     else if (resampler_fits(fused->call.stage))
         resampler_launch(*fused);
@@ -110,7 +113,7 @@ bool polyphase_launch(const cuda_call *fused)
 
 unsigned polyphase_traits(const stage *filter)
 {
-    if (!decimator_fits(filter) && !resampler_fits(filter))
+    if (!columns_fits(filter) && !decimator_fits(filter) && !resampler_fits(filter))
         return TAKES_FINISH;
     return TAKES_FINISH | TAKES_PACKED | (polyphase_of(filter)->receivers ? 0 : TAKES_SHIFT);
 }

@@ -1,4 +1,4 @@
-/* The two tiled polyphase kernels. Each serves real taps and a few channels, where its shape fits. */
+/* The tiled polyphase kernels. The decimator and the resampler serve real taps and a few channels. */
 #pragma once
 
 #include "kernels/cuda/ends.cuh"
@@ -10,7 +10,8 @@ extern "C" {
 /* For each cell of the output: the cell of the source that it filters, and how that is mixed first. */
 struct tuning {
     const oscillator *bank;
-    int receivers, cells;
+    routing routes;
+    int cells;
 
     explicit tuning(const cuda_call &fused)
     {
@@ -18,20 +19,23 @@ struct tuning {
         bank = filter->receivers
                    ? reinterpret_cast<const oscillator *>(fused.call.tables + filter->oscillators)
                    : nullptr;
-        receivers = filter->receivers;
+        routes = filter->routing;
         cells = int(fused.call.stage->out.cells);
     }
 
     __device__ int source_cell(int cell) const
     {
-        return bank ? cell / receivers : cell;
+        return routing_source(routes, cell);
     }
 
     __device__ mixer mixer_of(const cuda_source &source, int cell) const
     {
-        return bank ? mixer{true, bank[cell % receivers]} : mixer{source.mixes, source.oscillator};
+        return bank ? mixer{true, bank[cell % routes.fan_out]} : mixer{source.mixes, source.oscillator};
     }
 };
+
+bool columns_fits(const stage *filter);
+void columns_launch(const cuda_call &fused);
 
 bool decimator_fits(const stage *filter);
 void decimator_launch(const cuda_call &fused);

@@ -1,10 +1,10 @@
-"""Mixers, FIR filters and changes of rate."""
+"""Mixers, FIR filters, delays and changes of rate."""
 
 from fractions import Fraction
 
 import numpy as np
 from scipy import signal as S
-from signals import along_time, as_taps, noise
+from signals import along_time, as_taps, find_axis, noise
 
 
 def filtered(x, taps, offset):
@@ -28,10 +28,26 @@ def shift(s, freq):
     return s.then(s.x * along_time(np.exp(2j * np.pi * np.resize(turns, len(s.x))), s.x), 1)
 
 
-def fir(s, taps=None, align=None, cutoff=None, width=None, type="lowpass", atten=60):
+def by_rows(s, rows, function, name, per):
+    """`function(x, row)` for each row: along a new axis `name`, or for each index of the axis `per`."""
+    if per is None:
+        return np.stack([function(s.x, row) for row in rows], -1), [*s.axes, (name, None)]
+    axis = 1 + find_axis(s, per)
+    assert len(rows) == s.x.shape[axis]
+    return np.stack([function(np.take(s.x, i, axis), row) for i, row in enumerate(rows)], axis), s.axes
+
+
+def by_filters(s, taps, function, name, per):
+    if per is None and (taps.ndim == 1 or taps.shape[1] == 1):
+        return s.then(function(s.x, taps.ravel()), np.abs(taps).sum())
+    y, axes = by_rows(s, np.atleast_2d(taps), function, name, per)
+    return s.then(y, np.abs(taps).sum(-1).max(), axes=axes)
+
+
+def fir(s, taps=None, per=None, align=None, cutoff=None, width=None, type="lowpass", atten=60):
     h = design(s.rate, cutoff, width, atten, type) if taps is None else as_taps(taps)
     centred = align == "center" or (taps is None and align is None)
-    return s.then(filtered(s.x, h, (len(h) - 1) // 2 if centred else 0), np.abs(h).sum())
+    return by_filters(s, h, lambda x, row: filtered(x, row, (len(row) - 1) // 2 if centred else 0), "filter", per)
 
 
 def resample_poly(x, up, down, h):
@@ -58,13 +74,35 @@ def decimate(s, factor, **options):
     return resample(s, down=factor, **options)
 
 
-def correlate(s, template):
-    t = as_taps(template)
-    y = S.correlate(s.x, along_time(t, s.x), "full")[len(t) - 1 :] if len(s.x) else s.x * t[0]
-    return s.then(y, np.abs(t).sum())
+def correlate(s, template, per=None):
+    def correlated(x, t):
+        return S.correlate(x, along_time(t, x), "full")[len(t) - 1 :] if len(x) else x * t[0]
+
+    return by_filters(s, as_taps(template), correlated, "template", per)
 
 
-OPERATORS = {f.__name__: f for f in [shift, fir, resample, decimate, correlate]}
+def hilbert(s, length=255):
+    k = np.arange(length) - length // 2
+    g = np.divide(2, np.pi * k, where=k % 2 == 1, out=np.zeros(length)) * np.kaiser(length, 8)
+    return s.then(s.x + 1j * filtered(s.x, g, length // 2), 2)
+
+
+def delayed(x, samples):
+    source = np.arange(len(x)) - int(samples)
+    inside = (source >= 0) & (source < len(x))
+    y = np.zeros_like(x)
+    y[inside] = x[source[inside]]
+    return y
+
+
+def delay(s, samples, per=None):
+    if per is None and np.ndim(samples) == 0:
+        return s.then(delayed(s.x, samples), 1)
+    y, axes = by_rows(s, np.ravel(samples), delayed, "delay", per)
+    return s.then(y, 1, axes=axes)
+
+
+OPERATORS = {f.__name__: f for f in [shift, fir, resample, decimate, correlate, hilbert, delay]}
 
 ARRAYS = {
     "h33": noise(1, 33, False),
@@ -75,6 +113,13 @@ ARRAYS = {
     "c20": noise(6, 20),
     "c300": noise(7, 300),
     "c8192": noise(8, 8192),
+    "h1x9": noise(9, (1, 9), False),
+    "h3x1": noise(10, (3, 1), False),
+    "h3x30": noise(11, (3, 30), False),
+    "h3x100": noise(12, (3, 100), False),
+    "c2x7": noise(13, (2, 7)),
+    "c6x300": noise(14, (6, 300)),
+    "c2x13000": noise(15, (2, 13000)),
     "offsets": np.array([-123456.789, 0, 250e3]),
 }
 
@@ -127,6 +172,22 @@ CHAINS = [
     "correlate template=1,1,-1",
     "correlate template=@c300",
     "correlate template=@c8192 | magnitude",
+    "fir taps=@h1x9 | fir taps=@h3x1",
+    "fir taps=@h3x30 align=center | fir taps=@h3x1 per=filter",
+    "fir taps=@h3x100 | correlate template=@c2x7 | correlate template=@h3x30 per=filter",
+    "shift freq=@offsets | fir taps=@h3x30 per=shift",
+    "shift freq=1k,2k | fir taps=@h3x30 | fir taps=@c2x7 per=shift",
+    "frame size=3 | frame size=2 name=pair | fir taps=@h3x100 per=frame align=center | power",
+    "correlate template=@c2x13000 | correlate template=@c2x13000 per=template | frame size=5",
+    "correlate template=@c6x300 | frame size=70 | magnitude",
+    "shift freq=1k,2k | correlate template=@h3x100 | power | frame size=100 name=lag | integrate count=3",
+    "correlate template=@c300 | frame size=100 name=range | fir taps=1,-1",
+    "hilbert",
+    "hilbert length=31 | magnitude",
+    "delay samples=3",
+    "delay samples=-1000 | power",
+    "delay samples=20000 | fir taps=@h255 | delay samples=-15000",
+    "delay samples=5,-70,0 | frame size=2 | delay samples=-2,9,1 per=delay",
 ]
 
 
@@ -139,5 +200,19 @@ def random_clauses(draw):
     yield lambda: f"resample up={rng.randint(1, 3)} down={rng.randint(1, 3)} taps={taps()}"
     yield lambda: f"decimate factor={rng.randint(2, 20)}"
     yield lambda: f"correlate template={taps()}"
+    yield lambda: f"hilbert length={rng.choice([1, 3, 47, 255])}"
+    yield lambda: f"delay samples={rng.randint(-300, 300)}"
+
+    def tables(count, per=""):
+        delays = ",".join(str(rng.randint(-300, 300)) for _ in range(count))
+        return (
+            rng.choice([f"fir taps={taps(count)}", f"correlate template={taps(count)}", f"delay samples={delays}"])
+            + per
+        )
+
+    if draw.s.axes:
+        name = rng.choice(draw.s.axes)[0]
+        yield lambda: tables(draw.s.x.shape[1 + find_axis(draw.s, name)], f" per={name}")
     if draw.has_room_for_an_axis:
+        yield lambda: tables(rng.randint(1, 5))
         yield lambda: f"shift freq={hertz(-0.1, 0)},{hertz(0, 0.1)} | decimate factor={rng.randint(1, 9)}"
