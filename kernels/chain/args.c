@@ -116,12 +116,17 @@ int arg_positive(struct lowering *lowering, const char *key, const char *unit, d
     return *value > 0 ? 0 : lowering_fail(lowering, "%s must be above 0", key);
 }
 
-int arg_count(struct lowering *lowering, const char *key, int64_t most, int64_t *value)
+int arg_whole(struct lowering *lowering, const char *key, int64_t least, int64_t most, int64_t *value)
 {
     const char *text;
     if (arg_text(lowering, key, &text) < 0)
         return -EINVAL;
-    return blame(lowering, key, quantity_parse_whole(text, 1, most, value, lowering->error));
+    return blame(lowering, key, quantity_parse_whole(text, least, most, value, lowering->error));
+}
+
+int arg_count(struct lowering *lowering, const char *key, int64_t most, int64_t *value)
+{
+    return arg_whole(lowering, key, 1, most, value);
 }
 
 int arg_count_or(struct lowering *lowering, const char *key, int64_t most, int64_t otherwise, int64_t *value)
@@ -141,6 +146,40 @@ int arg_axis(struct lowering *lowering, const char *key, int *index)
     const struct argument *argument = find_argument(lowering->clause, key);
     *index = signal_find_axis(&lowering->signal, argument ? argument->value : NULL, lowering->error);
     return *index < 0 ? *index : 0;
+}
+
+static int find_listed_axes(struct lowering *lowering, const char *list, int most, int *indices, int *count)
+{
+    *count = 0;
+    for (const char *end = list; *end; list = end + 1) {
+        char name[2 * AXIS_NAME_BYTES];
+        end = strchrnul(list, ',');
+        snprintf(name, sizeof name, "%.*s", (int)(end - list), list);
+        int index = signal_find_axis(&lowering->signal, name, lowering->error);
+        if (index < 0)
+            return index;
+        for (int i = 0; i < *count; i++)
+            if (indices[i] == index)
+                return lowering_fail(lowering, "the axis '%s' is named twice", name);
+        if (*count == most)
+            return lowering_fail(lowering, "at most %d axes can be named", most);
+        indices[(*count)++] = index;
+    }
+    return 0;
+}
+
+int arg_axes(struct lowering *lowering, const char *key, int most, int *indices, int *count)
+{
+    const struct argument *argument = find_argument(lowering->clause, key);
+    if (argument)
+        return find_listed_axes(lowering, argument->value, most, indices, count);
+    int last = signal_find_axis(&lowering->signal, NULL, lowering->error);
+    if (last < 0)
+        return last;
+    *count = (int)min64(*count, last + 1);
+    for (int i = 0; i < *count; i++)
+        indices[i] = last + 1 - *count + i;
+    return 0;
 }
 
 int arg_name(struct lowering *lowering, const char *key, const char **name)

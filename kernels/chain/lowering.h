@@ -33,12 +33,20 @@ static inline bool lowering_is_complex(const struct lowering *lowering)
 /* Fails if no rate is known. */
 int lowering_rate(struct lowering *lowering, double *rate_hz);
 
+/* Fails if the signal is complex, saying that such values have no `what`. */
+int lowering_need_real(struct lowering *lowering, const char *what);
+
 /* `hz` as an exact multiple of the signal's rate. */
 int lowering_fraction_of_rate(struct lowering *lowering, double hz, struct ratio *fraction);
 
 /* Adds a last axis whose coordinates are the real parts of `values`. */
 int lowering_add_listed_axis(struct lowering *lowering, const char *name, enum axis_unit unit,
                              const struct coefficients *values);
+
+double lowering_coordinate(const struct lowering *lowering, const struct axis *axis, int64_t index);
+
+/* Cuts an axis down to the indices `kept`, which keep their coordinates. */
+int lowering_slice_axis(struct lowering *lowering, struct axis *axis, struct range kept);
 
 /* Refuses arguments that the operator does not have, has twice, or that lack a value. */
 int args_check(struct lowering *lowering);
@@ -57,6 +65,8 @@ int arg_choice(struct lowering *lowering, const char *key, const char *const *ch
 /* `unit` is "Hz", "s" or "". */
 int arg_number(struct lowering *lowering, const char *key, const char *unit, double *value);
 int arg_positive(struct lowering *lowering, const char *key, const char *unit, double *value);
+
+int arg_whole(struct lowering *lowering, const char *key, int64_t least, int64_t most, int64_t *value);
 
 /* From 1 to `most`. */
 int arg_count(struct lowering *lowering, const char *key, int64_t most, int64_t *value);
@@ -83,6 +93,10 @@ int arg_array(struct lowering *lowering, const char *key, const char *unit, int6
 
 /* The index of the axis that `key` names; of the last axis if it was not written. */
 int arg_axis(struct lowering *lowering, const char *key, int *index);
+
+/* The indices of the different axes, up to `most`, that `key` lists. If it was not written, they are the last
+ * `*count` axes, or as many as there are. */
+int arg_axes(struct lowering *lowering, const char *key, int most, int *indices, int *count);
 
 /* A word that can be the name of an axis. */
 int arg_name(struct lowering *lowering, const char *key, const char **name);

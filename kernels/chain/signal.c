@@ -13,6 +13,13 @@ int signal_add_axis(struct signal *signal, struct axis axis, struct error *error
     return 0;
 }
 
+void signal_remove_axis(struct signal *signal, int axis)
+{
+    signal->rank--;
+    memmove(signal->axes + axis, signal->axes + axis + 1,
+            (size_t)(signal->rank - axis) * sizeof *signal->axes);
+}
+
 int signal_find_axis(const struct signal *signal, const char *name, struct error *error)
 {
     if (signal->rank == 0)
@@ -36,12 +43,42 @@ int64_t signal_stride(const struct signal *signal, int axis)
     return stride;
 }
 
+static bool is_two_sided(const struct axis *axis)
+{
+    return axis->label.is_spectrum && !axis->label.of_real;
+}
+
+struct line signal_line(const struct signal *signal, int axis)
+{
+    return (struct line){(int)signal->axes[axis].length, (int)signal_stride(signal, axis),
+                         is_two_sided(&signal->axes[axis])};
+}
+
+struct lattice signal_lattice(const struct signal *signal, unsigned axes)
+{
+    _Static_assert(MOST_AXES <= 4, "a lattice has two groups of axes");
+    struct lattice lattice = {.count = 1, .run = 1};
+    for (int i = signal->rank - 1; i >= 0; i--) {
+        struct line line = signal_line(signal, i);
+        if (!(axes >> i & 1))
+            continue;
+        if (lattice.count == 1)
+            lattice.step = line.stride;
+        if (line.stride == lattice.run * lattice.step)
+            lattice.run *= line.length;
+        else if (lattice.count == lattice.run)
+            lattice.jump = line.stride;
+        lattice.count *= line.length;
+    }
+    return lattice;
+}
+
 void signal_detect(struct signal *signal, enum signal_unit unit)
 {
-    bool has_spectrum = false;
+    bool has_frequency = false;
     for (int i = 0; i < signal->rank; i++)
-        has_spectrum |= signal->axes[i].label.is_spectrum;
-    signal->center_hz = has_spectrum ? signal->center_hz : 0;
+        has_frequency |= axis_is_frequency(&signal->axes[i]);
+    signal->center_hz = has_frequency ? signal->center_hz : 0;
     signal->unit = unit;
 }
 
@@ -81,8 +118,8 @@ struct axis axis_restored(struct axis axis)
 
 void axis_numbering(const struct axis *axis, int64_t *first, int64_t *wrap)
 {
-    bool two_sided = axis->label.is_spectrum && !axis->label.of_real;
-    *first = two_sided && axis->label.bins.rotation ? -(axis->length / 2) : 0;
+    bool two_sided = is_two_sided(axis);
+    *first = two_sided && axis->label.bins.rotation ? -(axis->length / 2) : axis->label.first;
     *wrap = two_sided && !axis->label.bins.rotation ? (axis->length + 1) / 2 : axis->length;
 }
 

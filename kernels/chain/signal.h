@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "kernels/chain/ratio.h"
 #include "kernels/stages/bins.h"
+#include "kernels/stages/lattice.h"
 
 #define MOST_AXES 4
 #define AXIS_NAME_BYTES 24
@@ -27,6 +28,9 @@ struct axis_label {
     /* Coordinates that follow no rule are listed in the plan, from this index. */
     bool is_listed;
     int64_t listed_from;
+    /* A slice starts this many steps from 0. A slice of a spectrum is a band, and no longer a spectrum. */
+    int64_t first;
+    bool is_band;
 };
 
 struct axis {
@@ -64,13 +68,26 @@ static inline bool signal_holds_power(const struct signal *signal)
     return signal->unit == UNIT_POWER || signal->unit == UNIT_DENSITY;
 }
 
+/* Whether its coordinates count from the signal's centre. */
+static inline bool axis_is_frequency(const struct axis *axis)
+{
+    return axis->label.is_spectrum || axis->label.is_band;
+}
+
 int signal_add_axis(struct signal *signal, struct axis axis, struct error *error);
+void signal_remove_axis(struct signal *signal, int axis);
 
 /* The index of the last axis called `name`, or of the last of all if that is NULL; or -EINVAL. */
 int signal_find_axis(const struct signal *signal, const char *name, struct error *error);
 
 /* The cells from one index of an axis to the next. */
 int64_t signal_stride(const struct signal *signal, int axis);
+
+/* Only a whole two-sided spectrum wraps. */
+struct line signal_line(const struct signal *signal, int axis);
+
+/* Bit i of `axes` chooses axis i. */
+struct lattice signal_lattice(const struct signal *signal, unsigned axes);
 
 /* Detection leaves no carrier, unless a frequency axis still refers to it. */
 void signal_detect(struct signal *signal, enum signal_unit unit);

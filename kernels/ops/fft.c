@@ -72,7 +72,8 @@ static int ifft_lower(struct lowering *lowering)
     } else {
         label->unit = AXIS_INDEX;
         label->step = 1;
-        label->is_listed = false;
+        label->first = 0;
+        label->is_listed = label->is_band = false;
     }
     transform.inverse = true;
     return transform_append(&lowering->program, transform, NULL, real);

@@ -42,6 +42,9 @@ def assert_close(actual, expected):
     """The tolerance of docs/operators.md."""
     assert actual.shape == expected.x.shape
     assert np.iscomplexobj(actual) == np.iscomplexobj(expected.x)
+    if expected.check:
+        expected.check(actual)
+        return
     actual, wanted = actual.astype(expected.x.dtype), expected.x
     if expected.is_db:
         actual, wanted = 10 ** (actual / 20), 10 ** (wanted / 20)

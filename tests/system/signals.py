@@ -1,5 +1,6 @@
 """What the reference operators pass to one another."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
@@ -17,10 +18,11 @@ class Signal:
     period: float = 0.0  # of an angle
     weight: np.ndarray = None  # of an angle
     is_db: bool = False
+    check: Callable = None  # asserts that a result is right, where more than one can be
 
     def then(self, x, gain=0.0, **changes):
         power = changes.pop("power", self.power) and not np.iscomplexobj(x)
-        changes = {"period": 0.0, "is_db": False, **changes}
+        changes = {"period": 0.0, "is_db": False, "check": None, **changes}
         return replace(self, x=x, power=power, floor=rms(self.x) * gain, **changes)
 
 
