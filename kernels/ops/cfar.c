@@ -51,8 +51,7 @@ static struct cfar_axis axis_of_box(const struct signal *signal, const struct bo
                               (int)cells_along(&box->guard, i)};
 }
 
-/* A single axis is paired with one that the box does not extend along, so that the columns are consecutive.
- */
+/* A single axis is paired with one that the box does not extend along, to make the columns consecutive. */
 static struct cfar lay_out(const struct signal *signal, const struct box *box)
 {
     int outer = box->rank == 2 && box->axes[1] < box->axes[0];

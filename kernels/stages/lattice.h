@@ -4,8 +4,7 @@
 #include "base/util.h"
 
 /* Neighbouring axes act as one, and any choice among four axes makes at most two such groups. So there are
- * `count` cells in runs of `run`, with `step` from one cell to the next and `jump` from one run to the next.
- */
+ * `count` cells in runs of `run`, with `step` from one cell to the next and `jump` between runs. */
 struct lattice {
     int count, run;
     int step, jump;

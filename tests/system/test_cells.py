@@ -105,6 +105,13 @@ def test_a_target_disturbs_only_the_cells_that_train_on_it(client, target):
     np.testing.assert_allclose(client.run(chain, x), reference.apply(chain, reference.signal(x)).x, rtol=1e-5)
 
 
+@pytest.mark.parametrize("level", [1e-39, 1e35])
+def test_cfar_does_not_depend_on_the_level(client, level):
+    x = ((1 + noise(0, 500, False).astype(float) ** 2) * level).astype(np.float32)
+    chain = "frame size=50 | cfar train=4 guard=1"
+    assert_matches(client.run(chain, x), chain, x)
+
+
 def test_cfar_of_a_level_floor_is_one_however_large_the_box(client):
     y = client.run("frame size=2100 | frame size=70 | cfar train=1024,69 guard=0", np.full(147000, 0.1, "f4"))
     np.testing.assert_allclose(y, 1, rtol=3e-6)

@@ -22,5 +22,7 @@ int cfar_append(struct program *program, struct cfar cfar)
     *(struct cfar *)stage->parameters = cfar;
     double padding = 1 + 2.0 * cfar_reach(cfar.rows) / cfar.rows.line.length;
     stage->flops = padding * (40 + 8 * (cfar_reach(cfar.rows) + cfar_reach(cfar.columns)));
+    if (cfar.rows.line.wraps || cfar.columns.line.wraps)
+        stage_note(stage, "the box wraps around the ends of the spectrum");
     return 0;
 }

@@ -51,9 +51,9 @@ PORTABLE struct cfar_extent cfar_extent_at(struct cfar_axis axis, int index)
     return extent;
 }
 
-PORTABLE float cfar_ratio(float value, float sum, struct cfar_extent row, struct cfar_extent column)
+PORTABLE float cfar_training_cells(struct cfar_extent row, struct cfar_extent column)
 {
-    return sum == 0 ? 0 : value / sum * (float)(row.box * column.box - row.guard * column.guard);
+    return (float)(row.box * column.box - row.guard * column.guard);
 }
 
 /* The rows of a call's stack. */

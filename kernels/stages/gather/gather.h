@@ -1,6 +1,5 @@
 /* Gather: cuts an item into rows, keeps a span of each, and combines the floats of the span that are `width`
- * apart: y[row][j] = op(x[row][first + j : first + span : width]) / divisor. With span == width, that is a
- * copy.
+ * apart: y[row][j] = op(x[row][first + j : first + span : width]) / divisor. If span == width, it copies.
  *
  * A long axis is reduced by a tree of such stages, so no float32 sum has more than REDUCE_BLOCK terms. Since
  * the terms are strided, neighbouring outputs read neighbouring floats, whichever axis it is. */

@@ -62,9 +62,14 @@ PORTABLE float peaks_key_value(uint64_t key)
     return value;
 }
 
-PORTABLE int peaks_index(struct line axis, unsigned cell)
+PORTABLE int peaks_key_cell(uint64_t key)
 {
-    return axis.length == 1 ? 0 : (int)(cell / (unsigned)axis.stride % (unsigned)axis.length);
+    return (int)~(uint32_t)key;
+}
+
+PORTABLE int peaks_index(struct line axis, int cell)
+{
+    return axis.length == 1 ? 0 : (int)((unsigned)cell / (unsigned)axis.stride % (unsigned)axis.length);
 }
 
 /* One number of the table: the value, or an index. */
@@ -74,7 +79,7 @@ PORTABLE float peaks_field(const struct peaks *peaks, uint64_t key, int field)
         return NAN;
     if (field == 0)
         return peaks_key_value(key);
-    return (float)peaks_index(peaks->axes[PEAKS_AXES - 1 - peaks->rank + field], ~(uint32_t)key);
+    return (float)peaks_index(peaks->axes[PEAKS_AXES - 1 - peaks->rank + field], peaks_key_cell(key));
 }
 
 /* The indices of an axis that a box covers, each once. */
@@ -86,7 +91,7 @@ PORTABLE struct peaks_span peaks_span_around(struct line axis, int cell, int rad
 {
     struct peaks_span span = {0, axis.length};
     if (axis.length > (axis.wraps ? 2 * radius + 1 : 1)) {
-        int index = peaks_index(axis, (unsigned)cell);
+        int index = peaks_index(axis, cell);
         span.first = index >= radius ? index - radius : axis.wraps ? index - radius + axis.length : 0;
         span.end = span.first + line_count_near(axis, index, radius);
     }
@@ -98,24 +103,32 @@ PORTABLE int peaks_offset(struct line axis, int index)
     return (index < axis.length ? index : index - axis.length) * axis.stride;
 }
 
-/* Whether no cell of the box is larger than `cell`, or equal to it and earlier. A NaN is neither. */
+/* Whether a cell of the span is larger than `cell`, or equal to it and earlier. A NaN is neither. */
+PORTABLE bool peaks_span_beats(struct line axis, struct peaks_span span, int row, const float *search,
+                               int cell)
+{
+    bool beats = false;
+    for (int i = span.first; i < span.end; i++) {
+        int other = row + peaks_offset(axis, i);
+        beats |= (search[other] > search[cell]) | ((search[other] == search[cell]) & (other < cell));
+    }
+    return beats;
+}
+
 PORTABLE bool peaks_tops_box(const struct line *axes, const float *search, int cell, int radius)
 {
-    struct peaks_span a = peaks_span_around(axes[0], cell, radius),
-                      b = peaks_span_around(axes[1], cell, radius);
-    struct peaks_span c = peaks_span_around(axes[2], cell, radius),
-                      d = peaks_span_around(axes[3], cell, radius);
-    float value = search[cell];
-    for (int i = a.first; i < a.end; i++)
-        for (int j = b.first; j < b.end; j++)
-            for (int k = c.first; k < c.end; k++) {
+    struct peaks_span spans[PEAKS_AXES];
+    for (int i = 0; i < PEAKS_AXES; i++)
+        spans[i] = peaks_span_around(axes[i], cell, radius);
+    for (int i = spans[0].first; i < spans[0].end; i++) {
+        for (int j = spans[1].first; j < spans[1].end; j++) {
+            for (int k = spans[2].first; k < spans[2].end; k++) {
                 int row = peaks_offset(axes[0], i) + peaks_offset(axes[1], j) + peaks_offset(axes[2], k);
-                for (int l = d.first; l < d.end; l++) {
-                    int other = row + peaks_offset(axes[3], l);
-                    if (other < cell ? search[other] >= value : search[other] > value)
-                        return false;
-                }
+                if (peaks_span_beats(axes[3], spans[3], row, search, cell))
+                    return false;
             }
+        }
+    }
     return true;
 }
 

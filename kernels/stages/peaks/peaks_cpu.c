@@ -4,7 +4,7 @@
 /* The best keys so far, in descending order. */
 struct best {
     int count, most;
-    uint64_t keys[PEAKS_MOST];
+    uint64_t *keys;
 };
 
 static void best_offer(struct best *best, uint64_t key)
@@ -52,11 +52,12 @@ static void search_tile(const struct peaks *peaks, const float *search, int tile
 
 int maxima_cpu(struct cpu *cpu, const struct stage_call *call)
 {
-    (void)cpu;
     const struct peaks *peaks = peaks_of(call->stage);
     const float *in = cpu_input(call, 0, call->out_range.first);
     float *out = call->out;
-    struct best best = {.most = peaks->kept};
+    struct best best = {0, peaks->kept, cpu_area_reserve(&cpu->scratch, sizeof(uint64_t[PEAKS_MOST]))};
+    if (!best.keys)
+        return -ENOMEM;
     for (int64_t i = 0, searches = peaks_searches(call); i < searches; i++) {
         const float *search = in + lattice_cell_of_items(peaks->searches, call->stage->in.cells, i);
         for (int tile = 0; tile < peaks->tiles; tile++) {
@@ -69,11 +70,12 @@ int maxima_cpu(struct cpu *cpu, const struct stage_call *call)
 
 int merge_cpu(struct cpu *cpu, const struct stage_call *call)
 {
-    (void)cpu;
     const struct peaks *peaks = peaks_of(call->stage);
     const uint64_t *keys = (const uint64_t *)cpu_input(call, 0, call->out_range.first);
     float *out = call->out;
-    struct best best = {.most = peaks->kept};
+    struct best best = {0, peaks->kept, cpu_area_reserve(&cpu->scratch, sizeof(uint64_t[PEAKS_MOST]))};
+    if (!best.keys)
+        return -ENOMEM;
     for (int64_t left = peaks_searches(call); left > 0; left--, keys += peaks->entries) {
         for (int tile = 0; tile < peaks->tiles; tile++) {
             for (int i = tile * peaks->tile; i < peaks_tile_end(peaks, tile); i++)

@@ -7,7 +7,8 @@ extern "C" {
 namespace
 {
 
-constexpr int MOST_THREADS = 512;
+constexpr int THREAD_CELLS = PEAKS_TILE / BLOCK_THREADS;
+constexpr int MERGE_THREADS = 1024;
 constexpr int LOADS = 16; /* that a lane has in flight while it looks for the one strongest cell */
 
 /* Tile `number`, counted through all the searches of a call. */
@@ -22,11 +23,38 @@ struct tile_place {
     }
 };
 
+/* A block's list of keys. Every thread calls each of the functions on it, but for list_add(). */
 extern __shared__ uint64_t listed[];
+__shared__ int listed_count;
 
-/* A bitonic sort in which every exchange puts the larger key first, so that `count` need not be a power of 2.
- */
-__device__ void sort_listed(int count)
+__device__ void list_cut(int count)
+{
+    if (threadIdx.x == 0)
+        listed_count = count;
+    __syncthreads();
+}
+
+__device__ void list_add(uint64_t key)
+{
+    listed[atomicAdd(&listed_count, 1)] = key;
+}
+
+/* With a thread for each key, that key's place is the number of larger ones. */
+__device__ void sort_by_counting(int count)
+{
+    bool has_key = int(threadIdx.x) < count;
+    uint64_t key = has_key ? listed[threadIdx.x] : 0;
+    int larger = 0;
+    for (int i = 0; has_key && i < count; i++)
+        larger += listed[i] > key;
+    __syncthreads();
+    if (has_key)
+        listed[larger] = key;
+    __syncthreads();
+}
+
+/* A bitonic sort in which every exchange puts the larger key first, so that any count will do. */
+__device__ void sort_bitonic(int count)
 {
     for (int size = 2; size < 2 * count; size *= 2) {
         for (int gap = size / 2; gap > 0; gap /= 2) {
@@ -44,51 +72,64 @@ __device__ void sort_listed(int count)
     }
 }
 
-/* The block puts the tile's nonzero key_at(index) in `listed`, in descending order. Returns how many. */
-template <class KeyAt>
-__device__ int list_keys(tile_place at, KeyAt key_at)
+/* Puts the list in descending order, and returns its length, up to `most`. */
+__device__ int list_sort(int most)
 {
-    __shared__ int count;
-    if (threadIdx.x == 0)
-        count = 0;
     __syncthreads();
-    for (int index = at.first + int(threadIdx.x); index < at.end; index += int(blockDim.x))
-        if (uint64_t key = key_at(index))
-            listed[atomicAdd(&count, 1)] = key;
-    __syncthreads();
-    sort_listed(count);
-    return count;
+    int count = listed_count;
+    if (count <= min(int(blockDim.x), BLOCK_THREADS))
+        sort_by_counting(count);
+    else
+        sort_bitonic(count);
+    return min(count, most);
 }
 
-__device__ void write_keys(uint64_t *out, int kept, int count)
+__device__ void list_write(uint64_t *out, int kept, int count)
 {
     for (int i = int(threadIdx.x); i < kept; i += int(blockDim.x))
         out[blockIdx.x * kept + i] = i < count ? listed[i] : 0;
 }
 
-/* A block owns a tile. Only the cells above the threshold look at their neighbours, through the L1 cache.
- * Where those are few, memory limits it; where they are many, instruction issue does. */
-__global__ void __launch_bounds__(MOST_THREADS)
+/* A block owns a tile, and a thread up to THREAD_CELLS of its cells. Looking at a cell's neighbours costs far
+ * more than reading it, so each thread first tries only its strongest cell. The peaks among those set a bar
+ * that few other cells pass. */
+__global__ void __launch_bounds__(BLOCK_THREADS, 4)
     maxima_kernel(const float *__restrict__ in, uint64_t *out, const __grid_constant__ peaks shape,
                   int item_cells)
 {
     tile_place at(shape, blockIdx.x);
     in += lattice_cell_of_items(shape.searches, item_cells, at.search);
-    int count = list_keys(at, [&](int index) {
-        int cell = lattice_cell(shape.cells, index);
-        return in[cell] > shape.threshold && peaks_is_maximum(&shape, in, cell) ? peaks_key(in[cell], cell)
-                                                                                : 0;
-    });
-    write_keys(out, shape.kept, count);
+    auto key_at = [&](int index) {
+        int cell = lattice_cell(shape.cells, min(index, at.end - 1));
+        return in[cell] > shape.threshold && index < at.end ? peaks_key(in[cell], cell) : 0;
+    };
+    auto try_key = [&](uint64_t key) {
+        if (key && peaks_is_maximum(&shape, in, peaks_key_cell(key)))
+            list_add(key);
+    };
+    list_cut(0);
+    uint64_t strongest = 0;
+    for (int index = at.first + int(threadIdx.x); index < at.end; index += 4 * int(blockDim.x))
+        for (int i = 0; i < 4; i++)
+            strongest = max(strongest, key_at(index + i * int(blockDim.x)));
+    try_key(strongest);
+
+    int count = list_sort(shape.kept);
+    uint64_t bar = count == shape.kept ? listed[count - 1] : 0;
+    list_cut(count);
+    for (int index = at.first + int(threadIdx.x); strongest > bar && index < at.end; index += int(blockDim.x))
+        if (uint64_t key = key_at(index); key > bar && key < strongest)
+            try_key(key);
+    list_write(out, shape.kept, list_sort(shape.kept));
 }
 
 /* The same for a count of 1, which needs no neighbours and no list. A warp owns a tile, and walks the lattice
  * without dividing. Memory limits it. */
-__global__ void strongest_kernel(const float *__restrict__ in, uint64_t *out, peaks shape, int item_cells,
-                                 int tiles)
+__global__ void __launch_bounds__(BLOCK_THREADS, 4)
+    strongest_kernel(const float *__restrict__ in, uint64_t *out, peaks shape, int item_cells, int tiles)
 {
-    int number = int(blockIdx.x * (BLOCK_THREADS / WARP) + threadIdx.x / WARP),
-        lane = int(threadIdx.x % WARP);
+    int number = int(blockIdx.x * (BLOCK_THREADS / WARP) + threadIdx.x / WARP);
+    int lane = int(threadIdx.x % WARP);
     if (number >= tiles)
         return;
     tile_place at(shape, number);
@@ -96,8 +137,8 @@ __global__ void strongest_kernel(const float *__restrict__ in, uint64_t *out, pe
     in += lattice_cell_of_items(shape.searches, item_cells, at.search);
     int index = at.first + lane, place = index % cells.run;
     unsigned cell = lattice_cell(cells, index);
-    int advance = lattice_cell(cells, WARP), carry = cells.jump - cells.run * cells.step,
-        places = WARP % cells.run;
+    int advance = lattice_cell(cells, WARP), carry = cells.jump - cells.run * cells.step;
+    int places = WARP % cells.run;
     float best = shape.threshold;
     int best_index = -1;
     for (; index < at.end; index += LOADS * WARP) {
@@ -123,27 +164,29 @@ __global__ void strongest_kernel(const float *__restrict__ in, uint64_t *out, pe
 }
 
 /* A block owns a tile of keys. There are few, so the latency of the sort limits it. */
-__global__ void __launch_bounds__(MOST_THREADS)
+__global__ void __launch_bounds__(MERGE_THREADS)
     merge_kernel(const uint64_t *__restrict__ in, void *out, const __grid_constant__ peaks shape,
                  bool is_last)
 {
     tile_place at(shape, blockIdx.x);
-    int count = list_keys(at, [&](int index) { return in[at.search * shape.entries + index]; });
+    list_cut(0);
+    for (int index = at.first + int(threadIdx.x); index < at.end; index += int(blockDim.x))
+        if (uint64_t key = in[at.search * shape.entries + index])
+            list_add(key);
+    int count = list_sort(shape.kept);
     if (!is_last)
-        return write_keys(static_cast<uint64_t *>(out), shape.kept, count);
+        return list_write(static_cast<uint64_t *>(out), shape.kept, count);
     int fields = 1 + shape.rank, floats = shape.kept * fields;
     for (int i = int(threadIdx.x); i < floats; i += int(blockDim.x))
         static_cast<float *>(out)[at.search * floats + i] =
             peaks_field(&shape, i / fields < count ? listed[i / fields] : 0, i % fields);
 }
 
-/* A thread for each pair of entries, within what a block can have. */
-launch_shape one_block_a_tile(const stage_call &call)
+launch_shape one_block_a_tile(const stage_call &call, int thread_entries, int most_threads)
 {
     const peaks *shape = peaks_of(call.stage);
-    return {peaks_searches(&call) * shape->tiles,
-            int(min64(round_up(divide_up(shape->tile, 2), WARP), MOST_THREADS)),
-            shape->tile * int(sizeof *listed)};
+    int threads = int(min64(round_up(divide_up(shape->tile, thread_entries), WARP), most_threads));
+    return {peaks_searches(&call) * shape->tiles, threads, shape->tile * int(sizeof *listed)};
 }
 
 bool maxima_launch(const cuda_call *fused)
@@ -152,7 +195,7 @@ bool maxima_launch(const cuda_call *fused)
     const peaks &shape = *peaks_of(call.stage);
     auto in = static_cast<const float *>(call.in);
     auto out = static_cast<uint64_t *>(call.out);
-    launch_shape tiles = one_block_a_tile(call);
+    launch_shape tiles = one_block_a_tile(call, THREAD_CELLS, BLOCK_THREADS);
     int item_cells = int(call.stage->in.cells);
     if (shape.count == 1)
         launch<strongest_kernel>(one_thread_each(tiles.blocks * WARP), fused->lane->stream, in, out, shape,
@@ -165,8 +208,9 @@ bool maxima_launch(const cuda_call *fused)
 bool merge_launch(const cuda_call *fused)
 {
     const stage_call &call = fused->call;
-    launch<merge_kernel>(one_block_a_tile(call), fused->lane->stream, static_cast<const uint64_t *>(call.in),
-                         call.out, *peaks_of(call.stage), peaks_is_last(call.stage));
+    launch<merge_kernel>(one_block_a_tile(call, 1, MERGE_THREADS), fused->lane->stream,
+                         static_cast<const uint64_t *>(call.in), call.out, *peaks_of(call.stage),
+                         peaks_is_last(call.stage));
     return true;
 }
 
