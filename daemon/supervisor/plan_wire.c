@@ -87,7 +87,7 @@ static void describe_axes(const struct signal *signal, struct wire_axis *axes)
     for (int i = 0; i < count; i++) {
         const struct axis *axis = i < signal->rank ? &signal->axes[i] : &signal->searched[i - signal->rank];
         axes[i] = describe_axis(axis, (size_t)count * sizeof *axes);
-        if (axis->label.unit == AXIS_HERTZ && strcmp(axis->label.name, "freq") == 0)
+        if (axis->label.unit == AXIS_HERTZ && axis_is_frequency(axis))
             axes[i].origin = origin;
         if (axis->label.unit != AXIS_INDEX)
             origin = 0;

@@ -5,10 +5,15 @@
 #define EVERY_OP(ROW)                                                                                        \
     ROW(op_shift)                                                                                            \
     ROW(op_fir)                                                                                              \
+    ROW(op_iir)                                                                                              \
     ROW(op_resample)                                                                                         \
     ROW(op_decimate)                                                                                         \
     ROW(op_correlate)                                                                                        \
+    ROW(op_hilbert)                                                                                          \
+    ROW(op_delay)                                                                                            \
     ROW(op_fm_demod)                                                                                         \
+    ROW(op_am_demod)                                                                                         \
+    ROW(op_deemphasis)                                                                                       \
     ROW(op_frame)                                                                                            \
     ROW(op_fft)                                                                                              \
     ROW(op_ifft)                                                                                             \
@@ -16,6 +21,10 @@
     ROW(op_psd)                                                                                              \
     ROW(op_channelize)                                                                                       \
     ROW(op_integrate)                                                                                        \
+    ROW(op_select)                                                                                           \
+    ROW(op_reduce)                                                                                           \
+    ROW(op_cfar)                                                                                             \
+    ROW(op_peaks)                                                                                            \
     ROW(op_magnitude)                                                                                        \
     ROW(op_power)                                                                                            \
     ROW(op_real)                                                                                             \

@@ -11,7 +11,12 @@
     ROW(STAGE_SPECTRUM, spectrum)                                                                            \
     ROW(STAGE_TRANSFORM, transform)                                                                          \
     ROW(STAGE_PARTIAL, partial)                                                                              \
-    ROW(STAGE_FOLD, fold)
+    ROW(STAGE_FOLD, fold)                                                                                    \
+    ROW(STAGE_DELAY, delay)                                                                                  \
+    ROW(STAGE_GATHER, gather)                                                                                \
+    ROW(STAGE_CFAR, cfar)                                                                                    \
+    ROW(STAGE_MAXIMA, maxima)                                                                                \
+    ROW(STAGE_MERGE, merge)
 
 #define STAGE_CONSTANT(kind, name) kind,
 
