@@ -5,6 +5,7 @@
 
 #include "kernels/chain/lowering.h"
 #include "kernels/ops/op.h"
+#include "kernels/stages/matrix/matrix.h"
 #include "kernels/stages/polyphase/polyphase.h"
 
 #define MOST_CHANNELS 65536
@@ -132,6 +133,9 @@ static int compile(struct lowering *lowering, struct parsed_chain *chain, struct
             return error->code;
         }
     }
+    /* A covariance that has taken over the start of a sum is explained with the sum. */
+    for (int i = 0; i < chain->count; i++)
+        plan->steps[i].end_stage -= covariance_sums(&lowering->program.stages[plan->steps[i].end_stage - 1]);
     return pack_output(lowering) < 0 ? error->code : make_image(&lowering->program, plan, image);
 }
 
@@ -165,5 +169,6 @@ const struct plan_step *plan_step_of(const struct plan *plan, int stage)
     int i = 0;
     while (i + 1 < plan->step_count && plan->steps[i].end_stage <= stage)
         i++;
-    return &plan->steps[i];
+    /* The size of a covariance is its own doing, even where it is explained with the sum after it. */
+    return &plan->steps[i - covariance_sums(&plan->stages[stage])];
 }

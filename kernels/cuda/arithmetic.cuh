@@ -34,6 +34,11 @@ __device__ inline float2 multiply_add(float weight, float2 x, float2 sum)
     return {fmaf(weight, x.x, sum.x), fmaf(weight, x.y, sum.y)};
 }
 
+__device__ inline float2 multiply_add(float2 weight, float x, float2 sum)
+{
+    return multiply_add(x, weight, sum);
+}
+
 __device__ inline float2 multiply_add(float2 weight, float2 x, float2 sum)
 {
     return multiply_add(weight.y, float2{-x.y, x.x}, multiply_add(weight.x, x, sum));

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "kernels/stages/matrix/matrix.h"
 #include "kernels/stages/program.h"
 
 #define MOST_LEVELS 4
@@ -17,13 +18,35 @@ static struct reach partial_reach(int64_t rows, int64_t block)
 
 /* One block is the least that a shard can hold, so it must stay small in the chain's input and in cells.
  * The first level saves most of the traffic, and may stretch further for it. */
-static int64_t choose_block(const struct program *program, int level, int64_t rows)
+static int64_t most_rows(const struct program *program, int level, struct item row)
 {
     double ratio = slice_ratio((struct slice){.stages = program->stages, .count = program->count});
-    double most = fmin((level == 0 ? 0x1p22 : 0x1p19) * ratio, 0x1p24 / (double)program->item.cells);
+    return (int64_t)fmin((level == 0 ? 0x1p22 : 0x1p19) * ratio, 0x1p24 / (double)row.cells);
+}
+
+static int64_t choose_block(const struct program *program, int level, int64_t rows)
+{
     if (level == MOST_LEVELS || rows <= (level == 0 ? 1 : REDUCE_BLOCK))
         return 1;
-    return (int64_t)fmin(REDUCE_BLOCK, most);
+    return min64(REDUCE_BLOCK, most_rows(program, level, program->item));
+}
+
+static int64_t rows_after(struct reach partial, int64_t rows)
+{
+    return rows == REDUCE_ALL ? rows : partial.per;
+}
+
+/* Makes a covariance just before a sum its first partial stage, so that the products are never written.
+ * Returns the rows that are left of each window. */
+static int64_t sum_in_covariance(struct program *program, struct reduce *reduce)
+{
+    struct stage *last = &program->stages[program->count - 1];
+    int64_t block = min64(covariance_most_rows(last), most_rows(program, 0, last->in));
+    if (reduce->op == REDUCE_MAX || reduce->op == REDUCE_MIN || min64(block, reduce->window) <= 1)
+        return reduce->window;
+    covariance_sum_rows(last, partial_reach(reduce->window, block));
+    reduce->levels++;
+    return rows_after(last->reach, reduce->window);
 }
 
 static struct stage *append(struct program *program, enum stage_kind kind, struct reach reach,
@@ -41,12 +64,12 @@ static struct stage *append(struct program *program, enum stage_kind kind, struc
 int reduce_append(struct program *program, enum reduce_op op, int64_t window)
 {
     struct reduce reduce = {.op = op, .window = window};
-    int64_t rows = window;
+    int64_t rows = sum_in_covariance(program, &reduce);
     for (int64_t block; (block = choose_block(program, reduce.levels, rows)) > 1; reduce.levels++) {
         struct reach reach = partial_reach(rows, block);
         if (!append(program, STAGE_PARTIAL, reach, reduce))
             return program->error->code;
-        rows = rows == REDUCE_ALL ? rows : reach.per;
+        rows = rows_after(reach, rows);
     }
     struct reach reach = {
         .step = rows, .per = 1, .last = rows - 1, .grid = 1, .bias = rows == REDUCE_ALL ? rows - 1 : 0};

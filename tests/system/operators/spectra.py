@@ -7,6 +7,15 @@ from signals import along_time, as_taps, find_axis, noise
 from operators.filters import resample_poly
 
 
+class TimeAxis(tuple):
+    """An axis of consecutive items, which remembers their rate."""
+
+    def __new__(cls, name, rate):
+        axis = super().__new__(cls, (name, None))
+        axis.rate = rate
+        return axis
+
+
 def get_window(window, size):
     if not isinstance(window, str):
         return np.asarray(window, float)
@@ -22,7 +31,7 @@ def frame(s, size, hop=None, center="false", name="frame"):
         y = np.zeros((0, *x.shape[1:], size), x.dtype)
     else:
         y = np.lib.stride_tricks.sliding_window_view(x, size, axis=0)[::hop]
-    return s.then(y, rate=s.rate / hop, axes=[*s.axes, (name, None)])
+    return s.then(y, rate=s.rate / hop, axes=[*s.axes, TimeAxis(name, s.rate)])
 
 
 def fft(s, size=None, axis=None, window="boxcar", shift="false"):
@@ -78,7 +87,7 @@ def channelize(s, size, depth=20, hop=None, taps=None):
     channels = np.fft.fftshift(np.arange(size)) if is_complex else range(size // 2 + 1)
     mixed = (s.x * along_time(np.exp(-2j * np.pi * (k * n % size) / size), s.x) for k in channels)
     y = np.stack([resample_poly(x, 1, hop, h) for x in mixed], -1)
-    made = ("shifted" if is_complex else "real", size, ("frame", None))
+    made = ("shifted" if is_complex else "real", size, TimeAxis("frame", s.rate))
     return s.then(y, np.abs(h).sum(), rate=s.rate / hop, axes=[*s.axes, ("freq", made)])
 
 
@@ -90,7 +99,7 @@ def integrate(s, count, op="mean"):
 
 OPERATORS = {f.__name__: f for f in [frame, fft, ifft, stft, psd, channelize, integrate]}
 
-ARRAYS = {"h33": noise(1, 33, False), "c300": noise(7, 300), "w100": np.hanning(100)}
+ARRAYS = {"h33": noise(1, 33, False), "h190": noise(2, 190, False), "c300": noise(7, 300), "w100": np.hanning(100)}
 
 CHAINS = [
     "frame size=1",
@@ -131,6 +140,9 @@ CHAINS = [
     "channelize size=4 hop=1 taps=@h33",
     "channelize size=32 taps=@c300",
     "channelize size=32 taps=1,2,3",
+    "channelize size=32 taps=@h190",
+    "channelize size=128 depth=5 | magnitude",
+    "channelize size=64 depth=6 | power | integrate count=37 op=max",
     "channelize size=32 depth=8 | power | integrate count=21",
     "channelize size=32 depth=2 | power | integrate count=5 op=min",
     *(f"integrate count={count}" for count in (1, 2, 16, 17, 1000, 5003, "all")),
