@@ -1,5 +1,5 @@
 /* A lane's memory, and its bounded cache of cuFFT plans. They share one work area. */
-#include "kernels/cuda/cuda.h"
+#include "kernels/cuda/lane.h"
 
 cudaError_t cuda_lane_open(struct cuda_lane *lane, int64_t piece_bytes, int priority)
 {
@@ -87,9 +87,15 @@ const struct cuda_fft *cuda_fft_get(struct cuda_lane *lane, int size)
     return lane->ffts;
 }
 
-bool cuda_fft_run(struct cuda_lane *lane, const struct cuda_fft *fft, bool inverse)
+bool cuda_fft_run_between(struct cuda_lane *lane, const struct cuda_fft *fft, const float2 *from, float2 *to,
+                          bool inverse)
 {
     return (!lane->fft_work || cufftSetWorkArea(fft->handle, lane->fft_work) == CUFFT_SUCCESS) &&
-           cufftExecC2C(fft->handle, lane->fft_batch, lane->fft_batch,
-                        inverse ? CUFFT_INVERSE : CUFFT_FORWARD) == CUFFT_SUCCESS;
+           cufftExecC2C(fft->handle, (float2 *)from, to, inverse ? CUFFT_INVERSE : CUFFT_FORWARD) ==
+               CUFFT_SUCCESS;
+}
+
+bool cuda_fft_run(struct cuda_lane *lane, const struct cuda_fft *fft, bool inverse)
+{
+    return cuda_fft_run_between(lane, fft, lane->fft_batch, lane->fft_batch, inverse);
 }

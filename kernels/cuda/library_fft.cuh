@@ -4,6 +4,10 @@
 
 #include "kernels/cuda/ends.cuh"
 
+extern "C" {
+#include "kernels/cuda/lane.h"
+}
+
 constexpr int POINTS_EACH = 4; /* for a thread, so that it has several loads under way */
 
 __device__ inline unsigned batch_point(int i)
@@ -44,21 +48,41 @@ __global__ void scatter_kernel(const __grid_constant__ Lines lines, const float2
             lines.write(first_line + int(at / size), int(at % size), v[i]);
 }
 
-/* `transform(fft, points)` queues the work on each batch. */
+/* Where the lines already lie end to end as cuFFT reads them, and are wanted as it writes them; or NULL. */
+struct plain_ends {
+    const float2 *in;
+    float2 *out;
+};
+
+/* `transform(fft, points, from, to)` queues the work on each batch. cuFFT takes only whole batches, so a
+ * short one is gathered and scattered even at a plain end. */
 template <class Lines, class Transform>
-bool library_fft(const cuda_call &call, const Lines &lines, int64_t count, Transform transform)
+bool library_fft(const cuda_call &call, const Lines &lines, int64_t count, plain_ends ends,
+                 Transform transform)
 {
     cuda_lane *lane = call.lane;
+    float2 *batch = lane->fft_batch;
     const cuda_fft *fft = cuda_fft_get(lane, int(call.call.stage->fft_size));
     for (int64_t first = 0; fft && first < count; first += fft->batch) {
         int points = int(min64(fft->batch, count - first)) * fft->size;
+        bool is_whole = first + fft->batch <= count;
+        const float2 *from = is_whole && ends.in ? ends.in + first * fft->size : batch;
+        float2 *to = is_whole && ends.out ? ends.out + first * fft->size : batch;
         launch_shape grid = one_thread_each(divide_up(points, POINTS_EACH));
-        launch<gather_kernel<Lines>>(grid, lane->stream, lines, lane->fft_batch, int(first), fft->size,
-                                     points);
-        if (!transform(fft, points))
+        if (from == batch)
+            launch<gather_kernel<Lines>>(grid, lane->stream, lines, batch, int(first), fft->size, points);
+        if (!transform(fft, points, from, to))
             return false;
-        launch<scatter_kernel<Lines>>(grid, lane->stream, lines, lane->fft_batch, int(first), fft->size,
-                                      points);
+        if (to == batch)
+            launch<scatter_kernel<Lines>>(grid, lane->stream, lines, batch, int(first), fft->size, points);
     }
     return fft != nullptr;
+}
+
+/* `transform(fft, points)` queues the work on each batch, in lane->fft_batch. */
+template <class Lines, class Transform>
+bool library_fft(const cuda_call &call, const Lines &lines, int64_t count, Transform transform)
+{
+    return library_fft(call, lines, count, plain_ends{},
+                       [&](const cuda_fft *fft, int points, auto...) { return transform(fft, points); });
 }

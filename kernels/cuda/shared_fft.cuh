@@ -57,10 +57,11 @@ __device__ void butterfly(float2 *v)
     }
 }
 
-template <int Log2>
+/* A block holds a multiple of `Lines` lines. */
+template <int Log2, int Lines = 1>
 struct shared_fft {
     static constexpr int SIZE = 1 << Log2, THREADS = SIZE / POINTS, PASSES = (Log2 + 3) / 4;
-    static constexpr int BLOCK = THREADS > 128 ? THREADS : 128, LINES = BLOCK / THREADS;
+    static constexpr int BLOCK = Lines * THREADS > 128 ? Lines *THREADS : 128, LINES = BLOCK / THREADS;
     static constexpr int PITCH = SIZE + SIZE / POINTS, SHARED_BYTES = LINES * PITCH * sizeof(float2);
 
     int t;
