@@ -195,7 +195,8 @@ __device__ void add_powers(reduce_op op, const float2 *v, float *totals, tally *
 
 /* Spectrum, power and the first partial stage in one. A team owns one of a signal's `steps` partial sums,
  * and keeps it in registers while it works through the frames, so only one spectrum in sixteen is ever
- * written. Instruction issue limits it; with more than 768 or 512 threads on a multiprocessor, it spills. */
+ * written. Instruction issue limits it. The bounds leave it the registers that it needs, where a block can.
+ */
 template <int Log2, int Frames, int Block = shared_fft<Log2, Frames>::BLOCK>
 __global__ void __launch_bounds__(Block, ((Frames > 1 ? 768 : 512) + Block - 1) / Block)
     summed_power_kernel(const __grid_constant__ frame_source frames, sink out, int steps, int teams,
