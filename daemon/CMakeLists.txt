@@ -1,5 +1,5 @@
-pkg_check_modules(YAML REQUIRED IMPORTED_TARGET GLOBAL yaml-0.1)
-pkg_check_modules(SERVICE REQUIRED IMPORTED_TARGET GLOBAL libuv libsystemd)
+gpudsp_require(YAML yaml-0.1)
+gpudsp_require(SERVICE libuv libsystemd jansson)
 
 add_library(schedule STATIC schedule/job.c schedule/layout.c schedule/scheduler.c)
 target_link_libraries(schedule PUBLIC kernels)
@@ -12,7 +12,7 @@ add_library(supervisor STATIC
     supervisor/listener.c supervisor/log.c supervisor/metrics.c supervisor/plan_cache.c supervisor/plan_wire.c
     supervisor/plans.c supervisor/pool.c supervisor/query.c supervisor/quota.c supervisor/service.c
     supervisor/status.c)
-target_link_libraries(supervisor PUBLIC config schedule wire PkgConfig::SERVICE PkgConfig::JANSSON)
+target_link_libraries(supervisor PUBLIC config schedule wire PkgConfig::SERVICE)
 add_executable(gpudspd supervisor/main.c)
 target_link_libraries(gpudspd PRIVATE supervisor)
 install(TARGETS gpudspd RUNTIME DESTINATION bin)
@@ -35,7 +35,7 @@ add_helper(gpudsp-worker-cpu worker/cpu_main.c cpu_device)
 
 if(GPUDSP_CUDA)
     add_library(cuda_gpus STATIC worker/cuda_gpus.c)
-    pkg_check_modules(NUMA REQUIRED IMPORTED_TARGET GLOBAL numa)
+    gpudsp_require(NUMA numa)
     target_link_libraries(cuda_gpus PUBLIC base CUDA::cudart_static PkgConfig::NUMA)
     add_library(cuda_device STATIC worker/cuda_device.c worker/cuda_pinning.c)
     target_link_libraries(cuda_device PUBLIC worker kernels_cuda cuda_gpus)

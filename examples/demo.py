@@ -1,4 +1,4 @@
-"""Makes up an RTL-SDR recording with three FM stations, and has gpudsp find them and listen to each."""
+"""Makes up an RTL-SDR recording of three FM stations. gpudsp finds them, listens to each, and draws a waterfall."""
 
 import json
 import os
@@ -23,21 +23,27 @@ def record(path: Path) -> None:
     rng = np.random.default_rng(0)
     x = 0.03 * (rng.standard_normal(len(t)) + 1j * rng.standard_normal(len(t)))
     for offset, tone in STATIONS.items():
-        x += 0.2 * np.exp(2j * np.pi * offset * t + 1j * 40_000 / tone * np.sin(2 * np.pi * tone * t))
+        deviation = 30_000 + 20_000 * np.sin(2 * np.pi * t * (tone / 1000) ** 0.5)  # it grows louder and softer
+        x += 0.2 * np.exp(2j * np.pi * offset * t + 1j * deviation / tone * np.sin(2 * np.pi * tone * t))
+    x += 0.012 * np.exp(2j * np.pi * (-450_000 * t + 500_000 * (t % 1) ** 2 / 2))  # and a faint sweep
     (x.view(float) * 128 + 128.5).astype(np.uint8).tofile(path)
 
 
-def run(chain: str) -> NDArray[np.float32]:
-    command = ["gpudsp", "run", "--format", "cu8", "--rate", "2.4M", chain, "radio.cu8", "out.npy"]
+def run(*arguments: str) -> None:
+    command = ["gpudsp", "run", "--rate", "2.4M", *arguments]
     print("\n$", shlex.join(command), flush=True)
     subprocess.run(command, check=True)
+
+
+def first_row(chain: str) -> NDArray[np.float32]:
+    run(chain, "radio.cu8", "out.npy")
     row: NDArray[np.float32] = np.load("out.npy")[0]
     return row
 
 
 def survey() -> list[int]:
     """Draws the spectrum, and returns the middle of each stretch that stands above the noise."""
-    levels = run(f"psd size={BINS} | db")
+    levels = first_row(f"psd size={BINS} | db")
     floor = float(np.median(levels))
     for row in range(30, 0, -5):
         print(f"{floor + row:5.0f} dB/Hz |" + "".join("#" if level > floor + row else " " for level in levels))
@@ -46,19 +52,22 @@ def survey() -> list[int]:
     return [round(((low + high + 1) / 2 - BINS / 2) * RATE / BINS) for low, high in edges]
 
 
-def demonstrate() -> None:
+def demonstrate(picture: Path) -> None:
     status = json.loads(subprocess.check_output(["gpudsp", "status", "--json"]))
     print("\nWorkers:", ", ".join(device["id"] for device in status["devices"]))
     heard = {}
     for offset in survey():
         audio = f"shift freq={-offset / 1000:g}k | decimate factor=10 | fm_demod deviation=75k | resample rate=48k"
-        heard[offset] = int(np.argmax(run(f"{audio} | psd size={AUDIO_BINS}"))) * 48_000 // AUDIO_BINS
+        heard[offset] = int(np.argmax(first_row(f"{audio} | psd size={AUDIO_BINS}"))) * 48_000 // AUDIO_BINS
         print(f"The station at {offset / 1000:+.0f} kHz is playing {heard[offset]} Hz.")
     if heard != STATIONS:
         raise SystemExit(f"That is wrong: the recording holds {STATIONS}.")
+    run("--center", "98.5M", "psd size=1024 average=16", "radio.cu8", str(picture))
+    print(f"Its waterfall is in {picture}.")
 
 
 def main() -> None:
+    picture = Path("waterfall.png").resolve()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         socket = Path(folder, "socket")
@@ -68,7 +77,7 @@ def main() -> None:
                 record(Path("radio.cu8"))
                 while not socket.exists() and daemon.poll() is None:
                     time.sleep(0.01)
-                demonstrate()
+                demonstrate(picture)
             finally:
                 daemon.terminate()
 

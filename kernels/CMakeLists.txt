@@ -2,13 +2,14 @@
 add_library(kernels STATIC
     chain/args.c chain/explain.c chain/lowering.c chain/parse.c chain/plan.c chain/ratio.c chain/signal.c chain/values.c
     design/biquads.c design/butterworth.c design/dft.c design/firwin.c design/window.c
-    ops/cfar.c ops/channelize.c ops/correlate.c ops/delay.c ops/fft.c ops/filtering.c ops/fir.c ops/fm_demod.c
-    ops/frame.c ops/framing.c ops/hilbert.c ops/iir.c ops/integrate.c ops/peaks.c ops/pointwise.c ops/psd.c
-    ops/reduce.c ops/resample.c ops/select.c ops/shift.c ops/stft.c ops/table.c
+    ops/cfar.c ops/channelize.c ops/correlate.c ops/covariance.c ops/delay.c ops/fft.c ops/filtering.c ops/fir.c
+    ops/fm_demod.c ops/frame.c ops/framing.c ops/hilbert.c ops/iir.c ops/integrate.c ops/mel.c ops/mix.c
+    ops/peaks.c ops/pointwise.c ops/psd.c ops/reduce.c ops/resample.c ops/select.c ops/shift.c ops/stft.c
+    ops/table.c
     stages/format.c stages/program.c stages/reach.c stages/slice.c)
 target_link_libraries(kernels PUBLIC base m)
 
-pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET GLOBAL fftw3f)
+gpudsp_require(FFTW fftw3f)
 add_library(kernels_cpu STATIC cpu/cpu.c cpu/fft.c)
 target_link_libraries(kernels_cpu PUBLIC kernels PkgConfig::FFTW)
 
@@ -18,7 +19,7 @@ if(GPUDSP_CUDA)
     target_link_libraries(kernels_cuda PUBLIC kernels CUDA::cudart_static CUDA::cufft)
 endif()
 
-foreach(stage cfar convolve delay discriminate frame gather map peaks polyphase reduce spectrum transform)
+foreach(stage cfar convolve delay discriminate frame gather map matrix peaks polyphase reduce spectrum transform)
     target_sources(kernels PRIVATE stages/${stage}/${stage}.c)
     target_sources(kernels_cpu PRIVATE stages/${stage}/${stage}_cpu.c)
     if(GPUDSP_CUDA)

@@ -1,5 +1,4 @@
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
-pkg_check_modules(FILES REQUIRED IMPORTED_TARGET GLOBAL sndfile libarchive cairo)
+gpudsp_require(FILES jansson sndfile libarchive cairo)
 
 add_library(cli STATIC
     bench.c explain.c many.c options.c probe.c pump.c run.c say.c session.c share.c status.c transfer.c
@@ -8,7 +7,7 @@ add_library(cli STATIC
     out/csv_out.c out/npy_out.c out/output.c out/part.c out/png_out.c out/sigmf_describe.c out/sigmf_out.c
     out/sound_out.c out/writers.c
     picture/canvas.c picture/figure.c picture/raster.c picture/ruler.c)
-target_link_libraries(cli PUBLIC gpudsp_static base PkgConfig::JANSSON PkgConfig::FILES Threads::Threads m)
+target_link_libraries(cli PUBLIC gpudsp_static base PkgConfig::FILES Threads::Threads m)
 
 add_executable(gpudsp main.c)
 target_link_libraries(gpudsp PRIVATE cli)

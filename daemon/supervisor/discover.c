@@ -11,6 +11,7 @@
 #include "base/io.h"
 
 #define LIST_TIMEOUT_MS 60000
+#define LOADER_FAILED 127
 #define NVIDIA_VENDOR 0x10de
 #define DISPLAY_CLASS 0x03
 
@@ -20,7 +21,7 @@ struct listing {
     uv_timer_t timer;
     char text[16384];
     size_t bytes;
-    bool exited, succeeded, output_ended;
+    bool exited, succeeded, lacks_library, output_ended;
 };
 
 static void stop_if_done(struct listing *listing)
@@ -34,6 +35,7 @@ static void on_exit_of_list(uv_process_t *process, int64_t status, int signal)
     struct listing *listing = CONTAINER_OF(process, struct listing, process);
     listing->exited = true;
     listing->succeeded = status == 0 && signal == 0;
+    listing->lacks_library = status == LOADER_FAILED;
     stop_if_done(listing);
 }
 
@@ -77,7 +79,7 @@ static void run_list(struct listing *listing, char *program)
     uv_stdio_container_t files[] = {
         {.flags = UV_IGNORE},
         {.flags = UV_CREATE_PIPE | UV_WRITABLE_PIPE, .data.stream = (uv_stream_t *)&listing->output},
-        {.flags = UV_INHERIT_FD, .data.fd = STDERR_FILENO}};
+        {.flags = UV_IGNORE}};
     uv_process_options_t options = {.exit_cb = on_exit_of_list,
                                     .file = program,
                                     .args = (char *[]){program, "--list", NULL},
@@ -93,6 +95,9 @@ static void run_list(struct listing *listing, char *program)
         uv_timer_start(&listing->timer, on_timeout, LIST_TIMEOUT_MS, 0);
         uv_run(&loop, UV_RUN_DEFAULT);
     }
+    if (listing->lacks_library)
+        snprintf(listing->text, sizeof listing->text,
+                 "a library that gpudsp-worker-cuda needs, such as cuFFT, is not installed");
     uv_close((uv_handle_t *)&listing->process, NULL);
     uv_close((uv_handle_t *)&listing->output, NULL);
     uv_close((uv_handle_t *)&listing->timer, NULL);

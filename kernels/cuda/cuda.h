@@ -101,6 +101,10 @@ void cuda_fft_clear(struct cuda_lane *lane);
 /* Transforms lane->fft_batch in place. */
 bool cuda_fft_run(struct cuda_lane *lane, const struct cuda_fft *fft, bool inverse);
 
+/* The same for a whole batch that lies elsewhere. `from` is kept, unless it is `to`. */
+bool cuda_fft_run_between(struct cuda_lane *lane, const struct cuda_fft *fft, const float2 *from, float2 *to,
+                          bool inverse);
+
 /* Copies with a kernel, which unlike the copy engines heeds its stream's priority. Both ends are aligned to
  * 16 bytes, and have room for `bytes` rounded up to that. */
 void cuda_copy(void *to, const void *from, int64_t bytes, cudaStream_t stream);

@@ -1,5 +1,5 @@
 /* A lane's memory, and its bounded cache of cuFFT plans. They share one work area. */
-#include "kernels/cuda/lane.h"
+#include "kernels/cuda/cuda.h"
 
 cudaError_t cuda_lane_open(struct cuda_lane *lane, int64_t piece_bytes, int priority)
 {

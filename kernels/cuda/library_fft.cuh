@@ -5,7 +5,7 @@
 #include "kernels/cuda/ends.cuh"
 
 extern "C" {
-#include "kernels/cuda/lane.h"
+#include "kernels/cuda/cuda.h"
 }
 
 constexpr int POINTS_EACH = 4; /* for a thread, so that it has several loads under way */

@@ -1,7 +1,5 @@
 #include "kernels/ops/integrate.h"
 
-#include "kernels/stages/reduce/reduce.h"
-
 #define MOST_WINDOW ((int64_t)1 << 32)
 
 int integrate_read_window(struct lowering *lowering, const char *key, int64_t *window)
@@ -16,18 +14,24 @@ int integrate_read_window(struct lowering *lowering, const char *key, int64_t *w
     return -EINVAL;
 }
 
-static int integrate_lower(struct lowering *lowering)
+int integrate_read_op(struct lowering *lowering, enum reduce_op *op)
 {
     static const char *const ops[] = {
         [REDUCE_MEAN] = "mean", [REDUCE_SUM] = "sum", [REDUCE_MAX] = "max", [REDUCE_MIN] = "min", NULL};
-    int64_t window;
-    int op;
-    if (integrate_read_window(lowering, "count", &window) < 0 || arg_choice(lowering, "op", ops, &op) < 0)
+    int index;
+    if (arg_choice(lowering, "op", ops, &index) < 0)
         return -EINVAL;
-    if ((op == REDUCE_MAX || op == REDUCE_MIN) && lowering_is_complex(lowering))
-        return lowering_fail(lowering, "complex values have no %s; put 'magnitude' or 'power' first",
-                             ops[op]);
-    return reduce_append(&lowering->program, (enum reduce_op)op, window);
+    *op = (enum reduce_op)index;
+    return *op == REDUCE_MAX || *op == REDUCE_MIN ? lowering_need_real(lowering, ops[index]) : 0;
+}
+
+static int integrate_lower(struct lowering *lowering)
+{
+    int64_t window;
+    enum reduce_op op;
+    if (integrate_read_window(lowering, "count", &window) < 0 || integrate_read_op(lowering, &op) < 0)
+        return -EINVAL;
+    return reduce_append(&lowering->program, op, window);
 }
 
 static const struct op_param integrate_params[] = {

@@ -1,6 +1,10 @@
 #pragma once
 
 #include "kernels/ops/op.h"
+#include "kernels/stages/reduce/reduce.h"
 
 /* Reads the length of a reduction's window: a count, or `all`. */
 int integrate_read_window(struct lowering *lowering, const char *key, int64_t *window);
+
+/* Reads the argument op, which must suit the signal. */
+int integrate_read_op(struct lowering *lowering, enum reduce_op *op);

@@ -1,18 +1,16 @@
-#include "kernels/ops/op.h"
+#include "kernels/ops/integrate.h"
 #include "kernels/stages/gather/gather.h"
 
 static int reduce_lower(struct lowering *lowering)
 {
-    static const char *const ops[] = {
-        [REDUCE_MEAN] = "mean", [REDUCE_SUM] = "sum", [REDUCE_MAX] = "max", [REDUCE_MIN] = "min", NULL};
     struct signal *signal = &lowering->signal;
-    int which, op;
-    if (arg_axis(lowering, "axis", &which) < 0 || arg_choice(lowering, "op", ops, &op) < 0 ||
-        ((op == REDUCE_MAX || op == REDUCE_MIN) && lowering_need_real(lowering, ops[op]) < 0))
+    enum reduce_op op;
+    int which;
+    if (arg_axis(lowering, "axis", &which) < 0 || integrate_read_op(lowering, &op) < 0)
         return -EINVAL;
     int64_t length = signal->axes[which].length, stride = signal_stride(signal, which);
     signal_remove_axis(signal, which);
-    return gather_append_reduction(&lowering->program, length, stride, (enum reduce_op)op);
+    return gather_append_reduction(&lowering->program, length, stride, op);
 }
 
 static const struct op_param reduce_params[] = {

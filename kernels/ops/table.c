@@ -23,6 +23,9 @@
     ROW(op_integrate)                                                                                        \
     ROW(op_select)                                                                                           \
     ROW(op_reduce)                                                                                           \
+    ROW(op_mix)                                                                                              \
+    ROW(op_mel)                                                                                              \
+    ROW(op_covariance)                                                                                       \
     ROW(op_cfar)                                                                                             \
     ROW(op_peaks)                                                                                            \
     ROW(op_magnitude)                                                                                        \

@@ -14,6 +14,8 @@
     ROW(STAGE_FOLD, fold)                                                                                    \
     ROW(STAGE_DELAY, delay)                                                                                  \
     ROW(STAGE_GATHER, gather)                                                                                \
+    ROW(STAGE_MIX, mix)                                                                                      \
+    ROW(STAGE_COVARIANCE, covariance)                                                                        \
     ROW(STAGE_CFAR, cfar)                                                                                    \
     ROW(STAGE_MAXIMA, maxima)                                                                                \
     ROW(STAGE_MERGE, merge)

@@ -11,17 +11,20 @@ from pathlib import Path
 def main():
     has_gpu = shutil.which("nvidia-smi") is not None
     os.environ.setdefault("GPUDSP_TEST_DEVICE", "cuda:0" if has_gpu else "cpu")
-    sys.path.append(str(Path(__file__).resolve().parents[1] / "system"))
-    throughput, service = importlib.import_module("throughput"), importlib.import_module("service")
+    root = Path(__file__).resolve().parents[2]
+    sys.path[1:1] = [str(root / "tests/system"), str(root / "client/python")]
+    throughput, service, jobs = map(importlib.import_module, ("throughput", "service", "jobs"))
 
     on_gpu = [
         throughput.table,
+        jobs.jobs,
         throughput.overlap,
         throughput.sweep,
         service.small,
         service.records,
         service.start,
         service.file,
+        service.python,
     ]
     on_cpu = [throughput.cpu, service.loop, service.live, service.pipe]
     parts = {part.__name__: part for part in on_gpu * has_gpu + on_cpu}

@@ -64,30 +64,35 @@ def on_device_seconds(workload, x):
     return min(median_seconds(waited(lambda way=way: way(x)), 3) for way in ways)
 
 
-def tuned_seconds(workload, x):
-    """Pinned buffers, three streams, and the best routine and chunk size. Chunks do not overlap, which
-    gives wrong edges and favours it."""
+def streamed_seconds(way, pinned, size):
+    """Over three streams, in chunks of `size` bytes that do not overlap, which gives wrong edges and favours it."""
+    streams = [cp.cuda.Stream(non_blocking=True) for _ in range(STREAMS)]
+    chunks = pinned.reshape(pinned.nbytes // size, -1)
+    model = way(cp.asarray(chunks[0]))
+    results = cupyx.empty_pinned((len(chunks), *model.shape), model.dtype)
+
+    def run():
+        for i, chunk in enumerate(chunks):
+            with streams[i % STREAMS]:
+                on_device = cp.empty(chunk.shape, chunk.dtype)
+                on_device.set(chunk, streams[i % STREAMS])
+                way(on_device).get(streams[i % STREAMS], out=results[i], blocking=False)
+
+    return median_seconds(waited(run), 3)
+
+
+def best_seconds(ways, x, sizes):
+    """From pinned memory, with the best routine and chunk size."""
     pinned = cupyx.empty_like_pinned(x)
     pinned[:] = x
-    streams = [cp.cuda.Stream(non_blocking=True) for _ in range(STREAMS)]
-    best = np.inf
-    for way in Tuned(cp, cp.fft, cupyx.scipy.signal).ways(workload):
-        for size in CHUNKS:
-            chunks = pinned.reshape(x.nbytes // size, -1)
-            model = way(cp.asarray(chunks[0]))
-            results = cupyx.empty_pinned((len(chunks), *model.shape), model.dtype)
-
-            def run(way=way, chunks=chunks, results=results):
-                for i, chunk in enumerate(chunks):
-                    with streams[i % STREAMS]:
-                        on_device = cp.empty(chunk.shape, chunk.dtype)
-                        on_device.set(chunk, streams[i % STREAMS])
-                        way(on_device).get(streams[i % STREAMS], out=results[i], blocking=False)
-
-            best = min(best, median_seconds(waited(run), 3))
+    best = min(streamed_seconds(way, pinned, size) for way in ways for size in sizes)
     cp.get_default_memory_pool().free_all_blocks()
     cp.fft.config.get_plan_cache().clear()
     return best
+
+
+def tuned_seconds(workload, x):
+    return best_seconds(Tuned(cp, cp.fft, cupyx.scipy.signal).ways(workload), x, CHUNKS)
 
 
 def small_fft_seconds():

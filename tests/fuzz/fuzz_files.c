@@ -1,8 +1,39 @@
-/* The CLI's readers of .npy headers and of numbers in text. */
+/* The readers that we wrote: .npy headers, numbers in text, SigMF metadata and the lengths of WAV files. */
 #include "tests/fuzz/fuzz.h"
 
+#include <unistd.h>
+
+#include "base/memfd.h"
 #include "client/cli/files/npy.h"
 #include "client/cli/files/numbers.h"
+#include "client/cli/in/sigmf_meta.h"
+#include "client/cli/in/wav_length.h"
+
+static void read_sigmf(const char *text, size_t size)
+{
+    struct sigmf_meta meta;
+    struct error error;
+    int64_t next;
+    if (sigmf_meta_parse(text, size, &meta, &error) == 0 &&
+        (sigmf_meta_skipped(&meta, 1, &next) < 0 || next <= 1))
+        abort();
+    sigmf_meta_release(&meta);
+}
+
+static void measure_wav(const uint8_t *data, size_t size)
+{
+    struct error error;
+    struct wav_length length;
+    const uint8_t *chunk = memmem(data, size, "data", 4);
+    int fd = chunk ? memfd_from_bytes(data, size, &error) : -1;
+    if (fd < 0)
+        return;
+    int64_t offset = chunk - data + (*data == 'r' ? 24 : 8);
+    if (wav_length_find(fd, offset, (int64_t)size, &length) &&
+        (length.bytes < 0 || offset + length.bytes > (int64_t)size))
+        abort();
+    close(fd);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -11,6 +42,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct numbers numbers;
     struct error error;
     npy_parse_dictionary(text, &npy, &error);
+    read_sigmf(text, size);
+    measure_wav(data, size);
     numbers_parse(text, size, &numbers, &error);
     free(numbers.values);
     free(text);

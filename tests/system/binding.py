@@ -4,81 +4,25 @@ import ctypes as c
 import json
 
 import numpy as np
-from processes import PREFIX
+from gpudsp.native import (
+    ENDED,
+    I64,
+    POINTER,
+    READABLE,
+    SIZE,
+    WRITABLE,
+    Array,
+    Input,
+    Job,
+    Options,
+    Region,
+    Result,
+    Sizes,
+    load,
+)
+from processes import LIBRARY
 
-lib = c.CDLL(str(next(PREFIX.glob("lib*/**/libgpudsp.so.1"))))
-WRITABLE, READABLE, ENDED = 1, 2, 4
-I64, SIZE, POINTER, TEXT = c.c_int64, c.c_size_t, c.c_void_p, c.c_char_p
-
-
-def fields(**types):
-    return list(types.items())
-
-
-class Sized(c.Structure):
-    def __init__(self, **values):
-        super().__init__(size=c.sizeof(self), **values)
-
-
-class Options(Sized):
-    _fields_ = fields(size=SIZE, socket=TEXT, daemon=TEXT, flags=c.c_uint)
-
-
-class Array(Sized):
-    _fields_ = fields(size=SIZE, name=TEXT, values=POINTER, is_complex=c.c_int, rank=c.c_int, shape=I64 * 4)
-
-
-class Input(Sized):
-    _fields_ = fields(size=SIZE, format=TEXT, out_format=TEXT, rate=c.c_double, center=c.c_double) + fields(
-        channels=c.c_int, channel_axis=c.c_int, arrays=POINTER, array_count=SIZE
-    )
-
-
-class Info(c.Structure):
-    _fields_ = (
-        fields(input_format=TEXT, input_item_bytes=SIZE, input_rate=c.c_double, output_format=TEXT)
-        + fields(output_item_bytes=SIZE, output_rate=c.c_double, output_center=c.c_double, output_unit=TEXT)
-        + fields(output_rank=c.c_int, look_ahead=I64, chain=TEXT, input_center=c.c_double)
-        + fields(output_per_input=c.c_double, searched_rank=c.c_int)
-    )
-
-
-class Axis(c.Structure):
-    _fields_ = fields(name=TEXT, unit=TEXT, length=I64, origin=c.c_double)
-
-
-class Region(c.Structure):
-    _fields_ = fields(buffer=POINTER, offset=SIZE, bytes=SIZE)
-
-
-class Job(Sized):
-    _fields_ = fields(
-        size=SIZE, plan=POINTER, length=I64, records=I64, input=Region, output=Region, tag=c.c_uint64
-    ) + fields(priority=c.c_int, output_first=I64, output_count=I64, input_first=I64, input_count=I64)
-
-
-class Sizes(Sized):
-    _fields_ = fields(size=SIZE, output_length=I64, output_count=I64, input_first=I64, input_count=I64) + fields(
-        least_input_ring=SIZE, least_output_ring=SIZE, best_input_ring=SIZE, best_output_ring=SIZE
-    )
-
-
-class Result(Sized):
-    _fields_ = fields(size=SIZE, tag=c.c_uint64, status=c.c_int, underflow=c.c_int, items=I64, clipped=I64) + fields(
-        non_finite=I64, message=c.c_char * 512
-    )
-
-
-for name, result in {
-    "error": TEXT,
-    "buffer_data": POINTER,
-    "plan_info": c.POINTER(Info),
-    "plan_axis": c.POINTER(Axis),
-    "plan_output_length": I64,
-    "stream_reserve": I64,
-    "stream_peek": I64,
-}.items():
-    getattr(lib, f"gpudsp_{name}").restype = result
+lib = load(LIBRARY)
 
 
 class Error(Exception):

@@ -18,6 +18,7 @@ DEVICE = os.environ.get("GPUDSP_TEST_DEVICE", "cpu")
 KIND = DEVICE.split(":")[0]
 GPUDSP = PREFIX / "bin/gpudsp"
 GPUDSPD = PREFIX / "bin/gpudspd"
+LIBRARY = next(PREFIX.glob("lib*/**/libgpudsp.so.1"))
 TEST_PROGRAMS = PREFIX / "libexec/gpudsp-tests"
 SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
 PATIENCE = 120

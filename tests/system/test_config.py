@@ -102,9 +102,10 @@ TAKERS = {
 @pytest.mark.parametrize("name", TAKERS)
 def test_past_a_limit_comes_a_refusal_that_names_it(name, scope):
     limit, take = TAKERS[name]
-    with Daemon(limits={"per_user": {name: limit}} if scope else {name: limit}) as daemon, Client(
-        daemon.socket
-    ) as client:
+    with (
+        Daemon(limits={"per_user": {name: limit}} if scope else {name: limit}) as daemon,
+        Client(daemon.socket) as client,
+    ):
         held = [take(daemon, client), take(daemon, client)]
         with pytest.raises(Error, match=f"limits.{scope}{name}: ") as caught:
             take(daemon, client)

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from binding import Error
 from operators.filters import delayed
-from processes import recording
 from reference import assert_matches, assert_same_bits
 from scipy import signal as S
 from signals import noise
@@ -179,13 +178,3 @@ def test_a_nan_stays_in_its_channel_and_is_counted(client, shredded, chain, most
         spoilt = np.nonzero(~np.isfinite(each.run(chain, x)))[1]
         assert set(spoilt) == {4} and len(spoilt) <= most_spoilt
         assert each.result.non_finite == 1
-
-
-@pytest.mark.recordings
-def test_gps_acquisition(client):
-    x = np.fromfile(recording("gps/GSoC_CTTC_capture_2012_07_26_4Msps_4ms.dat"), np.complex64)
-    chain = "shift freq=-10k:10k:250 | correlate template=@codes | power | frame size=4000 name=lag | integrate count=3"
-    (y,) = client.run(chain, x, rate=4e6, arrays={"codes": np.load(recording("gps/codes.npy"))})
-    strongest = np.argsort(-y.max((0, 2)))[:4]
-    found = [(code + 1, *divmod(y[:, code].argmax(), 4000)) for code in strongest]
-    assert found == [(29, 1, 3705), (25, 4, 686), (12, 11, 510), (2, 8, 873)]

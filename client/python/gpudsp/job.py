@@ -1,0 +1,60 @@
+"""Batches that run while the caller does something else."""
+
+import asyncio
+import ctypes as c
+from collections.abc import Generator
+from typing import Any
+
+from numpy.typing import NDArray
+
+from . import native
+from .connection import Connection
+from .errors import check, check_result
+from .result import Signal
+
+
+class Job:
+    """From `Plan.submit`. Leave its input and output alone until it is done. It can be awaited."""
+
+    def __init__(self, connection: Connection, job: native.Job, source: NDArray[Any], target: Signal) -> None:
+        self._connection, self._source, self._target = connection, source, target
+        self._result: native.Result | None = None
+        with connection as lib:
+            self._tag = job.tag = connection.last_tag = connection.last_tag + 1
+            connection.batches[job.tag] = self._end
+            status = lib.gpudsp_submit(c.byref(job), 1)
+            if status < 0:
+                del connection.batches[job.tag]
+            check(status)
+
+    def _end(self, result: native.Result) -> None:
+        self._result = result
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Whether it ended within `timeout` seconds."""
+        return self._result is not None or self._connection.wait_until(lambda: self._result is not None, timeout)
+
+    def done(self) -> bool:
+        return self.wait(0)
+
+    def result(self, timeout: float | None = None) -> Signal:
+        """Waits for the output. Raises the job's error, or TimeoutError."""
+        if not self.wait(timeout) or self._result is None:
+            raise TimeoutError(f"the job did not end in {timeout} s")
+        check_result(self._result)
+        return self._target
+
+    def cancel(self) -> None:
+        """Ends it early, and waits until no device is using its arrays."""
+        if self._result is None:
+            with self._connection as lib:
+                lib.gpudsp_cancel(self._connection.handle, self._tag)
+            self.wait()
+
+    def __await__(self) -> Generator[Any, None, Signal]:
+        try:
+            yield from asyncio.to_thread(self.wait).__await__()
+        except asyncio.CancelledError:
+            self.cancel()
+            raise
+        return self.result()

@@ -1,0 +1,91 @@
+"""Results: arrays that know what their numbers mean."""
+
+from dataclasses import dataclass, field
+from typing import Any, SupportsIndex
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """One axis of an item. Frequencies include the centre frequency, where they refer to one."""
+
+    name: str
+    unit: str  # "Hz", "s", "cycles/sample" or ""
+    coordinates: NDArray[np.float64] = field(repr=False)
+
+    def __len__(self) -> int:
+        return len(self.coordinates)
+
+
+@dataclass(frozen=True, eq=False)
+class Description:
+    """What a plan gives."""
+
+    rate: float | None  # items a second, if that is known and a record gives more than one
+    center: float  # the frequency that 0 Hz stands for
+    unit: str  # "amplitude", "power", "power/Hz", "dB" or "rad"
+    axes: tuple[Axis, ...]
+    searched: tuple[Axis, ...]  # after `peaks`: the axes that a peak's indices refer to
+    dtype: np.dtype[Any]
+    item_shape: tuple[int, ...]  # with a last axis of 2 for complex integers
+
+
+class Signal(np.ndarray[Any, np.dtype[Any]]):
+    """An array of the shape [record,] time, *item.
+
+    Slices of it, and the results of arithmetic on it, are plain arrays, since the labels would no longer fit.
+    """
+
+    _description: Description
+    _time_axis: int
+    _first: int
+
+    @classmethod
+    def _label(cls, array: NDArray[Any], description: Description, first: int = 0) -> "Signal":
+        signal = array.view(cls)
+        signal._description, signal._first = description, first
+        signal._time_axis = array.ndim - len(description.item_shape) - 1
+        return signal
+
+    @property
+    def description(self) -> Description:
+        if not hasattr(self, "_description"):
+            raise AttributeError("this array was derived from a result, and only the result itself has labels")
+        return self._description
+
+    @property
+    def rate(self) -> float | None:
+        return self.description.rate
+
+    @property
+    def center(self) -> float:
+        return self.description.center
+
+    @property
+    def unit(self) -> str:
+        return self.description.unit
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        return self.description.axes
+
+    @property
+    def coords(self) -> dict[str, NDArray[np.float64]]:
+        """By name: `time` (seconds, or items if there is no rate), an item's axes, and any that `peaks` searched."""
+        description = self.description
+        times = (self._first + np.arange(self.shape[self._time_axis], dtype=np.float64)) / (description.rate or 1)
+        return {"time": times} | {axis.name: axis.coordinates for axis in description.axes + description.searched}
+
+    def __getitem__(self, key: Any) -> Any:  # noqa: ANN401
+        return self.view(np.ndarray)[key]
+
+    def __array_wrap__(self, array: NDArray[Any], context: object = None, return_scalar: bool = False) -> Any:  # noqa: ANN401
+        return array if array is self else np.asarray(array)[()] if array.ndim == 0 else np.asarray(array)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:  # noqa: ANN401
+        """Labels survive pickling, and so a trip through multiprocessing."""
+        if not hasattr(self, "_description"):
+            return np.asarray(self).__reduce_ex__(protocol)
+        return Signal._label, (np.asarray(self), self._description, self._first)

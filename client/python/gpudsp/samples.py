@@ -1,0 +1,103 @@
+"""Between NumPy's types and shapes, and gpudsp's formats and items."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from .errors import InputError
+
+AXES = ("record", "time", "channel")
+PLAUSIBLE_CHANNELS = 64
+FORMAT = re.compile(r"([cr])([fisu])(8|16|32|64)(_le|_be)?")
+
+
+def format_of(kind: DTypeLike) -> str:
+    """The name of a format, which may be given as a NumPy type."""
+    if isinstance(kind, str) and kind[:1].lower() in "cr" and kind[1:2].lower() in "fisu":
+        return kind.lower()
+    dtype = np.dtype(kind)
+    parts = 2 if dtype.kind == "c" else 1
+    if f"{dtype.kind}{dtype.itemsize}" not in "c8 c16 f4 f8 i1 i2 i4 u1 u2 u4".split():
+        raise InputError(f"{dtype} is not a type of sample; use float32, complex64, or integers of up to 32 bits")
+    order = "_be" if dtype.byteorder == ">" else ""
+    return f"{'cf' if parts == 2 else 'r' + dtype.kind}{8 * dtype.itemsize // parts}{order}"
+
+
+def dtype_of(format: str) -> tuple[np.dtype[Any], int]:
+    """The type that holds a format, and how many of it make a sample: NumPy has no complex integers."""
+    match = FORMAT.fullmatch(format)
+    if not match or match[3] not in (("32", "64") if match[2] == "f" else ("8", "16", "32")):
+        raise InputError(f"unknown sample format '{format}'; write cu8, ci16, cf32, rf32, ri16_be or the like")
+    kind, size, order = match[2].replace("s", "i"), int(match[3]) // 8, ">" if match[4] == "_be" else "<"
+    if match[1] == "c" and kind == "f":
+        return np.dtype(f"{order}c{2 * size}"), 1
+    return np.dtype(f"{order}{kind}{size}"), 2 if match[1] == "c" else 1
+
+
+def sample_bytes(format: str) -> int:
+    dtype, parts = dtype_of(format)
+    return dtype.itemsize * parts
+
+
+def as_array(x: ArrayLike | bytes | bytearray | memoryview) -> NDArray[Any]:
+    if isinstance(x, np.ma.MaskedArray):
+        raise InputError("a masked array's mask would be ignored; pass x.filled(0)")
+    return np.frombuffer(x, np.uint8) if isinstance(x, bytes | bytearray) else np.asarray(x)
+
+
+def as_samples(x: NDArray[Any], format: str) -> NDArray[Any]:
+    """The same bytes with one element for each sample. Real values may pair up, and bytes may be anything."""
+    dtype, parts = dtype_of(format)
+    size = sample_bytes(format)
+    if x.dtype == dtype and parts == 1:
+        return x
+    if x.dtype.kind == dtype.kind and dtype.kind in "fc":
+        return x.astype(dtype)
+    if x.dtype != np.uint8 and x.dtype != np.empty(0, dtype).real.dtype:
+        raise InputError(f"the array holds {x.dtype}, which is not {format}")
+    if x.ndim == 0 or x.shape[-1] * x.itemsize % size:
+        raise InputError(f"an array of {x.dtype} with the shape {x.shape} does not divide into samples of {format}")
+    samples = np.ascontiguousarray(x).view(f"V{size}")
+    return samples[..., 0] if x.ndim > 1 and samples.shape[-1] == 1 and size > x.itemsize else samples
+
+
+@dataclass(frozen=True)
+class Samples:
+    """An input, seen as [record, time, channel] with one element for each sample."""
+
+    array: NDArray[Any]
+    has_records: bool
+    has_channels: bool
+
+    @classmethod
+    def of(cls, x: NDArray[Any], format: str, axes: str | None, may_be_wide: bool = False) -> "Samples":
+        x = as_samples(x, format)
+        names = axes.replace(",", " ").split() if axes else ["time", "channel"][: x.ndim]
+        if len(set(names)) != len(names) or not {"time"} <= set(names) <= set(AXES) or len(names) != x.ndim:
+            raise InputError(
+                f"the input has the shape {x.shape}; name each axis once with axes=, from {', '.join(AXES)}"
+            )
+        if not axes and not may_be_wide and x.ndim == 2 and x.shape[1] > max(x.shape[0], PLAUSIBLE_CHANNELS):
+            raise InputError(
+                f"the shape {x.shape} looks transposed; say axes='channel,time', 'record,time' or 'time,channel'"
+            )
+        missing = [name for name in AXES if name not in names]
+        array = x[(..., *[None] * len(missing))].transpose([(names + missing).index(name) for name in AXES])
+        if array.shape[0] == 0 or array.shape[2] == 0:
+            raise InputError(f"the input has the shape {x.shape}, with no records or no channels")
+        return cls(array, "record" in names, "channel" in names)
+
+    @property
+    def records(self) -> int:
+        return int(self.array.shape[0])
+
+    @property
+    def length(self) -> int:
+        return int(self.array.shape[1])
+
+    @property
+    def channels(self) -> int:
+        return int(self.array.shape[2])

@@ -1,0 +1,21 @@
+# Finds the libraries that the programs need, and says how to get any that is missing.
+find_package(Threads REQUIRED)
+find_package(PkgConfig)
+
+# Makes the target PkgConfig::NAME from these pkg-config modules.
+function(gpudsp_require name)
+    if(PKG_CONFIG_FOUND)
+        pkg_check_modules(${name} IMPORTED_TARGET GLOBAL ${ARGN})
+    endif()
+    if(NOT ${name}_FOUND)
+        set(packages "pkg-config libuv1-dev libyaml-dev libfftw3-dev libjansson-dev libsystemd-dev libnuma-dev")
+        if(GPUDSP_CLI)
+            string(APPEND packages " libsndfile1-dev libarchive-dev libcairo2-dev")
+        endif()
+        if(GPUDSP_TESTS)
+            string(APPEND packages " libcmocka-dev")
+        endif()
+        list(JOIN ARGN ", " modules)
+        message(FATAL_ERROR "gpudsp needs ${modules}. On Debian or Ubuntu:\n  sudo apt-get install ${packages}")
+    endif()
+endfunction()

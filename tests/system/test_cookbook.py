@@ -1,0 +1,197 @@
+"""The commands of docs/cookbook.md, each on a signal with a planted answer."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from manual import code_blocks
+from processes import PREFIX, recording
+from scipy import signal as S
+from scipy.io import wavfile
+from signals import noise
+
+PAGE = "docs/cookbook.md"
+
+pytestmark = pytest.mark.filterwarnings("ignore::scipy.io.wavfile.WavFileWarning")
+
+
+@pytest.fixture
+def cook(daemon, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    env = {**os.environ, "GPUDSP_SOCKET": str(daemon.socket), "PATH": f"{PREFIX / 'bin'}:{os.environ['PATH']}"}
+
+    def run(heading, with_python=False):
+        if with_python:
+            subprocess.run([sys.executable, "-c", *code_blocks(PAGE, "python", heading)], check=True)
+        done = subprocess.run(["sh", "-ec", *code_blocks(PAGE, "sh", heading)], env=env, capture_output=True, text=True)
+        assert done.returncode == 0 and "warning" not in done.stderr, done.stderr
+
+    return run
+
+
+def record(name, x):
+    """As a radio would, in the format that the name tells."""
+    dtype, zero = {"cu8": (np.uint8, 128), "cs8": (np.int8, 0), "cs16": (np.int16, 0)}[name.split(".")[1]]
+    parts = np.ascontiguousarray(x, complex).view(float) * 2 ** (8 * np.dtype(dtype).itemsize - 1) + zero
+    np.rint(parts).clip(np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype).tofile(name)
+
+
+def table(name):
+    return np.atleast_1d(np.genfromtxt(name, delimiter=",", names=True))
+
+
+def tone(cycles, length):
+    return np.exp(2j * np.pi * cycles * np.arange(length))
+
+
+def station(offset, audio, deviation, length, rate=2.4e6):
+    return tone(offset / rate, length) * np.exp(1j * deviation / audio * tone(audio / rate, length).imag)
+
+
+def loudest(y, rate):
+    """The frequency and amplitude of the strongest tone, away from the ends."""
+    freq, power = S.periodogram(y[rate // 20 :][: rate // 10], rate, scaling="spectrum")
+    return freq[power.argmax()], np.sqrt(2 * power.max())
+
+
+def test_broadcast_fm(cook):
+    n = 480_000
+    record("radio.cu8", 0.3 * station(250e3, 3000, 37.5e3, n) + 0.3 * station(-400e3, 700, 75e3, n) + noise(0, n) / 50)
+    cook("Broadcast FM")
+    rate, audio = wavfile.read("audio.wav")
+    assert (rate, len(audio)) == (48000, 9600)
+    assert loudest(audio, rate) == pytest.approx((3000, 0.5 / abs(1 + 2j * np.pi * 3000 * 75e-6)), rel=0.01)
+
+
+def test_survey_with_peak_hold(cook):
+    x = noise(0, 3 * 512_000 + 512) / 100
+    x[700_000:702_000] += tone(-100 / 1024, 2000) / 50
+    record("band.cs16", x)
+    cook("Survey with peak hold")
+    rows = table("survey.csv")
+    best = rows[rows["level_dB"].argmax()]
+    assert (len(rows), best["time_s"], best["freq_Hz"]) == (3 * 1024, 0.0256, 915e6 - 100 / 1024 * 20e6)
+
+
+def test_spectrometer(cook):
+    n = 2 * 128 * 2048
+    record("sky.cs8", noise(0, n) / 20 + 0.5 * tone(300.2 / 2048, n) + 0.004 * tone(304 / 2048, n))
+    cook("Spectrometer")
+    spectra = np.load("spectra.npy")
+    assert spectra.shape == (2, 2048)
+    assert (np.flatnonzero(spectra[1] > 4 * np.median(spectra[1])) - 1024).tolist()[-1] == 304
+    assert spectra[1].argmax() == 1024 + 300 and spectra[1].max() == pytest.approx(0.25, rel=0.1)
+
+
+def record_antennas(delays):
+    n = 128 * 2048
+    source = noise(0, n)
+    record("antennas.cs8", (np.stack([np.roll(source, delay) for delay in delays], 1) + noise(1, (n, 4))) / 8)
+
+
+def test_fx_correlator(cook):
+    record_antennas([0, 5, -17, 40])
+    cook("FX correlator")
+    (visibilities,) = np.load("visibilities.npy")
+    lags = np.abs(np.fft.ifft(np.fft.ifftshift(visibilities[:, 0], -1))).argmax(-1)
+    assert lags.tolist() == [0, 5, 2048 - 17, 40]
+
+
+def test_beams(cook):
+    record_antennas([0, 3, 6, 9])
+    cook("Beams", with_python=True)
+    (power,) = np.load("beams.npy").mean(-1)
+    # The source adds up in its own beam alone: (16 + 4) / (4 + 4).
+    assert power[2] / power[:2] == pytest.approx([2.5, 2.5], rel=0.03)
+
+
+def test_dedispersion(cook):
+    n, arrival = 1 << 20, 30
+    pulse = np.zeros(n, complex)
+    pulse[arrival * 64 * 256 + 6000 :][:4000] = 3 * noise(1, 4000)
+    # A cold plasma delays each frequency by 4.148808 ms * DM / GHz^2. Its integral is the phase.
+    ghz = 0.4 + np.fft.fftshift(np.fft.fftfreq(n, 1 / 10e6)) / 1e9
+    delay = 4.148808e-3 * 10 * (ghz**-2 - 0.4**-2)
+    dispersed = np.fft.ifft(np.fft.fft(pulse) * np.fft.ifftshift(np.exp(-2j * np.pi * np.cumsum(delay) * 10e6 / n)))
+    assert np.ptp(delay) > 7 * 64 * 256 / 10e6
+    (dispersed + noise(0, n)).astype(np.complex64).tofile("pulsar.cf32")
+    cook("Dedispersion", with_python=True)
+    profile = np.load("dedispersed.npy").sum(1)
+    excess = profile / np.median(profile) - 1
+    assert np.flatnonzero(excess > 0.25).tolist() == [arrival] and excess[arrival] > 1.5
+
+
+def test_pulse_doppler_radar(cook):
+    chirp = np.exp(1j * np.pi * (np.arange(100) - 50) ** 2 / 100)
+    np.save("chirp.npy", chirp)
+    x = noise(0, (64, 1000))
+    for delay, doppler_bin, amplitude in [(300, 12, 0.5), (620, -20, 0.2), (450, 0, 3)]:
+        x[:, delay : delay + 100] += amplitude * np.outer(tone(doppler_bin / 64, 64), chirp)
+    x.tofile("echoes.cf32")
+    cook("Pulse-Doppler radar")
+    targets = table("targets.csv")
+    found = [(round(row["range_s"] * 1e6), row["freq_Hz"]) for row in targets[targets["power"] > 40]]
+    assert found == [(300, 12 * 1000 / 64), (620, -20 * 1000 / 64)]
+    assert os.path.getsize("map.png") > 10_000
+
+
+def strongest_satellites(count):
+    rows = np.sort(table("satellites.csv"), order="power")[::-1]
+    return [(row["template"] + 1, row["shift_Hz"], row["lag_index"]) for row in rows[:count]]
+
+
+def test_gps_acquisition(cook):
+    codes = np.random.default_rng(0).choice([-1.0, 1.0], (4, 1023))[:, np.arange(4000) * 1023 // 4000]
+    np.save("codes.npy", codes)
+    x = noise(0, 16_000)
+    for prn, doppler, lag, amplitude in [(3, 2250, 1234, 0.2), (1, -7000, 3999, 0.13)]:
+        x += amplitude * np.roll(np.tile(codes[prn - 1], 4), lag) * tone(doppler / 4e6, 16_000)
+    x.tofile("l1.cf32")
+    cook("GPS acquisition")
+    assert strongest_satellites(2) == [(3, -2250, 1234), (1, 7000, 3999)]
+
+
+@pytest.mark.recordings
+def test_gps_acquisition_off_the_air(cook):
+    os.symlink(recording("gps/GSoC_CTTC_capture_2012_07_26_4Msps_4ms.dat"), "l1.cf32")
+    os.symlink(recording("gps/codes.npy"), "codes.npy")
+    cook("GPS acquisition")
+    assert strongest_satellites(4) == [(29, -9750, 3705), (25, -9000, 686), (12, -7250, 510), (2, -8000, 873)]
+
+
+def test_many_receivers(cook):
+    stations = {-912_345: 400, 25_000: 1000, 50_000: 1700, 700_001: 2200}
+    np.savetxt("offsets.txt", [-offset for offset in stations])
+    record("band.cu8", sum(0.2 * station(offset, audio, 2000, 480_000) for offset, audio in stations.items()))
+    cook("Many receivers")
+    rate, voices = wavfile.read("voices.wav")
+    assert [loudest(voice, rate) for voice in voices.T] == [
+        pytest.approx((f, 0.8), rel=0.02) for f in stations.values()
+    ]
+
+
+def test_bearing_faults(cook):
+    x = noise(0, (2000, 6000), False)
+    ring = 6 * np.sin(2 * np.pi * 3000 / 12000 * np.arange(60)) * np.exp(-np.arange(60) / 12)
+    for motor in (17, 1234):
+        x[motor] += np.convolve(np.arange(6000) % 128 == 0, ring)[:6000]
+    np.save("motors.npy", x)
+    cook("Bearing faults")
+    spectra = np.load("envelopes.npy")[:, 0]
+    line = spectra[:, 512 * 8 // 128]
+    assert np.flatnonzero(line > 40 * np.median(line)).tolist() == [17, 1234]
+
+
+def test_audio_features(cook):
+    os.mkdir("clips")
+    for hz in (440, 3000):
+        wavfile.write(f"clips/{hz}.wav", 16000, np.int16(9000 * tone(hz / 16000, 8000).real))
+    cook("Audio features")
+    # Slaney's scale: a mel is 200/3 Hz below 1 kHz, and a 27th of a factor of 6.4 above.
+    top = 15 + 27 * np.log(8) / np.log(6.4)
+    for hz, mel in [(440, 440 * 3 / 200), (3000, 15 + 27 * np.log(3) / np.log(6.4))]:
+        features = np.load(f"features/{hz}.npy")
+        assert features.shape == (51, 40)
+        assert set(features[2:-2].argmax(1)) == {round(41 * mel / top) - 1}

@@ -1,0 +1,52 @@
+"""The manual and the man pages name all that there is, and their links lead somewhere."""
+
+import re
+import subprocess
+
+import pytest
+from gpudsp.native import SIGNATURES
+from operators import OPERATORS
+from processes import GPUDSPD, LIBRARY, ROOT, gpudsp
+
+pytestmark = pytest.mark.host
+
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+
+
+def missing_from(page, words):
+    text = (ROOT / page).read_text().replace("\\-", "-")
+    return {word for word in words if not re.search(rf"{word}\b", text)}
+
+
+def test_every_option_is_in_its_man_page():
+    text = b"".join(gpudsp(command, "--help").stdout for command in ("run", "explain", "ops", "status", "bench"))
+    assert not missing_from("docs/man/gpudsp.1", re.findall(r"^  (--[a-z-]+)", text.decode(), re.M))
+    text = subprocess.check_output([GPUDSPD, "--help"], text=True)
+    assert not missing_from("docs/man/gpudspd.8", re.findall(r"--[a-z]+", text))
+
+
+def test_every_key_is_in_its_man_page():
+    keys = re.findall(r"^ *(\w+):", (ROOT / "config/gpudspd.yaml").read_text(), re.M)
+    assert not missing_from("docs/man/gpudspd.yaml.5", keys)
+
+
+def test_the_library_exports_what_the_header_python_and_the_man_page_name():
+    promised = {f"gpudsp_{name}" for name in SIGNATURES}
+    table = subprocess.check_output(["nm", "-D", "--defined-only", LIBRARY], text=True).split()[2::3]
+    assert set(table) == {f"{name}@@GPUDSP_1" for name in promised} | {"GPUDSP_1"}
+    assert set(re.findall(r"(gpudsp_\w+)\(", (ROOT / "client/include/gpudsp.h").read_text())) == promised
+    assert not missing_from("docs/man/libgpudsp.3", promised)
+
+
+def test_every_operator_is_defined():
+    assert not missing_from("docs/operators.md", [f"`{name}" for name in OPERATORS])
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]

@@ -1,0 +1,99 @@
+/* The layouts that programs and peers built against a release rely on. A struct may gain fields at its end;
+ * no offset or constant here may ever change. */
+#include "tests/unit/unit.h"
+
+#include "client/wire/messages.h"
+#include "client/wire/packet.h"
+#include "gpudsp.h"
+
+struct pin {
+    const char *field;
+    size_t actual, promised;
+};
+
+static void check(const char *type, const struct pin *pins)
+{
+    for (; pins->field; pins++)
+        if (pins->actual != pins->promised)
+            fail_msg("struct %s: %s is %zu, not %zu", type, pins->field, pins->actual, pins->promised);
+}
+
+#define AT(field, offset) ((struct pin){#field, offsetof(layout, field), offset})
+#define LAYOUT(type, bytes, ...)                                                                             \
+    do {                                                                                                     \
+        typedef struct type layout;                                                                          \
+        check(#type, (struct pin[]){{"its size", sizeof(layout), bytes}, __VA_ARGS__, {0}});                 \
+    } while (0)
+
+static void public_structs(void **state)
+{
+    (void)state;
+    LAYOUT(gpudsp_options, 32, AT(size, 0), AT(socket, 8), AT(daemon, 16), AT(flags, 24));
+    LAYOUT(gpudsp_array, 64, AT(size, 0), AT(name, 8), AT(values, 16), AT(is_complex, 24), AT(rank, 28),
+           AT(shape, 32));
+    LAYOUT(gpudsp_input, 64, AT(size, 0), AT(format, 8), AT(out_format, 16), AT(rate, 24), AT(center, 32),
+           AT(channels, 40), AT(channel_axis, 44), AT(arrays, 48), AT(array_count, 56));
+    LAYOUT(gpudsp_plan_info, 112, AT(input_format, 0), AT(input_item_bytes, 8), AT(input_rate, 16),
+           AT(output_format, 24), AT(output_item_bytes, 32), AT(output_rate, 40), AT(output_center, 48),
+           AT(output_unit, 56), AT(output_rank, 64), AT(look_ahead, 72), AT(chain, 80), AT(input_center, 88),
+           AT(output_per_input, 96), AT(searched_rank, 104));
+    LAYOUT(gpudsp_axis, 32, AT(name, 0), AT(unit, 8), AT(length, 16), AT(origin, 24));
+    LAYOUT(gpudsp_region, 24, AT(buffer, 0), AT(offset, 8), AT(bytes, 16));
+    LAYOUT(gpudsp_job, 128, AT(size, 0), AT(plan, 8), AT(length, 16), AT(records, 24), AT(input, 32),
+           AT(output, 56), AT(tag, 80), AT(priority, 88), AT(output_first, 96), AT(output_count, 104),
+           AT(input_first, 112), AT(input_count, 120));
+    LAYOUT(gpudsp_sizes, 72, AT(size, 0), AT(output_length, 8), AT(output_count, 16), AT(input_first, 24),
+           AT(input_count, 32), AT(least_input_ring, 40), AT(least_output_ring, 48), AT(best_input_ring, 56),
+           AT(best_output_ring, 64));
+    LAYOUT(gpudsp_result, 560, AT(size, 0), AT(tag, 8), AT(status, 16), AT(underflow, 20), AT(items, 24),
+           AT(clipped, 32), AT(non_finite, 40), AT(message, 48));
+}
+
+static void wire_structs(void **state)
+{
+    (void)state;
+    LAYOUT(wire_header, 16, AT(type, 0), AT(flags, 2), AT(body_bytes, 4), AT(tail_bytes, 6), AT(id, 8));
+    LAYOUT(wire_hello, 8, AT(magic, 0), AT(version, 4));
+    LAYOUT(wire_error, 8, AT(code, 0), AT(unused, 4));
+    LAYOUT(wire_plan, 64, AT(format, 0), AT(out_format, 16), AT(rate, 32), AT(center, 40), AT(channels, 48),
+           AT(channel_axis, 52), AT(chain_bytes, 56), AT(array_count, 60));
+    LAYOUT(wire_array, 40, AT(name_bytes, 0), AT(rank, 4), AT(is_complex, 6), AT(shape, 8));
+    LAYOUT(wire_plan_info, 136, AT(input_format, 0), AT(output_format, 16), AT(output_unit, 32),
+           AT(input_item_bytes, 48), AT(output_item_bytes, 56), AT(input_rate, 64), AT(output_rate, 72),
+           AT(output_center, 80), AT(look_ahead, 88), AT(rank, 96), AT(axis_bytes, 100),
+           AT(input_center, 104), AT(output_per_input, 112), AT(searched_rank, 120), AT(unused, 124),
+           AT(chain_at, 128));
+    LAYOUT(wire_axis, 88, AT(name, 0), AT(unit, 24), AT(length, 40), AT(first, 48), AT(wrap, 56),
+           AT(step, 64), AT(listed_at, 72), AT(origin, 80));
+    LAYOUT(wire_region, 24, AT(buffer, 0), AT(offset, 8), AT(bytes, 16));
+    LAYOUT(wire_job, 112, AT(plan, 0), AT(length, 8), AT(records, 16), AT(input_first, 24),
+           AT(input_count, 32), AT(output_first, 40), AT(output_count, 48), AT(input, 56), AT(output, 80),
+           AT(is_live, 104), AT(is_stream, 108));
+    LAYOUT(wire_sizes, 64, AT(output_length, 0), AT(output_count, 8), AT(input_first, 16),
+           AT(input_count, 24), AT(least_input_ring, 32), AT(least_output_ring, 40), AT(best_input_ring, 48),
+           AT(best_output_ring, 56));
+    LAYOUT(wire_feed, 24, AT(input_valid, 0), AT(output_consumed, 8), AT(finished, 16), AT(unused, 20));
+    LAYOUT(wire_progress, 16, AT(input_free, 0), AT(output_valid, 8));
+    LAYOUT(wire_done, 32, AT(status, 0), AT(underflow, 4), AT(items, 8), AT(clipped, 16), AT(non_finite, 24));
+    LAYOUT(wire_query, 32, AT(topic, 0), AT(plan, 16), AT(length, 24));
+}
+
+static void constants(void **state)
+{
+    (void)state;
+    const int flags[] = {GPUDSP_UNKNOWN, GPUDSP_FOREVER, GPUDSP_START_IF_ABSENT, GPUDSP_START_PRIVATE,
+                         GPUDSP_BATCH,   GPUDSP_LIVE,    GPUDSP_WRITABLE,        GPUDSP_READABLE,
+                         GPUDSP_ENDED,   WIRE_TAKES_FD,  WIRE_TAIL_IN_FD};
+    const int types[] = {WIRE_HELLO,   WIRE_BUFFER_ADD, WIRE_BUFFER_DROP, WIRE_PLAN_ADD,   WIRE_PLAN_DROP,
+                         WIRE_MEASURE, WIRE_JOB_START,  WIRE_JOB_FEED,    WIRE_JOB_CANCEL, WIRE_QUERY,
+                         WIRE_REPLY,   WIRE_ERROR,      WIRE_PROGRESS,    WIRE_DONE};
+    assert_memory_equal(flags, ((int[]){-1, -1, 1, 2, 0, 1, 1, 2, 4, 1, 2}), sizeof flags);
+    assert_memory_equal(types, ((int[]){1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 128, 129, 130, 131}), sizeof types);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(public_structs), cmocka_unit_test(wire_structs),
+                                       cmocka_unit_test(constants)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
