@@ -109,9 +109,10 @@ static int64_t snap_to_block(struct slice slice, int64_t first, int64_t end)
 static bool choose_outputs(const struct segment *segment, struct slice slice, struct standing at,
                            struct worker_shard *order)
 {
-    int64_t full = segment->out.end - at.next <= segment->shard_items
-                       ? segment->out.end
-                       : snap_to_block(slice, at.next, at.next + segment->shard_items);
+    int64_t left = segment->out.end - at.next, items = segment->shard_items;
+    if (segment->tapers)
+        items = clamp64(left / 2, divide_up(items, 4), items);
+    int64_t full = left <= items ? segment->out.end : snap_to_block(slice, at.next, at.next + items);
     int64_t end = min64(full, at.next + at.room);
     if (at.valid < range_count(segment->in))
         end = min64(end, slice_settled(slice, segment->in.first + at.valid));

@@ -17,7 +17,7 @@ struct extent {
 
 /* How large shards should be. None of it affects the output's bits. */
 struct shard_policy {
-    int64_t bytes;       /* a target, for input and output together */
+    int64_t bytes;       /* a target, for input and for output */
     int64_t piece_bytes; /* a limit, for any one array */
     double flops;        /* a target */
     int depth;           /* the shards in flight that keep every worker busy */
@@ -38,6 +38,8 @@ struct segment {
     bool folds;           /* a serial fold, whose shards are ranges of its input */
     struct range in, out; /* of each record */
     int64_t shard_items;
+    bool tapers; /* its shards are large, so the last ones shrink: nothing overlaps the work on the very last
+                  */
     int64_t shard_records; /* above 1, shards are whole records */
     int64_t cut;           /* the position up to which shards have been made */
     int64_t written;       /* the same, in the output ring */

@@ -10,7 +10,9 @@
 #define MOST_FOLD_BYTES MIB /* a fold occupies its worker's host thread */
 #define SCRATCH_ALIGNMENT 4096
 #define ALIGNED_ITEMS 1024 /* downloads are fastest to whole pages */
-#define MOST_OVERRUN 16    /* times the target for a shard's work, before the chain is cut to shorten it */
+#define SHARD_IN_HISTORIES 100
+#define MOST_GROWTH 3   /* times the target for a shard's bytes */
+#define MOST_OVERRUN 16 /* times the target for a shard's work, before the chain is cut to shorten it */
 
 /* ---- Segments ---- */
 
@@ -126,16 +128,13 @@ void job_release(struct job *job)
 
 struct allowance {
     int64_t in_bytes, out_bytes, largest_bytes;
-    int64_t moved_bytes; /* both ways: downloads trail uploads by a shard, so a busy way back wants shorter
-                            ones */
     double flops;
 };
 
 static bool allows(struct allowance allowance, struct shard_cost cost)
 {
     return cost.in_bytes <= allowance.in_bytes && cost.out_bytes <= allowance.out_bytes &&
-           cost.largest_bytes <= allowance.largest_bytes &&
-           cost.in_bytes + cost.out_bytes <= allowance.moved_bytes && cost.flops <= allowance.flops;
+           cost.largest_bytes <= allowance.largest_bytes && cost.flops <= allowance.flops;
 }
 
 /* The most outputs within the allowance, up to `most`, and never less than one. */
@@ -163,9 +162,19 @@ static int64_t most_records(const struct job *job, struct allowance allowance, s
     int64_t records = min64(job->extent.records, allowance.largest_bytes / max64(one.largest_bytes, 1));
     records = min64(records, allowance.in_bytes / max64(one.in_bytes, 1));
     records = min64(records, allowance.out_bytes / max64(one.out_bytes, 1));
-    if (records > 1)
-        records = min64(records, allowance.moved_bytes / max64(one.in_bytes + one.out_bytes, 1));
     return max64(1, (int64_t)fmin((double)records, allowance.flops / fmax(one.flops, 1)));
+}
+
+/* Neighbouring shards both upload the history between them, so where that is long they are this many times
+ * their target. */
+static int64_t growth(const struct job *job, struct slice slice, int64_t target_bytes)
+{
+    int64_t block = slice_block(slice), one = slice_cost(slice, block).in_bytes;
+    int64_t history =
+        clamp64(one - (slice_cost(slice, multiply_saturating(block, 2)).in_bytes - one), 0, GIB);
+    return job->policy.is_live
+               ? 1
+               : clamp64(SHARD_IN_HISTORIES * history / max64(target_bytes, 1), 1, MOST_GROWTH);
 }
 
 /* Fits a segment's shards to rings of these sizes, and returns the cost of a full one. */
@@ -187,18 +196,18 @@ static struct shard_cost size_shards(struct job *job, int index, int64_t in_ring
     /* The targets give way to a whole block, and to reading as much new input as history. */
     struct shard_cost block = slice_cost(slice, slice_block(slice));
     int64_t efficient_bytes = max64(block.in_bytes, multiply_saturating(slice_cost(slice, 1).in_bytes, 2));
+    int64_t times = growth(job, slice, target_bytes(job, in_ring_bytes));
     struct allowance allowance = {
-        .in_bytes = min64(in_ring_bytes, max64(target_bytes(job, in_ring_bytes), efficient_bytes)),
-        .out_bytes = min64(out_ring_bytes, max64(target_bytes(job, out_ring_bytes), block.out_bytes)),
+        .in_bytes = min64(in_ring_bytes, max64(times * target_bytes(job, in_ring_bytes), efficient_bytes)),
+        .out_bytes = min64(out_ring_bytes, max64(times * target_bytes(job, out_ring_bytes), block.out_bytes)),
         .largest_bytes = job->policy.piece_bytes,
-        .moved_bytes = max64(
-            job->policy.bytes,
-            multiply_saturating(min64(max64(efficient_bytes, block.out_bytes), job->policy.piece_bytes), 2)),
         .flops = fmax(job->policy.flops, block.flops)};
     segment->shard_items = most_outputs(slice, allowance, range_count(segment->out));
     if (segment->shard_items < range_count(segment->out) && segment->shard_items > 32 * ALIGNED_ITEMS)
         segment->shard_items -= segment->shard_items % ALIGNED_ITEMS;
     struct shard_cost cost = slice_cost(slice, segment->shard_items);
+    segment->tapers = job->extent.records == 1 && cost.in_bytes > job->policy.bytes &&
+                      segment->shard_items < range_count(segment->out);
     if (job->extent.records == 1 || segment->shard_items < range_count(segment->out))
         return cost;
 

@@ -9,7 +9,7 @@
 #include "daemon/supervisor/plans.h"
 
 /* How long a shard should compute for, by the rough speed of the slowest device. */
-#define GPU_SHARD_NS (2 * MILLISECOND_NS)
+#define GPU_SHARD_NS (3 * MILLISECOND_NS)
 #define CPU_SHARD_NS (20 * MILLISECOND_NS)
 #define LIVE_SHARD_SHARE 0.1
 

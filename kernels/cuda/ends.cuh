@@ -180,14 +180,21 @@ struct sink {
     {
         float *reals = static_cast<float *>(data);
         auto trim = [&](float2 value) { return float2{value.x, is_complex ? value.y : 0}; };
+        /* A store for each underflow would turn every write into a branch. */
+        unsigned underflows = 0;
         if (finish == FINISH_POWER)
-            body([&](int index, float2 value) { reals[index] = checked_power(trim(value), counts); });
+            body([&](int index, float2 value) {
+                value = trim(value);
+                underflows |= map_underflows(reals[index] = power(value), value.x, value.y);
+            });
         else if (finish == FINISH_MAGNITUDE)
             body([&](int index, float2 value) { reals[index] = magnitude(trim(value)); });
         else if (is_complex)
             body([&](int index, float2 value) { static_cast<float2 *>(data)[index] = value; });
         else
             body([&](int index, float2 value) { reals[index] = value.x; });
+        if (underflows)
+            counts->underflow = 1;
     }
 
     __device__ void put(int index, float2 value) const

@@ -12,6 +12,26 @@ namespace
 constexpr int MANY_CELLS = 8;           /* from which a transpose costs less than a line's strided access */
 constexpr int SPECTRA_POINTS = 1 << 22; /* at a time, which stay in the L2 cache */
 
+constexpr int LINES_EACH = 4, MANY_POINTS = 1 << 25; /* from which there are blocks enough even so */
+
+/* The items of the output that a line gives, which leaves out those that wrapped around, and where they go.
+ */
+struct span {
+    int first;
+    unsigned count;
+    int base, jump; /* from one frame to the next, over the other cells */
+
+    __device__ bool holds(int item) const
+    {
+        return unsigned(item - first) < count;
+    }
+
+    __device__ int index(int item, divisor frame) const
+    {
+        return base + item + frame.quotient(item) * jump;
+    }
+};
+
 /* A line is one block of one output cell of one record. */
 struct block_lines {
     cuda_source source; /* if it was transposed, each cell is a record of its own */
@@ -52,29 +72,11 @@ struct block_lines {
         return first_output + at.step * grid;
     }
 
-    /* Whether a point did not wrap around, and is wanted. */
-    __device__ bool is_output(place at, int point) const
+    __device__ span span_of(place at) const
     {
-        int low = max(overlap, -origin(at));
-        return unsigned(point - low) < unsigned(outputs - origin(at) - low);
-    }
-
-    __device__ int destination(place at, int point) const
-    {
-        int m = origin(at) + point;
-        return at.record * outputs * cells + at.cell * frame.value + m +
-               frame.quotient(m) * ((cells - 1) * frame.value);
-    }
-
-    /* Whether each cell's outputs lie in a row, so that destination() is just row() + m. */
-    __device__ bool writes_rows() const
-    {
-        return cells == 1 || frame.value == outputs;
-    }
-
-    __device__ int row(place at) const
-    {
-        return (at.record * cells + at.cell) * outputs;
+        int first = max(0, origin(at) + overlap);
+        return {first, unsigned(outputs - first), at.record * outputs * cells + at.cell * frame.value,
+                (cells - 1) * frame.value};
     }
 
     __device__ float2 read(int line, int point) const
@@ -85,8 +87,9 @@ struct block_lines {
 
     __device__ void write(int line, int point, float2 value) const
     {
-        if (place at = place_of(line); is_output(at, point))
-            out.put(destination(at, point), value);
+        place at = place_of(line);
+        if (span to = span_of(at); to.holds(origin(at) + point))
+            out.put(to.index(origin(at) + point, frame), value);
     }
 };
 
@@ -132,18 +135,22 @@ __device__ void filter_block(const block_lines &lines, const Fft &fft, place at,
     fft.forward(v);
     if (!is_wanted)
         return;
+    span to = lines.span_of(at);
+    int first = lines.origin(at) + fft.t;
+    /* Short of registers, the compiler would work these out again for each point. */
+    asm volatile("" : "+r"(first), "+r"(to.first), "+r"(to.count), "+r"(to.base), "+r"(to.jump));
     auto write_to = [&](auto destination) {
         lines.out.with_writer([&](auto write) {
 #pragma unroll
             for (int r = 0; r < POINTS; r++)
-                if (int point = fft.t + r * Fft::THREADS; lines.is_output(at, point))
-                    write(destination(point), swapped(v[r]));
+                if (int item = first + r * Fft::THREADS; to.holds(item))
+                    write(destination(item), swapped(v[r]));
         });
     };
-    if (lines.writes_rows())
-        write_to([&](int point) { return lines.row(at) + lines.origin(at) + point; });
+    if (lines.cells == 1 || lines.frame.value == lines.outputs)
+        write_to([&](int item) { return to.base + item; });
     else
-        write_to([&](int point) { return lines.destination(at, point); });
+        write_to([&](int item) { return to.index(item, lines.frame); });
 }
 
 /* Makes the compiler work out the twiddles' powers again. Kept from one transform for the next, they would
@@ -191,19 +198,25 @@ __global__ void __launch_bounds__(shared_fft<Log2>::BLOCK, 1024 / shared_fft<Log
         spectra[number * Fft::SIZE + fft.t + r * Fft::THREADS] = v[r];
 }
 
+/* A line's threads work through `each` lines, so that one's stores overlap the next one's loads. */
 template <int Log2>
 __global__ void __launch_bounds__(shared_fft<Log2>::BLOCK, 1024 / shared_fft<Log2>::BLOCK)
-    fan_out_kernel(const __grid_constant__ block_lines lines, const float2 *spectra)
+    fan_out_kernel(const __grid_constant__ block_lines lines, const float2 *spectra, int each)
 {
     using Fft = shared_fft<Log2>;
-    int count = lines.end - lines.first, number = min(Fft::line_number(), count - 1);
-    const float2 *spectrum =
-        spectra + routing_source(lines.routes, number) * Fft::SIZE + threadIdx.x % Fft::THREADS;
-    float2 v[POINTS];
+    Fft fft;
+    int count = lines.end - lines.first;
+#pragma unroll 1
+    for (int k = 0; k < each; k++) {
+        int line = Fft::line_number() * each + k, number = min(line, count - 1);
+        const float2 *spectrum = spectra + routing_source(lines.routes, number) * Fft::SIZE + fft.t;
+        float2 v[POINTS];
 #pragma unroll
-    for (int r = 0; r < POINTS; r++)
-        v[r] = __ldg(spectrum + r * Fft::THREADS);
-    filter_block(lines, Fft(), lines.place_of(lines.first + number), Fft::line_number() < count, v);
+        for (int r = 0; r < POINTS; r++)
+            v[r] = __ldg(spectrum + r * Fft::THREADS);
+        forget_twiddles(fft);
+        filter_block(lines, fft, lines.place_of(lines.first + number), line < count, v);
+    }
 }
 
 /* Hands out the lane's FFT batch, which these kernels have no other use for. Each array that they ask for
@@ -232,7 +245,9 @@ void launch_lines(block_lines lines, float2 *spectra, cudaStream_t stream)
         int count = int(min64((total - lines.first) / lines.routes.fan_out, SPECTRA_POINTS / Fft::SIZE));
         lines.end = lines.first + count * lines.routes.fan_out;
         launch<spectra_kernel<Log2>>(Fft::shape(count), stream, lines, spectra, count);
-        launch<fan_out_kernel<Log2>>(Fft::shape(lines.end - lines.first), stream, lines, spectra);
+        int each = int64_t(lines.end - lines.first) * Fft::SIZE >= MANY_POINTS ? LINES_EACH : 1;
+        launch<fan_out_kernel<Log2>>(Fft::shape(divide_up(lines.end - lines.first, each)), stream, lines,
+                                     spectra, each);
     }
 }
 
