@@ -1,4 +1,4 @@
-gpudsp_require(FILES jansson sndfile libarchive cairo)
+gpudsp_require(FILES jansson sndfile libarchive zlib cairo)
 
 add_library(cli STATIC
     bench.c explain.c many.c options.c probe.c pump.c run.c say.c session.c share.c status.c transfer.c

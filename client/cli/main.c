@@ -5,6 +5,7 @@
 
 #include "base/suggest.h"
 #include "client/cli/options.h"
+#include "client/cli/pump.h"
 #include "client/cli/say.h"
 #include "gpudsp.h"
 
@@ -61,5 +62,8 @@ int main(int argc, char **argv)
     }
     if (status != EXIT_SUCCESS)
         say("%s", error.text);
+    /* A shell ends a loop only if its child died of the signal. */
+    if (status != EXIT_SUCCESS && pump_interruption())
+        raise(pump_interruption());
     return status;
 }

@@ -132,7 +132,7 @@ static void start_next(struct many *many, struct slot *slot)
 static bool step(struct many *many, struct slot *slot)
 {
     struct error error;
-    if (!slot->file && (many->next == many->count || pump_is_interrupted()))
+    if (!slot->file && (many->next == many->count || pump_interruption()))
         return false;
     if (!slot->file) {
         start_next(many, slot);
@@ -184,7 +184,7 @@ static int connect_and_run(struct many *many, const struct options *options, con
     gpudsp_close(client);
     if (many->finished < many->count) {
         error_format(error, -EIO, "%s%d of %d files were not done",
-                     pump_is_interrupted() ? "interrupted: " : "", many->count - many->finished, many->count);
+                     pump_interruption() ? "interrupted: " : "", many->count - many->finished, many->count);
         return many->worst_status ? many->worst_status : EXIT_FAILURE;
     }
     if (!options->quiet)

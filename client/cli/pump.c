@@ -25,7 +25,7 @@ void pump_catch_signals(void)
         sigaction(SIGHUP, &action, NULL);
 }
 
-bool pump_is_interrupted(void)
+int pump_interruption(void)
 {
     return interrupted;
 }

@@ -25,7 +25,9 @@ struct pump {
 /* From here on, SIGINT, SIGTERM and SIGHUP end a pipe's input as if it had closed, and abandon a file with
  * -EINTR. A second one ends the program. */
 void pump_catch_signals(void);
-bool pump_is_interrupted(void);
+
+/* The signal that came, or 0. */
+int pump_interruption(void);
 
 /* Returns a pump_news, or an error. */
 int pump_step(struct pump *pump, struct error *error);

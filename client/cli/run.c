@@ -1,5 +1,6 @@
 /* gpudsp run */
 #include <inttypes.h>
+#include <signal.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -55,6 +56,11 @@ static int run_one(const struct options *options, const struct chain *chain, con
     status = status ? status : transfer_finish(&transfer, error);
     if (status == EXIT_SUCCESS && !options->quiet)
         summarize(&transfer, clock_now_ns() - started_ns);
+    if (status == EXIT_SUCCESS && pump_interruption() && pump_interruption() != SIGINT &&
+        transfer.input.is_pipe) {
+        error_format(error, -EINTR, "stopped by a signal; the output has what had come by then");
+        status = EXIT_FAILURE;
+    }
     say_no_progress();
     /* A reader that has seen enough is no failure. */
     bool reader_left = status == EXIT_FAILURE && error->code == -EPIPE;

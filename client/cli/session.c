@@ -45,7 +45,8 @@ int session_plan(gpudsp_client *client, const struct chain *chain, struct input 
                                        .channels = (int)min64(input->channels, INT_MAX),
                                        .channel_axis = input->has_channel_axis,
                                        .arrays = chain->arrays.list,
-                                       .array_count = chain->arrays.count};
+                                       .array_count = chain->arrays.count,
+                                       .unit = input->sigmf.unit};
     int status = gpudsp_plan_create(client, chain->text, &description, plan);
     if (status < 0)
         return session_fail(status, error);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/io.h"
+
 /* FNV-1a. It tells jobs apart, and need withstand no attacker. */
 static uint64_t digest(uint64_t hash, const void *data, size_t bytes)
 {
@@ -12,10 +14,11 @@ static uint64_t digest(uint64_t hash, const void *data, size_t bytes)
 
 /* Of all that decides the output, as far as every host sees it alike. */
 static uint64_t digest_job(const struct gpudsp_plan_info *info, const struct arrays *arrays,
-                           const struct input *input, int64_t parts)
+                           const struct input *input, const struct options *options)
 {
-    const char *texts[] = {gpudsp_version(), info->chain, info->input_format, info->output_format,
-                           name_base(input->name)};
+    const char *texts[] = {gpudsp_version(),       info->chain,
+                           info->input_format,     info->output_format,
+                           name_base(input->name), options->axes ? options->axes : ""};
     const double numbers[] = {info->input_rate,
                               info->input_center,
                               (double)info->input_item_bytes,
@@ -23,15 +26,18 @@ static uint64_t digest_job(const struct gpudsp_plan_info *info, const struct arr
                               (double)input->records,
                               (double)input->file.st_mtime,
                               (double)input->sidecar.st_mtime,
-                              (double)parts};
+                              (double)input->file.st_mtim.tv_nsec,
+                              (double)options->part.count};
     uint64_t hash = digest(0xcbf29ce484222325U, numbers, sizeof numbers);
+    char start[16 * KIB];
+    hash = digest(hash, start, (size_t)max64(0, io_read_all_at(input->fd, start, sizeof start, 0)));
     for (size_t i = 0; i < ARRAY_LENGTH(texts); i++)
         hash = digest(hash, texts[i], strlen(texts[i]) + 1);
     for (const struct gpudsp_array *array = arrays->list; array < arrays->list + arrays->count; array++) {
         size_t bytes = sizeof(double) * (array->is_complex ? 2 : 1);
         for (int i = 0; i < array->rank; i++)
             bytes *= (size_t)array->shape[i];
-        hash = digest(hash, array->values, bytes);
+        hash = digest(digest(hash, array->shape, sizeof array->shape), array->values, bytes);
     }
     return hash;
 }
@@ -55,9 +61,10 @@ static int check_splittable(const struct gpudsp_plan_info *info, const struct in
     return 0;
 }
 
-int share_take(struct rank rank, const struct chain *chain, struct gpudsp_job *job, struct input *input,
-               struct part *part, struct error *error)
+int share_take(const struct options *options, const struct chain *chain, struct gpudsp_job *job,
+               struct input *input, struct part *part, struct error *error)
 {
+    struct rank rank = options->part;
     const struct gpudsp_plan_info *info = gpudsp_plan_info(job->plan);
     if (check_splittable(info, input, error) < 0)
         return EXIT_USAGE;
@@ -69,7 +76,7 @@ int share_take(struct rank rank, const struct chain *chain, struct gpudsp_job *j
     int64_t count = border(total, rank.index + 1, rank.count) - first;
     int64_t unit_bytes =
         multiply_saturating(input->records > 1 ? length : 1, (int64_t)info->output_item_bytes);
-    *part = (struct part){rank.index, rank.count, digest_job(info, &chain->arrays, input, rank.count),
+    *part = (struct part){rank.index, rank.count, digest_job(info, &chain->arrays, input, options),
                           multiply_saturating(first, unit_bytes), multiply_saturating(count, unit_bytes)};
     if (input->records > 1 || count == 0) {
         job->records = count;

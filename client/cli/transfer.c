@@ -1,5 +1,6 @@
 #include "client/cli/transfer.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "base/clock.h"
@@ -56,6 +57,13 @@ int transfer_start(struct transfer *transfer, const char *output_path, const str
     const struct lane *lane = transfer->lane;
     const struct options *options = lane->options;
     struct input *input = &transfer->input;
+    if (options->out_format && type->format &&
+        (!name_same_parts(options->out_format, type->format) ||
+         tolower(*options->out_format) != *type->format)) {
+        error_format(error, -EINVAL, "%s: its name says %s, but --out-format says %.20s", output_path,
+                     type->format, options->out_format);
+        return EXIT_USAGE;
+    }
     int status =
         session_plan(lane->client, lane->chain, input,
                      options->out_format ? options->out_format : type->format, &transfer->plan, error);
@@ -70,13 +78,13 @@ int transfer_start(struct transfer *transfer, const char *output_path, const str
                              .priority = options->is_live ? GPUDSP_LIVE : GPUDSP_BATCH};
     struct gpudsp_sizes sizes = {.size = sizeof sizes};
     struct part *part = options->part.count ? &transfer->part : NULL;
-    if (part && (status = share_take(options->part, lane->chain, &job, input, part, error)))
+    if (part && (status = share_take(options, lane->chain, &job, input, part, error)))
         return status;
     if ((status = gpudsp_measure(&job, &sizes)) < 0)
         return session_fail(status, error);
 
-    transfer->output =
-        (struct output){output_path, type->kind, input, transfer->plan, sizes.output_length, part};
+    transfer->output = (struct output){output_path,    type->kind,          input, &lane->chain->arrays,
+                                       transfer->plan, sizes.output_length, part};
     if (output_open(&transfer->output, error) < 0)
         return error->code == -ENOSPC || error->code == -EPIPE ? EXIT_FAILURE : EXIT_USAGE;
     /* Half of the latency is spent collecting, and the rest is left for the work. */
@@ -106,7 +114,9 @@ static void warn_of_result(const struct transfer *transfer)
         say_warning("some values from %s were too small for float32, and lost precision or became 0; put "
                     "'gain' first",
                     input->name);
-    if (output->length == 0 && length > 0)
+    if (length == 0)
+        say_warning("%s has no samples", input->name);
+    else if (output->length == 0)
         say_warning("the output is empty: the %" PRId64 " items of %s are too few for this chain", length,
                     input->name);
 }

@@ -102,6 +102,8 @@ struct gpudsp_input {
     int channel_axis;       /* keep the axis `channel` even if there is one */
     const struct gpudsp_array *arrays;
     size_t array_count;
+    const char
+        *unit; /* if the input is an earlier result, its output_unit, which `db` heeds; NULL: "amplitude" */
 };
 
 /* `chain` may be the name of one in the daemon's configuration, which then supplies whatever `input` leaves

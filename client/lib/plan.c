@@ -42,10 +42,10 @@ static int put_array(const struct gpudsp_array *given, FILE *tail)
     return 0;
 }
 
-static int put_format(char *field, const char *format)
+static int put_word(char *field, const char *word, const char *what)
 {
-    if (format && snprintf(field, WIRE_FORMAT_BYTES, "%s", format) >= WIRE_FORMAT_BYTES)
-        return fail(-EINVAL, "unknown sample format '%.40s'", format);
+    if (word && snprintf(field, WIRE_FORMAT_BYTES, "%s", word) >= WIRE_FORMAT_BYTES)
+        return fail(-EINVAL, "unknown %s '%.40s'", what, word);
     return 0;
 }
 
@@ -60,7 +60,9 @@ static int encode(const char *chain, const struct gpudsp_input *input, struct wi
                                .channel_axis = input->channel_axis != 0,
                                .chain_bytes = put_text(chain, tail),
                                .array_count = (uint32_t)input->array_count};
-    if (put_format(body->format, input->format) < 0 || put_format(body->out_format, input->out_format) < 0)
+    if (put_word(body->format, input->format, "sample format") < 0 ||
+        put_word(body->out_format, input->out_format, "sample format") < 0 ||
+        put_word(body->unit, input->unit, "unit") < 0)
         return -EINVAL;
     for (size_t i = 0; i < input->array_count; i++)
         if (put_array((const void *)((const char *)input->arrays + i * input->arrays->size), tail) < 0)

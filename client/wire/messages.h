@@ -46,6 +46,7 @@ struct wire_plan {
     double rate, center;
     uint32_t channels, channel_axis;
     uint32_t chain_bytes, array_count;
+    char unit[WIRE_FORMAT_BYTES];
 };
 
 struct wire_array {

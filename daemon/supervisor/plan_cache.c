@@ -29,9 +29,10 @@ struct plan_key plan_key_make(const struct plan_request *request, const void *ar
     FILE *stream = is_short ? open_memstream(&key.bytes, &key.count) : NULL;
     if (!stream)
         return key;
-    fprintf(stream, "%s%c%s%c%s%c%a %a %d %d %d ", request->chain, 0, spelt_out(request->format).text, 0,
+    fprintf(stream, "%s%c%s%c%s%c%a %a %d %d %d %s%c", request->chain, 0, spelt_out(request->format).text, 0,
             spelt_out(request->out_format).text, 0, request->rate_hz, request->center_hz,
-            (int)request->channels, request->channel_axis, request->array_count);
+            (int)request->channels, request->channel_axis, request->array_count,
+            request->unit && *request->unit ? request->unit : signal_unit_name(UNIT_AMPLITUDE), 0);
     if (array_bytes)
         fwrite(arrays, 1, array_bytes, stream);
     bool failed = ferror(stream);

@@ -57,11 +57,13 @@ int plan_wire_decode(const struct wire_message *message, struct decoded_plan *de
                                              .channels = body->channels,
                                              .channel_axis = body->channel_axis,
                                              .arrays = decoded->arrays,
-                                             .array_count = (int)body->array_count};
+                                             .array_count = (int)body->array_count,
+                                             .unit = body->unit};
     decoded->array_bytes = cursor.at;
     decoded->array_byte_count = cursor.left;
     bool well_formed = decoded->request.chain && body->array_count <= WIRE_MOST_ARRAYS &&
-                       !body->format[WIRE_FORMAT_BYTES - 1] && !body->out_format[WIRE_FORMAT_BYTES - 1];
+                       !body->format[WIRE_FORMAT_BYTES - 1] && !body->out_format[WIRE_FORMAT_BYTES - 1] &&
+                       !body->unit[WIRE_FORMAT_BYTES - 1];
     for (uint32_t i = 0; well_formed && i < body->array_count; i++)
         well_formed = take_array(&cursor, &decoded->arrays[i]);
     return well_formed ? 0 : error_set(error, -EPROTO, "the request for a plan is malformed");

@@ -22,7 +22,8 @@ static int describe_input(struct lowering *lowering)
     struct signal *signal = &lowering->signal;
     if (!*request->format)
         return lowering_fail(lowering, "the input's sample format is not known; give one (--format)");
-    if (format_parse(request->format, &lowering->program.item.format, lowering->error) < 0)
+    if (format_parse(request->format, &lowering->program.item.format, lowering->error) < 0 ||
+        signal_unit_parse(request->unit, &signal->unit, lowering->error) < 0)
         return -EINVAL;
     if (request->channels < 1 || request->channels > MOST_CHANNELS)
         return lowering_fail(lowering, "%" PRId64 " channels: the limit is 1 to %d", request->channels,
@@ -33,6 +34,8 @@ static int describe_input(struct lowering *lowering)
         return lowering_fail(lowering, "the centre frequency is not finite");
 
     signal->center_hz = request->center_hz;
+    if (lowering_is_complex(lowering))
+        signal->unit = UNIT_AMPLITUDE;
     if (request->channels > 1 || request->channel_axis)
         signal->axes[signal->rank++] =
             (struct axis){.label = {"channel", AXIS_INDEX, 1}, .length = request->channels};

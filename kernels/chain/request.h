@@ -22,4 +22,5 @@ struct plan_request {
     bool channel_axis; /* even if there is one channel */
     const struct named_array *arrays;
     int array_count;
+    const char *unit; /* NULL or "" for amplitude */
 };

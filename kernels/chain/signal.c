@@ -80,6 +80,8 @@ void signal_detect(struct signal *signal, enum signal_unit unit)
         has_frequency |= axis_is_frequency(&signal->axes[i]);
     signal->center_hz = has_frequency ? signal->center_hz : 0;
     signal->unit = unit;
+    for (int i = 0; i < signal->rank; i++)
+        signal->axes[i].label.detections++;
 }
 
 struct axis axis_of_time(const struct signal *signal, const char *name, int64_t length)
@@ -130,12 +132,18 @@ const char *axis_unit_name(enum axis_unit unit)
     return names[unit];
 }
 
+static const char *const unit_names[] = {[UNIT_AMPLITUDE] = "amplitude", [UNIT_POWER] = "power",
+                                         [UNIT_DENSITY] = "power/Hz",    [UNIT_DB] = "dB",
+                                         [UNIT_RADIANS] = "rad",         NULL};
+
 const char *signal_unit_name(enum signal_unit unit)
 {
-    static const char *const names[] = {[UNIT_AMPLITUDE] = "amplitude",
-                                        [UNIT_POWER] = "power",
-                                        [UNIT_DENSITY] = "power/Hz",
-                                        [UNIT_DB] = "dB",
-                                        [UNIT_RADIANS] = "rad"};
-    return names[unit];
+    return unit_names[unit];
+}
+
+int signal_unit_parse(const char *name, enum signal_unit *unit, struct error *error)
+{
+    int index = name && *name ? suggest_choose(name, unit_names, "unit", error) : UNIT_AMPLITUDE;
+    *unit = index < 0 ? UNIT_AMPLITUDE : (enum signal_unit)index;
+    return index < 0 ? index : 0;
 }

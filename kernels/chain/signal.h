@@ -31,6 +31,7 @@ struct axis_label {
     /* A slice starts this many steps from 0. A slice of a spectrum is a band, and no longer a spectrum. */
     int64_t first;
     bool is_band;
+    int detections; /* since it was made. Axes with the same count refer to the same carrier. */
 };
 
 struct axis {
@@ -104,3 +105,4 @@ void axis_numbering(const struct axis *axis, int64_t *first, int64_t *wrap);
 
 const char *axis_unit_name(enum axis_unit unit);
 const char *signal_unit_name(enum signal_unit unit);
+int signal_unit_parse(const char *name, enum signal_unit *unit, struct error *error);

@@ -26,21 +26,31 @@ static int keep_slice(struct lowering *lowering, struct axis *axis, struct range
     return lowering_slice_axis(lowering, axis, *kept);
 }
 
-/* A bin is centred on its own frequency. One signal of a bank is centred as if it had been shifted alone. */
+/* The detections of the oldest frequency axis, which is the one that the centre is kept for. */
+static int centre_age(const struct signal *signal)
+{
+    int age = 0;
+    for (int i = 0; i < signal->rank; i++)
+        if (axis_is_frequency(&signal->axes[i]))
+            age = (int)max64(age, signal->axes[i].label.detections);
+    return age;
+}
+
+/* A bin is centred on its own frequency, and one signal of a bank as if it had been shifted alone. The centre
+ * ends up as it would have, had the index been selected before any detection. */
 static void drop_axis(struct lowering *lowering, int which, int64_t index)
 {
     struct signal *signal = &lowering->signal;
     struct axis axis = signal->axes[which];
     signal_remove_axis(signal, which);
-    if (axis.label.unit != AXIS_HERTZ)
+    bool is_bank = strcmp(axis.label.name, "shift") == 0;
+    if (axis.label.unit != AXIS_HERTZ || (!is_bank && !axis_is_frequency(&axis)))
         return;
-    if (axis_is_frequency(&axis)) {
-        signal->center_hz += lowering_coordinate(lowering, &axis, index);
-    } else if (strcmp(axis.label.name, "shift") == 0) {
-        signal->center_hz -= lowering_coordinate(lowering, &axis, index);
-        if (!lowering_is_complex(lowering))
-            signal_detect(signal, signal->unit);
-    }
+    int age = centre_age(signal);
+    if (axis.label.detections == age)
+        signal->center_hz += (is_bank ? -1 : 1) * lowering_coordinate(lowering, &axis, index);
+    else if (axis.label.detections > age && !is_bank)
+        signal->center_hz = 0;
 }
 
 static int keep_index(struct lowering *lowering, int which, struct range *kept)

@@ -24,13 +24,11 @@ static void measure_wav(const uint8_t *data, size_t size)
 {
     struct error error;
     struct wav_length length;
-    const uint8_t *chunk = memmem(data, size, "data", 4);
-    int fd = chunk ? memfd_from_bytes(data, size, &error) : -1;
+    int fd = memmem(data, size, "data", 4) ? memfd_from_bytes(data, size, &error) : -1;
     if (fd < 0)
         return;
-    int64_t offset = chunk - data + (*data == 'r' ? 24 : 8);
-    if (wav_length_find(fd, offset, (int64_t)size, &length) &&
-        (length.bytes < 0 || offset + length.bytes > (int64_t)size))
+    if (wav_length_find(fd, (int64_t)size, &length) &&
+        (length.bytes < 0 || length.offset + length.bytes > (int64_t)size))
         abort();
     close(fd);
 }

@@ -32,6 +32,8 @@ from signals import noise
         ([*RAW, "conj", "in", "./in"], "the input too"),
         ([*RAW, "conj", "in", "absent/out"], "cannot create"),
         ([*RAW, "conj", "in", "out.mat"], "cannot be written"),
+        ([*RAW, "--out-format", "ci16", "conj", "in", "out.cu8"], "its name says cu8"),
+        ([*RAW, "correlate template=@wide.npy", "in", "wide.npy"], "the chain's coefficients"),
         ([*RAW, "conj", "x.mp3", "out"], ".mp3 files cannot be read"),
         ([*RAW, "conj", "in", "short.npy", "out"], "--out-dir"),
         ([*RAW, "--out-ext", "csv", "conj", "in", "out"], "--out-ext is for"),
@@ -102,6 +104,15 @@ def test_ctrl_c_finishes_a_live_recording(daemon, tmp_path, extension):
     assert not list(tmp_path.glob(".*"))
 
 
+def test_a_terminated_recording_is_kept_but_does_not_pass_for_a_success(daemon, tmp_path):
+    with daemon.spawn("run", *RAW, "conj", "-", tmp_path / "out", stdin=subprocess.PIPE) as process:
+        os.write(process.stdin.fileno(), bytes(80))
+        wait_until(lambda: any(path.stat().st_size for path in tmp_path.iterdir()), "the output")
+        process.terminate()
+        assert process.wait() == -signal.SIGTERM
+    assert (tmp_path / "out").stat().st_size == 80
+
+
 def test_a_terminal_gets_a_bar_and_ctrl_c_leaves_the_older_file(daemon, tmp_path):
     with open(tmp_path / "in.cu8", "wb") as sparse:
         sparse.truncate(1 << 42)
@@ -116,7 +127,7 @@ def test_a_terminal_gets_a_bar_and_ctrl_c_leaves_the_older_file(daemon, tmp_path
             shown += os.read(terminal, 1000)
     os.close(terminal)
     os.close(device)
-    assert process.returncode == 1
+    assert process.returncode == -signal.SIGINT
     assert b"% [" in shown and b"MB/s" in shown and shown.endswith(b"\r\x1b[Kgpudsp: interrupted\r\n")
     assert sorted(os.listdir(tmp_path)) == ["in.cu8", "out"] and (tmp_path / "out").read_bytes() == b"older"
 

@@ -15,7 +15,9 @@ CHAIN = "resample rate=4k"
 
 
 def test_each_file_is_run_as_it_is_and_a_bad_one_stops_no_other(daemon, tmp_path):
-    inputs = {f"take {i}.5": (8000 * (1 + i % 2), noise(i, (3000 * i, 1 + i % 3), False).squeeze()) for i in range(11)}
+    inputs = {
+        f"take {i}.5": (8000 * (1 + i % 2), noise(i, (3000 * i + 9, 1 + i % 3), False).squeeze()) for i in range(11)
+    }
     for name, (rate, x) in inputs.items():
         wavfile.write(tmp_path / f"{name}.wav", rate, x)
     (tmp_path / "bad.wav").write_bytes(b"RIFF")
@@ -42,7 +44,7 @@ def test_files_are_under_way_together(daemon, tmp_path):
         wait_until(lambda: daemon.status()["jobs"] == 4, "four jobs at once")
         process.send_signal(signal.SIGINT)
         assert process.stderr.read() == b"gpudsp: interrupted: 5 of 5 files were not done\n"
-    assert (process.returncode, os.listdir(tmp_path / "out")) == (1, [])
+    assert (process.returncode, os.listdir(tmp_path / "out")) == (-signal.SIGINT, [])
 
 
 def test_both_files_of_a_sigmf_pair_are_one_input(daemon, tmp_path):

@@ -67,3 +67,21 @@ def test_rate_centre_and_unit_follow_the_chain(client):
 
 def test_a_rate_that_is_no_decimal_stays_exact(client):
     assert client.plan("resample rate=1M", rate=1e6 / 3).measure(length=1000).output_length == 3000
+
+
+@pytest.mark.parametrize(
+    ("front", "middle", "select"),
+    [
+        ("shift freq=1k,2k", "fm_demod | psd size=4", "select axis=shift index=1"),
+        ("shift freq=1k,2k", "fm_demod | hilbert | psd size=4", "select axis=shift index=1"),
+        ("shift freq=1k,2k", "psd size=4 | db", "select axis=shift index=1"),
+        ("channelize size=4", "fm_demod", "select index=3"),
+        ("channelize size=4", "power", "select index=3"),
+    ],
+)
+def test_the_centre_is_the_same_wherever_an_index_is_selected(client, front, middle, select):
+    early, late = (
+        client.plan(" | ".join(order), rate=8e3, center=1e6).info.output_center
+        for order in [(front, select, middle), (front, middle, select)]
+    )
+    assert early == late

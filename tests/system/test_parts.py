@@ -78,6 +78,13 @@ def test_a_failed_part_runs_again_alone_and_other_jobs_stay_apart(daemon, folder
     assert (parts / "out.npy").read_bytes() == (whole / "out.npy").read_bytes()
 
 
+def test_inputs_of_one_name_length_and_time_are_told_apart(daemon, folders):
+    for i, folder in enumerate(folders):
+        noise(i, 100).tofile(folder / "x.cf32")
+        os.utime(folder / "x.cf32", (0, 0))
+        assert "1 of 2" in daemon.run("run", "--part", f"{i}/2", "conj", "x.cf32", "../out", cwd=folder).stderr
+
+
 def test_markers_without_their_file_are_not_believed(daemon, folders):
     _, parts = folders
     daemon.run("run", "--part", "0/2", "conj", "../in.cf32", "out", cwd=parts)

@@ -1,13 +1,17 @@
 """The Python package."""
 
 import asyncio
+import contextlib
+import copy
 import gc
 import os
 import pickle
+import random
 import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import gpudsp
@@ -62,7 +66,8 @@ def test_axes_in_any_order_and_any_strides(py, client, axes):
         (bytes([192, 64, 128, 0]), "cu8", [0.5 - 0.5j, -1j]),
         (np.int16([[16384, 0], [0, -32768]]), "ci16", [0.5, -1j]),
         (np.int16([[16384, 0, 0, 8192]]), "cs16", [[0.5, 0.25j]]),
-        (np.float32([1, 2]), "cf32", [1 + 2j]),
+        (np.float32([[1, 2]]), "cf32", [1 + 2j]),
+        (np.int16([16384, 0]).tobytes(), "ci16", [0.5]),
         (np.int16([16384]), None, [0.5]),
         ([0.5, 2.0], None, [0.5, 2]),
     ],
@@ -80,7 +85,7 @@ def test_integer_output_and_its_warning(py):
 def test_a_result_carries_its_labels(py):
     narrow = py.run("shift freq=-100k | decimate factor=4", noise(0, (4000, 2)), rate=1e6, center=1e8)
     y = py.run("psd size=8 hop=8 average=25", narrow)
-    for each in (y, pickle.loads(pickle.dumps(y))):
+    for each in (y, pickle.loads(pickle.dumps(y)), y.copy(), copy.deepcopy(y)):
         assert (each.rate, each.center, each.unit) == (1250, 100.1e6, "power/Hz")
         assert [(axis.name, axis.unit, len(axis)) for axis in each.axes] == [("channel", "", 2), ("freq", "Hz", 8)]
         assert each.coords["freq"].tolist() == (100.1e6 + 31250 * np.arange(-4, 4)).tolist()
@@ -88,6 +93,46 @@ def test_a_result_carries_its_labels(py):
     assert {type(z) for z in (y[0], y + 1, np.log(y), y.sum(0), y[::2])} == {np.ndarray}
     assert isinstance(y.max(), np.float32) and not hasattr(y.T, "rate")
     assert repr(y) and str(y)
+    assert py.run("db", py.run("power", [10.0])) == py.run("power | db", [10.0]) == 20
+
+
+def test_a_result_runs_on_as_what_it_is(py, tmp_path):
+    x = noise(0, (70, 60)) / 8
+    np.savetxt(tmp_path / "h.txt", [1, 1])
+    packed = py.run("conj", x, axes="record,time", out_format="ci32")
+    np.testing.assert_allclose(
+        py.run(f"conj | fir taps=@{tmp_path}/h.txt", packed)[:, 1:], x[:, 1:] + x[:, :-1], atol=1e-7
+    )
+
+
+def test_a_copy_of_a_plan_outlives_it(py):
+    assert copy.copy(py.plan("power", np.float32))([3.0]) == 9
+
+
+def test_jobs_that_nobody_waits_for_let_go_of_their_memory():
+    with Daemon() as daemon, gpudsp.Client(daemon.socket) as py:
+        plan = py.plan("conj", np.float32)
+        for _ in range(5):
+            plan.submit(np.ones(1000, "f4"))
+            wait_until(lambda: py.status()["jobs"] == 0)
+        assert py.status()["shared_bytes"] == 8000
+
+
+@pytest.mark.timeout(method="thread")
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_ctrl_c_at_any_moment_leaves_the_client_usable(py):
+    plan, rng, x, out = py.plan("power", np.float32), random.Random(0), py.empty(100, "f4"), py.empty(100, "f4")
+    x[:] = 3
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    for i in range(400):
+        with contextlib.suppress(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, rng.uniform(1e-5, 1e-3))
+            while signal.getitimer(signal.ITIMER_REAL)[0]:
+                plan(x, out=out if i % 2 else None)
+            time.sleep(0.001)
+    signal.signal(signal.SIGALRM, before)
+    with ThreadPoolExecutor(1) as other:
+        assert np.all(other.submit(plan, x).result() == 9)
 
 
 def test_peaks_name_the_axes_that_they_searched(py):
@@ -189,6 +234,12 @@ def test_a_stream_longer_than_its_rings(shredder):
         (lambda py: py.run("conj", np.ones((2, 2, 2))), "name each axis"),
         (lambda py: py.run("conj", np.uint8([1, 2, 3]), format="cu8"), "does not divide"),
         (lambda py: py.run("conj", np.int16([1, 2]), format="cf32"), "holds int16"),
+        (lambda py: py.plan("conj", np.complex64)(np.ones(8, "f4")), "holds float32"),
+        (lambda py: py.plan("conj", np.float32)(np.ones(8, "u1")), "holds uint8"),
+        (lambda py: py.run("conj", b"ab"), "format="),
+        (lambda py: py.run("ifft", py.run("fft size=2", [1.0, 2])), "'freq' of a result"),
+        (lambda py: py.run("fir taps=@absent.txt", [1.0]), "cannot load it"),
+        (lambda py: py.run("conj", [1.0], out=[0]), "out must be"),
         (lambda py: py.run("conj", np.ma.array([1.0])), "mask"),
         (lambda py: py.run("conj", [1.0], out=np.empty(2, "f4")), r"shape \(1,\)"),
         (lambda py: py.run("conj", x := np.ones(2, "f4"), out=x), "overlap"),

@@ -133,6 +133,38 @@ def test_bad_archives(daemon, tmp_path):
         assert cause in daemon.run("run", "conj", tmp_path / "x.sigmf", "-", status=2).stderr
 
 
+@pytest.mark.parametrize("name", ["x.sigmf.gz", "x.sigmf.zip"])
+def test_an_archive_that_fails_its_checksum_is_refused(daemon, tmp_path, name):
+    data = np.random.default_rng(0).bytes(200_000)
+    record(tmp_path, data, metadata(datatype="cu8"))
+    content = bytearray(pack(tmp_path, name).read_bytes())
+    content[content.index(data[100_000:100_008])] ^= 1
+    (tmp_path / name).write_bytes(content)
+    daemon.run("run", "conj", name, "out", status=2 if name.endswith("gz") else 1, cwd=tmp_path)
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_archive_in_a_pipe_is_not_taken_for_raw_samples(daemon, tmp_path):
+    record(tmp_path, bytes(80), metadata())
+    assert (
+        "an archive"
+        in daemon.run("run", *RAW, "conj", "-", "-", stdin=pack(tmp_path, "x.sigmf").read_bytes(), status=1).stderr
+    )
+
+
+def test_indices_that_leave_out_the_offset_or_pass_the_end(daemon, tmp_path):
+    captures = [{"sample_start": 0}, {"sample_start": 1, "header_bytes": 1}]
+    y, said = samples(
+        daemon, record(tmp_path, [1, 99, 2], metadata(captures, [{"sample_start": 3}], datatype="ri8", offset=1000))
+    )
+    assert (y * 128).tolist() == [1, 2] and "may be cut short" in said
+
+
+def test_power_is_still_power_in_a_second_run(daemon, tmp_path):
+    daemon.run("run", "power", record(tmp_path, np.float32([10, 0]), metadata()), tmp_path / "power.sigmf")
+    assert np.frombuffer(daemon.run("run", "db", tmp_path / "power.sigmf", "-").stdout, np.float32).tolist() == [20]
+
+
 @pytest.mark.parametrize("output", ["in.sigmf-meta", "in.sigmf-data"])
 def test_neither_file_of_the_input_is_overwritten(daemon, tmp_path, output):
     record(tmp_path, bytes(80), metadata(dataset="in.dat"))

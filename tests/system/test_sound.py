@@ -1,5 +1,6 @@
 """WAV, RF64, W64 and FLAC, judged by SciPy, sox and direwolf."""
 
+import os
 import re
 import struct
 import subprocess
@@ -159,7 +160,15 @@ def test_we_read_what_we_write(daemon, tmp_path, name, length):
     x = np.float32([0.5, -0.25, 0.125][:length])
     daemon.run("run", "--format", "rf32", "--rate", "8k", "conj", "-", tmp_path / name, stdin=x.tobytes())
     y, said = samples(daemon, tmp_path / name)
-    assert (y.tolist(), said) == (x.tolist(), "")
+    assert y.tolist() == x.tolist() and (said == "" if length else "no samples" in said)
+
+
+def test_a_compressed_wav_that_is_cut_short_is_warned_of(daemon, tmp_path):
+    subprocess.run(
+        [tool("sox"), *"-n -r 8000 -e ima-adpcm x.wav synth 1 sine 300 gain -3".split()], cwd=tmp_path, check=True
+    )
+    os.truncate(tmp_path / "x.wav", 2000)
+    assert "cut short" in samples(daemon, tmp_path / "x.wav")[1]
 
 
 def test_flac_saturates_and_says_so(daemon, tmp_path):
@@ -215,7 +224,7 @@ def test_other_chunks_are_not_samples(daemon, tmp_path, before, after, bits):
     (tmp_path / "x.wav").write_bytes(wav(data, before=before, after=after, bits=bits))
     y, said = samples(daemon, tmp_path / "x.wav")
     assert np.array_equal(y, VALUES[1:] / 32768 if bits == 16 else np.arange(65, 120) / 128 - 1)
-    assert said == ""
+    assert ("damaged chunks" in said) if after == chunk(b"LIST", b"INFO", 400) else said == ""
 
 
 @pytest.mark.parametrize(

@@ -31,8 +31,8 @@ static void public_structs(void **state)
     LAYOUT(gpudsp_options, 32, AT(size, 0), AT(socket, 8), AT(daemon, 16), AT(flags, 24));
     LAYOUT(gpudsp_array, 64, AT(size, 0), AT(name, 8), AT(values, 16), AT(is_complex, 24), AT(rank, 28),
            AT(shape, 32));
-    LAYOUT(gpudsp_input, 64, AT(size, 0), AT(format, 8), AT(out_format, 16), AT(rate, 24), AT(center, 32),
-           AT(channels, 40), AT(channel_axis, 44), AT(arrays, 48), AT(array_count, 56));
+    LAYOUT(gpudsp_input, 72, AT(size, 0), AT(format, 8), AT(out_format, 16), AT(rate, 24), AT(center, 32),
+           AT(channels, 40), AT(channel_axis, 44), AT(arrays, 48), AT(array_count, 56), AT(unit, 64));
     LAYOUT(gpudsp_plan_info, 112, AT(input_format, 0), AT(input_item_bytes, 8), AT(input_rate, 16),
            AT(output_format, 24), AT(output_item_bytes, 32), AT(output_rate, 40), AT(output_center, 48),
            AT(output_unit, 56), AT(output_rank, 64), AT(look_ahead, 72), AT(chain, 80), AT(input_center, 88),
@@ -55,8 +55,8 @@ static void wire_structs(void **state)
     LAYOUT(wire_header, 16, AT(type, 0), AT(flags, 2), AT(body_bytes, 4), AT(tail_bytes, 6), AT(id, 8));
     LAYOUT(wire_hello, 8, AT(magic, 0), AT(version, 4));
     LAYOUT(wire_error, 8, AT(code, 0), AT(unused, 4));
-    LAYOUT(wire_plan, 64, AT(format, 0), AT(out_format, 16), AT(rate, 32), AT(center, 40), AT(channels, 48),
-           AT(channel_axis, 52), AT(chain_bytes, 56), AT(array_count, 60));
+    LAYOUT(wire_plan, 80, AT(format, 0), AT(out_format, 16), AT(rate, 32), AT(center, 40), AT(channels, 48),
+           AT(channel_axis, 52), AT(chain_bytes, 56), AT(array_count, 60), AT(unit, 64));
     LAYOUT(wire_array, 40, AT(name_bytes, 0), AT(rank, 4), AT(is_complex, 6), AT(shape, 8));
     LAYOUT(wire_plan_info, 136, AT(input_format, 0), AT(output_format, 16), AT(output_unit, 32),
            AT(input_item_bytes, 48), AT(output_item_bytes, 56), AT(input_rate, 64), AT(output_rate, 72),

@@ -11,6 +11,7 @@
 #include "client/cli/files/npy.h"
 #include "client/cli/files/numbers.h"
 #include "client/cli/files/text.h"
+#include "client/cli/say.h"
 
 #define MOST_TEXT_BYTES (512 * MIB)
 #define SPACE " \t\r\n"
@@ -78,6 +79,9 @@ static int take_numbers(char *text, size_t bytes, struct gpudsp_array *array, st
         array->is_complex |= parts[2 * i + 1] != 0;
     for (int64_t i = 0; i < count && !array->is_complex; i++)
         parts[i] = parts[2 * i];
+    if (numbers.may_have_numbered_title)
+        say_warning("the first line of %s counts as values; if it only numbers the columns, remove it",
+                    array->name);
     array->values = parts;
     array->rank = numbers.rows > 1 && numbers.columns > 1 ? 2 : 1;
     array->shape[0] = array->rank == 2 ? numbers.rows : count;

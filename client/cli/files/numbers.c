@@ -17,8 +17,10 @@
 struct reading {
     struct numbers *numbers;
     int64_t count, room;
-    int64_t row_start; /* the count when the present row began */
-    const char *title;
+    int64_t row_start;           /* the count when the present row began */
+    const char *title, *comment; /* the last before the values */
+    bool in_brackets, was_wrapped, first_row_is_whole;
+    int64_t whole_numbers;
     int64_t doubtful_rows; /* that would each be one number, if a comma were the decimal mark */
     struct error *error;
 };
@@ -85,6 +87,7 @@ static int end_row(struct reading *reading)
                          "it has %" PRId64 " values, but the rows before have %" PRId64
                          "; the decimal mark is '.'",
                          columns, numbers->columns);
+    reading->first_row_is_whole |= numbers->rows == 0 && reading->whole_numbers == columns;
     numbers->columns = columns;
     numbers->rows++;
     reading->row_start = reading->count;
@@ -96,12 +99,15 @@ static bool is_title(const char *at)
 {
     char *end;
     strtod(at, &end);
-    return isalpha((unsigned char)*at) && (end == at || isalpha((unsigned char)*end)) && !strchr(at, '=') &&
-           !strchr(at, '.');
+    for (const char *field = at; (field = strpbrk(field, DELIMITERS)); field++)
+        if (starts_number(field + 1 + strspn(field + 1, PADDING)))
+            return false;
+    return strcmp(at, "NA") != 0 && isalpha((unsigned char)*at) &&
+           (end == at || isalpha((unsigned char)*end)) && !strchr(at, '=') && !strchr(at, '.');
 }
 
-/* Neither "50%" nor a spreadsheet's "#DIV/0!" starts a comment. */
-static void cut_comment(char *line)
+/* Neither "50%" nor a spreadsheet's "#DIV/0!" starts a comment. Returns the comment, or NULL. */
+static const char *cut_comment(char *line)
 {
     for (char *at = line; (at = strpbrk(at, "#%")); at++) {
         size_t letters = strspn(at + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0");
@@ -109,9 +115,10 @@ static void cut_comment(char *line)
             strncmp(at, "#N/A", 4) == 0 || (letters && (at[1 + letters] == '!' || at[1 + letters] == '?'));
         if (!is_error_cell && (at == line || strchr(" \t", at[-1]))) {
             *at = '\0';
-            return;
+            return at + 1;
         }
     }
+    return NULL;
 }
 
 /* -0,25 or "1,5E-3". */
@@ -125,17 +132,31 @@ static bool may_have_decimal_comma(const char *at)
     return !at[strspn(at, PADDING DELIMITERS)];
 }
 
-static int read_line(struct reading *reading, char *line)
+/* A spreadsheet quotes a cell that has a comma in it: "0,25" or "1,024". */
+static bool has_quoted_comma(const char *line)
 {
-    cut_comment(line);
-    char *at = line + strspn(line, PADDING);
-    if (!at[strspn(at, PADDING DELIMITERS)])
-        return 0;
-    if (reading->count == 0 && !reading->title && is_title(at)) {
-        reading->title = at;
-        return 0;
+    bool is_quoted = false;
+    for (; *line; line++) {
+        is_quoted ^= *line == '"';
+        if (is_quoted && isdigit((unsigned char)*line) && line[1] == ',' && isdigit((unsigned char)line[2]))
+            return true;
     }
-    reading->doubtful_rows += may_have_decimal_comma(at);
+    return false;
+}
+
+/* Returns the last of its characters that is not a space. */
+static char follow_brackets(struct reading *reading, const char *line)
+{
+    char last = '\0';
+    for (; *line; line++) {
+        reading->in_brackets = *line == '[' || (reading->in_brackets && *line != ']');
+        last = isspace((unsigned char)*line) ? last : *line;
+    }
+    return last;
+}
+
+static int read_values(struct reading *reading, const char *line, char *at)
+{
     /* With decimal commas, "0,5;0,25" would pass for four numbers, and "0,5 0,25" too. */
     char delimiter = '\0';
     while (*at) {
@@ -149,6 +170,7 @@ static int read_line(struct reading *reading, char *line)
         if (at > line && at[-1] == '(' && *end == ')' && !is_imaginary_unit(end[-1]))
             return error_set(reading->error, -EINVAL,
                              "(%g) may mean a negative; write it with no parentheses", creal(value));
+        reading->whole_numbers += strspn(at, DIGITS "+-") == (size_t)(end - at);
         if (keep(reading, value) < 0)
             return reading->error->code;
         end += strspn(end, PADDING);
@@ -161,6 +183,36 @@ static int read_line(struct reading *reading, char *line)
         delimiter = found;
         at = end + strspn(end, PADDING);
     }
+    return 0;
+}
+
+static int read_line(struct reading *reading, char *line)
+{
+    const char *comment = cut_comment(line);
+    char *at = line + strspn(line, PADDING), last = follow_brackets(reading, line);
+    reading->comment = comment && reading->count == 0 ? comment : reading->comment;
+    if (strcmp(line, "\"\"") == 0)
+        return error_set(reading->error, -EINVAL, "a value is missing");
+    if (!at[strspn(at, PADDING DELIMITERS)])
+        return 0;
+    if (reading->count == 0 && !reading->title && is_title(at)) {
+        reading->title = at;
+        return 0;
+    }
+    if (has_quoted_comma(line))
+        return error_set(
+            reading->error, -EINVAL,
+            "a quoted value has a comma; the decimal mark is '.', and thousands have no separator");
+    if (reading->was_wrapped)
+        return error_set(reading->error, -EINVAL,
+                         "within [ ], a new line may go on with the row or start another; end the line "
+                         "before with ',' or ';'");
+    reading->doubtful_rows += may_have_decimal_comma(at);
+    if (read_values(reading, line, at) < 0)
+        return reading->error->code;
+    if (reading->in_brackets && last == ',')
+        return 0;
+    reading->was_wrapped = reading->in_brackets && last != ';' && reading->count > reading->row_start + 1;
     return end_row(reading);
 }
 
@@ -169,8 +221,9 @@ static int count_titles(const char *title, bool *names_parts)
 {
     static const char *const parts[][2] = {{"re", "im"}, {"real", "imag"}, {"real", "imaginary"}, {"i", "q"}};
     char words[2][16] = {""};
+    const char *separators = strpbrk(title, DELIMITERS "\t") ? DELIMITERS "\t" : " ";
     int count = 0;
-    for (; *(title += strspn(title, PADDING DELIMITERS)); title += strcspn(title, DELIMITERS "\t"), count++)
+    for (; *(title += strspn(title, PADDING DELIMITERS)); title += strcspn(title, separators), count++)
         if (count < 2)
             snprintf(words[count], sizeof words[count], "%.*s", (int)strcspn(title, PADDING DELIMITERS),
                      title);
@@ -186,6 +239,12 @@ static int interpret_table(struct reading *reading)
     struct numbers *numbers = reading->numbers;
     bool names_parts = false;
     int titles = reading->title ? count_titles(reading->title, &names_parts) : 0;
+    if (reading->comment)
+        count_titles(reading->comment, &names_parts);
+    numbers->may_have_numbered_title =
+        numbers->rows > 2 && reading->first_row_is_whole && reading->whole_numbers == numbers->columns;
+    for (int64_t i = 0; i < numbers->columns; i++)
+        numbers->may_have_numbered_title &= numbers->values[i] == (double)i;
     if (names_parts && numbers->columns == 2) {
         for (int64_t i = 0; i < numbers->rows; i++)
             numbers->values[i] = numbers->values[2 * i] + I * numbers->values[2 * i + 1];
@@ -232,5 +291,7 @@ int numbers_parse(char *text, size_t bytes, struct numbers *numbers, struct erro
         }
         text = next;
     }
+    if (reading.count > reading.row_start && end_row(&reading) < 0)
+        return error->code;
     return reading.count ? interpret_table(&reading) : error_set(error, -EINVAL, "it holds no numbers");
 }

@@ -8,6 +8,7 @@
 struct numbers {
     double _Complex *values; /* row by row; the caller frees them, even after an error */
     int64_t rows, columns;
+    bool may_have_numbered_title; /* as pandas writes: 0,1,2 above decimals */
 };
 
 /* `text` has `bytes` bytes and then a NUL, and is changed. */

@@ -28,6 +28,6 @@ int text_start(const char *text, size_t bytes, struct error *error)
 {
     size_t mark = strlen(BYTE_ORDER_MARK);
     if (memchr(text, '\0', bytes))
-        return error_set(error, -EINVAL, "it is not plain text; save it as UTF-8, not UTF-16");
+        return error_set(error, -EINVAL, "it is binary, or UTF-16; save it as text in UTF-8");
     return bytes >= mark && memcmp(text, BYTE_ORDER_MARK, mark) == 0 ? (int)mark : 0;
 }

@@ -9,14 +9,21 @@
 #include "base/io.h"
 #include "client/cli/files/npy.h"
 #include "client/cli/in/readers.h"
+#include "client/cli/say.h"
 
 #define MAGIC_BYTES 16
+#define TAR_MAGIC_AT 257
 
 /* ---- Opening ---- */
 
 /* A header that is taken for samples would spoil the result, whatever the file is called. */
-static enum file_kind kind_by_magic(const char *start)
+static enum file_kind kind_by_magic(const char *start, int64_t bytes)
 {
+    if (bytes < MAGIC_BYTES)
+        return FILE_RAW;
+    if (bytes > TAR_MAGIC_AT + 6 && memcmp(start + TAR_MAGIC_AT, "ustar", 5) == 0 &&
+        strchr(" ", start[TAR_MAGIC_AT + 5]))
+        return FILE_SIGMF_ARCHIVE;
     if (memcmp(start, NPY_MAGIC, NPY_MAGIC_BYTES) == 0)
         return FILE_NPY;
     if (memcmp(start + 8, "WAVE", 4) == 0 && start[0] == 'R')
@@ -37,14 +44,14 @@ static bool is_sigmf_base(const char *path)
 static int open_file(struct input *input, const char *path, const char *axes, struct error *error)
 {
     const struct file_type *type = name_file_type(path);
-    char start[MAGIC_BYTES] = {0};
+    char start[TAR_MAGIC_AT + MAGIC_BYTES];
     input->kind = strcmp(path, "-") != 0 && is_sigmf_base(path) ? FILE_SIGMF : type->kind;
     if (input->kind == FILE_SIGMF)
         return sigmf_open_pair(input, path, error);
     if (bytes_open(input, path, error) < 0)
         return error->code;
-    if (io_read_all_at(input->fd, start, sizeof start, 0) > 0 && kind_by_magic(start) != FILE_RAW)
-        input->kind = kind_by_magic(start);
+    enum file_kind found = kind_by_magic(start, io_read_all_at(input->fd, start, sizeof start, 0));
+    input->kind = found == FILE_RAW ? input->kind : found;
     switch (input->kind) {
     case FILE_RAW:
         snprintf(input->format, sizeof input->format, "%s", type->format ? type->format : "");
@@ -146,6 +153,10 @@ int input_measure(struct input *input, int64_t item_bytes, struct error *error)
     if (sigmf->header_count && sigmf->headers[sigmf->header_count - 1].item > input->length)
         return error_set(error, -EINVAL,
                          "%s: it is cut short: a capture with header bytes starts past its end", input->name);
+    if (input->length >= 0 && sigmf->last_start > input->length)
+        say_warning("%s may be cut short: it has %" PRId64
+                    " samples, but a capture or annotation starts at %" PRId64,
+                    input->name, input->length, sigmf->last_start);
     return 0;
 }
 
@@ -171,11 +182,14 @@ static int64_t read_run(struct input *input, char *to, int64_t bytes, struct err
         got =
             error_set(error, -ENODATA, "it ends after %" PRId64 " of the %" PRId64 " items that it promises",
                       input->position / input->item_bytes, input->records * input->length);
-    if (got >= MAGIC_BYTES && input->position == 0 && input->kind == FILE_RAW &&
-        kind_by_magic(to) != FILE_RAW)
+    enum file_kind found =
+        input->position == 0 && input->kind == FILE_RAW ? kind_by_magic(to, got) : FILE_RAW;
+    if (found != FILE_RAW)
         got = error_set(error, -EINVAL,
-                        "it is %s file, and a pipe takes only raw samples; give the file's name instead",
-                        kind_by_magic(to) == FILE_NPY ? "an .npy" : "a sound");
+                        "it is %s, and a pipe takes only raw samples; give the file's name instead",
+                        found == FILE_NPY             ? "an .npy file"
+                        : found == FILE_SIGMF_ARCHIVE ? "an archive"
+                                                      : "a sound file");
     if (got < 0)
         error_prefix(error, "cannot read %s: ", input->name);
     input->position += max64(got, 0);

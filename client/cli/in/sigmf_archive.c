@@ -2,8 +2,10 @@
  * and any other is decompressed on its way. */
 #include <archive.h>
 #include <archive_entry.h>
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "client/cli/in/readers.h"
 
@@ -85,6 +87,19 @@ static int find_dataset(struct input *input, struct member *member, struct error
     return status < 0 ? status : error_set(error, -EINVAL, "it does not hold its dataset, %.200s", wanted);
 }
 
+/* libarchive does not test gzip's checksum, and damaged data often unpacks without complaint. */
+static int check_gzip(const struct input *input, struct error *error)
+{
+    char block[16 * KIB];
+    lseek(input->fd, 0, SEEK_SET);
+    gzFile file = gzdopen(fcntl(input->fd, F_DUPFD_CLOEXEC, 0), "r");
+    int got = file ? 0 : -1;
+    while (file && !gzdirect(file) && (got = gzread(file, block, sizeof block)) > 0)
+        continue;
+    bool is_whole = file && gzclose(file) == Z_OK && got == 0;
+    return is_whole ? 0 : error_set(error, -EINVAL, "it is damaged or cut short: it fails gzip's test");
+}
+
 /* What lies before `offset` is read into `to` as well, and overwritten. */
 static int64_t decompress(struct input *input, char *to, int64_t bytes, int64_t offset, struct error *error)
 {
@@ -96,6 +111,13 @@ static int64_t decompress(struct input *input, char *to, int64_t bytes, int64_t 
             return archive_fail(member->archive, error);
         member->offset += asked;
     }
+    /* A zip file's checksum is tested only as its member ends. */
+    bool is_last =
+        member->offset + input->sigmf.trailing_bytes + input->item_bytes > archive_entry_size(member->entry);
+    char rest[KIB];
+    for (ssize_t got = is_last; got > 0;)
+        if ((got = archive_read_data(member->archive, rest, sizeof rest)) < 0)
+            return archive_fail(member->archive, error);
     return bytes;
 }
 
@@ -115,7 +137,7 @@ int sigmf_describe_archive(struct input *input, struct error *error)
     if (!member)
         return error_out_of_memory(error);
     input->source = &decompressed;
-    if (find_dataset(input, member, error) < 0)
+    if (check_gzip(input, error) < 0 || find_dataset(input, member, error) < 0)
         return error->code;
     input->record_bytes = archive_entry_size(member->entry);
     if (archive_filter_count(member->archive) == 1 && archive_entry_sparse_count(member->entry) == 0 &&

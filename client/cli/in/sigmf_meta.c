@@ -49,6 +49,7 @@ static int read_global(const json_t *global, struct sigmf_meta *meta, struct err
 {
     if (read_text(global, "core:datatype", &meta->datatype, error) < 0 ||
         read_text(global, "core:dataset", &meta->dataset, error) < 0 ||
+        read_text(global, "gpudsp:unit", &meta->unit, error) < 0 ||
         read_number(global, "core:sample_rate", &meta->rate_hz, error) < 0 ||
         read_whole(global, "core:num_channels", 1, &meta->channels, error) < 0 ||
         read_whole(global, "core:offset", 0, &meta->offset, error) < 0 ||
@@ -107,8 +108,8 @@ static bool skips(const struct capture *before, const struct capture *capture, d
     return rate_hz > 0 && fabs(capture->seconds - before->seconds - (double)items / rate_hz) > slack_s;
 }
 
-static int add_capture(struct sigmf_meta *meta, const struct capture *before, const struct capture *capture,
-                       struct error *error)
+static int add_capture(struct sigmf_meta *meta, const struct capture *first, const struct capture *before,
+                       const struct capture *capture, struct error *error)
 {
     int64_t skipped = meta->header_count ? meta->headers[meta->header_count - 1].skipped_bytes : 0;
     if (before && capture->item < before->item)
@@ -122,27 +123,36 @@ static int add_capture(struct sigmf_meta *meta, const struct capture *before, co
         meta->center_hz = capture->frequency_hz;
     else if (meta->first_retune < 0 && fabs(capture->frequency_hz - meta->center_hz) > 0)
         meta->first_retune = capture->item;
-    if (before && meta->first_skip < 0 && skips(before, capture, meta->rate_hz))
+    if (before && meta->first_skip < 0 &&
+        (skips(before, capture, meta->rate_hz) ||
+         (capture->global_index < 0 && skips(first, capture, meta->rate_hz))))
         meta->first_skip = capture->item;
+    meta->last_start = capture->item;
     return 0;
 }
 
 static int read_captures(const json_t *captures, struct sigmf_meta *meta, struct error *error)
 {
-    struct capture before, capture;
+    struct capture first = {0}, before, capture;
     if (captures && !json_is_array(captures))
         return error_set(error, -EINVAL, "\"captures\" must be a list, in [ ]");
     if (!(meta->headers = calloc(json_array_size(captures) + 1, sizeof *meta->headers)))
         return error_out_of_memory(error);
     for (size_t i = 0; i < json_array_size(captures); i++, before = capture) {
         if (read_capture(json_array_get(captures, i), meta, &capture, error) < 0 ||
-            add_capture(meta, i ? &before : NULL, &capture, error) < 0) {
+            add_capture(meta, &first, i ? &before : NULL, &capture, error) < 0) {
             error_prefix(error, "capture %zu: ", i + 1);
             return error->code;
         }
+        first = i ? first : capture;
     }
     meta->center_hz = isnan(meta->center_hz) ? 0 : meta->center_hz;
     return 0;
+}
+
+static double start_of(const json_t *entry)
+{
+    return json_number_value(json_object_get(entry, "core:sample_start"));
 }
 
 int sigmf_meta_parse(const char *text, size_t bytes, struct sigmf_meta *meta, struct error *error)
@@ -157,7 +167,18 @@ int sigmf_meta_parse(const char *text, size_t bytes, struct sigmf_meta *meta, st
                          json_error_code(&fault) == json_error_invalid_utf8 ? "; save it as UTF-8" : "");
     if (read_global(json_object_get(meta->root, "global"), meta, error) < 0)
         return error->code;
-    return read_captures(json_object_get(meta->root, "captures"), meta, error);
+    const json_t *captures = json_object_get(meta->root, "captures"),
+                 *annotations = json_object_get(meta->root, "annotations");
+    /* Indices should include core:offset, but some writers count from the dataset's start. */
+    if (json_array_size(captures) && start_of(json_array_get(captures, 0)) < (double)meta->offset)
+        meta->offset = 0;
+    if (read_captures(captures, meta, error) < 0)
+        return error->code;
+    for (size_t i = 0; i < json_array_size(annotations); i++) {
+        double item = start_of(json_array_get(annotations, i)) - (double)meta->offset;
+        meta->last_start = max64(meta->last_start, (int64_t)fmax(0, fmin(item, (double)MOST_INDEX)));
+    }
+    return 0;
 }
 
 void sigmf_meta_release(struct sigmf_meta *meta)

@@ -18,6 +18,7 @@ struct sigmf_meta {
     json_t *root;
     const char *datatype;
     const char *dataset; /* NULL if it has the usual name */
+    const char *unit;    /* if gpudsp wrote it, or NULL */
     double rate_hz, center_hz;
     int64_t channels;
     int64_t offset; /* the index of the first item */
@@ -25,6 +26,7 @@ struct sigmf_meta {
     struct sigmf_header *headers;
     int64_t header_count;
     int64_t first_retune, first_skip; /* items, or -1 */
+    int64_t last_start;               /* of any capture or annotation */
 };
 
 int sigmf_meta_parse(const char *text, size_t bytes, struct sigmf_meta *meta, struct error *error);

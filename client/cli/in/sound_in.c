@@ -85,6 +85,10 @@ static void warn_of_length(const struct input *input, struct wav_length length)
         say_warning("%s has an unfinished header, or passed WAV's 4 GiB; reading all %" PRId64
                     " bytes of its samples",
                     input->name, length.bytes);
+    else if (length.unexplained_bytes)
+        say_warning("%s has %" PRId64
+                    " bytes after its samples that are damaged chunks, or samples that its header leaves out",
+                    input->name, length.unexplained_bytes);
 }
 
 /* Sets the true length, and passes the decoder by where it can. */
@@ -93,25 +97,24 @@ static int describe_wav(struct input *input, const struct encoding *encoding, co
 {
     struct decoder *decoder = input->state;
     struct wav_length length;
-    int64_t offset = lseek(input->fd, 0, SEEK_CUR); /* libsndfile has left the file at its first sample */
-    if (!encoding->stored_bytes || !wav_length_find(input->fd, offset, input->file.st_size, &length)) {
-        bool is_unfinished = decoder->info.frames == 0 && offset < input->file.st_size;
-        if (is_unfinished || input->file.st_size > UINT32_MAX)
-            return error_set(error, -EINVAL,
-                             "its header is unfinished or passed 4 GiB, and its encoding has no fixed size");
-        return 0;
-    }
+    if (!wav_length_find(input->fd, input->file.st_size, &length))
+        return error_set(error, -EINVAL, "the chunks before its samples are damaged");
+    if (!encoding->stored_bytes && length.bytes > length.declared_bytes)
+        return error_set(error, -EINVAL,
+                         "its header is unfinished or passed 4 GiB, and its encoding has no fixed size");
     warn_of_length(input, length);
+    if (!encoding->stored_bytes)
+        return 0;
     input->record_bytes =
         length.bytes / ((int64_t)encoding->stored_bytes * decoder->info.channels) * input->granule;
     if (encoding->stored_bytes != name_sample_bytes(encoding->format))
-        return reopen_decoder(input, decoder, offset, error);
+        return reopen_decoder(input, decoder, length.offset, error);
     if ((decoder->info.format & SF_FORMAT_ENDMASK) == SF_ENDIAN_BIG)
         snprintf(input->format, sizeof input->format, "%s_be", encoding->format);
     close_decoder(input);
     input->source = plain;
     input->granule = 1;
-    input->data_offset = offset;
+    input->data_offset = length.offset;
     input->record_bytes = length.bytes;
     return 0;
 }

@@ -5,7 +5,7 @@
 
 #include "base/io.h"
 
-#define MOST_TRAILING_CHUNKS 256
+#define MOST_CHUNKS 1024
 #define MOST_WRAPS 65536
 #define RF64_DATA_SIZE_AT 28
 
@@ -38,51 +38,72 @@ static int64_t chunk_bytes(const struct wav *wav, int64_t offset)
     return max64(0, read_size(wav, offset + dialect->id_bytes, dialect->size_bytes) - dialect->counted_bytes);
 }
 
+/* Reads the id of the chunk at `offset`, or just after it: not every writer pads, and padding is zeros. */
+static bool read_id(const struct wav *wav, int64_t *offset, unsigned char id[4])
+{
+    if (io_read_all_at(wav->fd, id, 1, *offset) == 1 && !isalnum(*id))
+        *offset = round_up(*offset, wav->dialect.alignment);
+    return io_read_all_at(wav->fd, id, 4, *offset) == 4;
+}
+
+static int64_t chunk_end(const struct wav *wav, int64_t offset)
+{
+    return offset + wav->dialect.id_bytes + wav->dialect.size_bytes + chunk_bytes(wav, offset);
+}
+
 /* Whether all that follows `offset` is whole chunks, or a tag that a music player added. */
 static bool only_chunks_follow(const struct wav *wav, int64_t offset)
 {
-    const struct dialect *dialect = &wav->dialect;
-    for (int i = 0; i < MOST_TRAILING_CHUNKS; i++) {
-        unsigned char id[4] = {0};
-        if (offset <= wav->bytes && round_up(offset, dialect->alignment) >= wav->bytes)
+    unsigned char id[4];
+    for (int i = 0; i < MOST_CHUNKS; i++, offset = chunk_end(wav, offset)) {
+        if (offset <= wav->bytes && round_up(offset, wav->dialect.alignment) >= wav->bytes)
             return true;
-        /* Some writers leave out the padding, which is zeros. */
-        if (io_read_all_at(wav->fd, id, 1, offset) == 1 && !isalnum(*id))
-            offset = round_up(offset, dialect->alignment);
-        io_read_all_at(wav->fd, id, sizeof id, offset);
+        if (!read_id(wav, &offset, id))
+            return false;
         if ((memcmp(id, "ID3", 3) == 0 && id[3] <= 4) ||
             (memcmp(id, "TAG", 3) == 0 && offset + 128 == wav->bytes))
             return true;
         if (!isprint(id[0]) || !isprint(id[1]) || !isprint(id[2]) || !isprint(id[3]))
             return false;
-        offset += dialect->id_bytes + dialect->size_bytes + chunk_bytes(wav, offset);
     }
     return false;
 }
 
-bool wav_length_find(int fd, int64_t offset, int64_t file_bytes, struct wav_length *length)
+/* The offset of the header of the samples' chunk, or -1. */
+static int64_t find_data(const struct wav *wav)
 {
-    char magic[4] = {0}, id[4] = {0};
+    unsigned char id[4];
+    int64_t offset = 2 * wav->dialect.id_bytes + wav->dialect.size_bytes;
+    for (int i = 0; i < MOST_CHUNKS && read_id(wav, &offset, id); i++, offset = chunk_end(wav, offset))
+        if (memcmp(id, "data", 4) == 0)
+            return offset;
+    return -1;
+}
+
+bool wav_length_find(int fd, int64_t file_bytes, struct wav_length *length)
+{
+    char magic[4] = {0};
     io_read_all_at(fd, magic, sizeof magic, 0);
     struct wav wav = {fd, file_bytes, {4, 4, 0, 2, memcmp(magic, "RIFX", 4) == 0}};
     if (memcmp(magic, "riff", 4) == 0)
         wav.dialect = (struct dialect){16, 8, 24, 8, false};
-    int64_t header = offset - wav.dialect.id_bytes - wav.dialect.size_bytes;
-    if (header < 0 || offset > file_bytes || io_read_all_at(fd, id, sizeof id, header) < 0 ||
-        memcmp(id, "data", 4) != 0)
+    int64_t header = find_data(&wav), offset = header + wav.dialect.id_bytes + wav.dialect.size_bytes;
+    if (header < 0 || offset > file_bytes)
         return false;
 
     int64_t declared = chunk_bytes(&wav, header), present = file_bytes - offset;
     if (memcmp(magic, "RF64", 4) == 0 && declared == UINT32_MAX)
         declared = read_size(&wav, RF64_DATA_SIZE_AT, 8);
-    *length = (struct wav_length){declared, declared};
+    *length = (struct wav_length){offset, declared, declared};
     for (int wraps = 0; length->bytes <= present && wraps < MOST_WRAPS;
          wraps++, length->bytes += (int64_t)1 << 32)
         if (only_chunks_follow(&wav, offset + length->bytes))
             return true;
     /* A finished header whose later chunks are damaged counts them in the size of the whole. */
     bool is_finished = declared > 0 && declared <= present && file_bytes <= UINT32_MAX && *magic == 'R' &&
-                       magic[1] == 'I' && read_size(&wav, 4, 4) > offset + declared;
+                       magic[1] == 'I' && read_size(&wav, 4, 4) > offset + declared &&
+                       read_size(&wav, 4, 4) != UINT32_MAX;
     length->bytes = is_finished ? declared : present;
+    length->unexplained_bytes = present - length->bytes;
     return true;
 }

@@ -5,8 +5,10 @@
 #include "base/util.h"
 
 struct wav_length {
+    int64_t offset; /* of the first sample */
     int64_t declared_bytes, bytes;
+    int64_t unexplained_bytes; /* that follow those, and are not whole chunks */
 };
 
-/* For RIFF, RIFX, RF64 or W64 whose samples start at `offset`. Returns false if it is none of those. */
-bool wav_length_find(int fd, int64_t offset, int64_t file_bytes, struct wav_length *length);
+/* For RIFF, RIFX, RF64 or W64. Returns false if no chunk of samples is found. */
+bool wav_length_find(int fd, int64_t file_bytes, struct wav_length *length);

@@ -24,13 +24,16 @@ static int blame(const struct output *output, const char *verb, int status, stru
     return status;
 }
 
-static int refuse_input(const char *path, const struct input *input, struct error *error)
+static int refuse_input(const char *path, const struct output *output, struct error *error)
 {
-    struct stat old;
-    if ((strcmp(path, "-") == 0 ? fstat(STDOUT_FILENO, &old) : stat(path, &old)) == 0 &&
-        S_ISREG(old.st_mode) &&
-        (io_is_same_file(&old, &input->file) || io_is_same_file(&old, &input->sidecar)))
+    struct stat old, array;
+    if ((strcmp(path, "-") == 0 ? fstat(STDOUT_FILENO, &old) : stat(path, &old)) < 0 || !S_ISREG(old.st_mode))
+        return 0;
+    if (io_is_same_file(&old, &output->input->file) || io_is_same_file(&old, &output->input->sidecar))
         return error_set(error, -EINVAL, "it is the input too; choose another name");
+    for (size_t i = 0; i < output->arrays->count; i++)
+        if (stat(output->arrays->list[i].name, &array) == 0 && io_is_same_file(&old, &array))
+            return error_set(error, -EINVAL, "it holds the chain's coefficients; choose another name");
     return 0;
 }
 
@@ -44,10 +47,10 @@ static int open_files(struct output *output, struct error *error)
         name_in_pair(path, SIGMF_META, meta);
         name_in_pair(path, SIGMF_DATA, data);
         path = data;
-        if (refuse_input(meta, output->input, error) < 0 || draft_open(&output->sidecar, meta, error) < 0)
+        if (refuse_input(meta, output, error) < 0 || draft_open(&output->sidecar, meta, error) < 0)
             return error->code;
     }
-    if (refuse_input(path, output->input, error) < 0)
+    if (refuse_input(path, output, error) < 0)
         return error->code;
     if (output->part)
         return part_join(output->part, path, output->writer->header_bytes, &output->file, error);

@@ -1,6 +1,7 @@
 /* Where results go. The file's name chooses how they are written. */
 #pragma once
 
+#include "client/cli/files/arrays.h"
 #include "client/cli/files/draft.h"
 #include "client/cli/in/input.h"
 #include "client/cli/out/part.h"
@@ -23,6 +24,7 @@ struct output {
     const char *path; /* may be "-" */
     enum file_kind kind;
     const struct input *input;
+    const struct arrays *arrays;
     const gpudsp_plan *plan;
     int64_t length;    /* of a record; if -1, it is counted, and set before the writer finishes */
     struct part *part; /* NULL unless this process writes one part */

@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define ATTEMPTS 10
+#define RETRY_US 50000
 #define ALL_DONE (-1) /* in place of an index: the marker of the part that finishes the file */
 
 struct marker {
@@ -47,25 +49,41 @@ static int lock_range(int fd, int64_t offset, int64_t bytes, struct error *error
     return 0;
 }
 
+/* Markers vouch for the file that was there when they were left, so they must not get a new one. It tries
+ * again because the last part of an earlier attempt may be removing the folder just now. */
+static int open_shared(const struct part *part, struct draft *draft, struct error *error)
+{
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        if (mkdir(part->folder, 0777) < 0 && errno != EEXIST)
+            return error_from_errno(error, "cannot create %s", part->folder);
+        draft->fd =
+            open(draft->partial_path, O_WRONLY | O_CLOEXEC | (count_markers(part) ? 0 : O_CREAT), 0666);
+        if (draft->fd >= 0 || errno != ENOENT)
+            return draft->fd >= 0 ? 0 : error_from_errno(error, "cannot open %s", draft->partial_path);
+        usleep(RETRY_US);
+    }
+    return error_set(error, -EEXIST, "%s has markers of an earlier run, but not its file; remove it",
+                     part->folder);
+}
+
 int part_join(struct part *part, const char *path, int header_bytes, struct draft *draft, struct error *error)
 {
     struct stat old;
-    if (strcmp(path, "-") == 0 || (stat(path, &old) == 0 && !S_ISREG(old.st_mode)))
+    bool exists = stat(path, &old) == 0;
+    if (strcmp(path, "-") == 0 || (exists && !S_ISREG(old.st_mode)))
         return error_set(error, -EINVAL, "parts need a file that they can all write");
+    if (exists && access(path, W_OK) < 0)
+        return error_from_errno(error, "cannot write it");
     draft->is_shared = true;
     draft_aim(draft, path);
     snprintf(part->folder, sizeof part->folder, "%s.%012" PRIx64 ".parts", draft->path, part->digest >> 16);
     snprintf(draft->partial_path, sizeof draft->partial_path, "%s/partial", part->folder);
-    if (mkdir(part->folder, 0777) < 0 && errno != EEXIST)
-        return error_from_errno(error, "cannot create %s", part->folder);
-    /* Markers vouch for the file that was there when they were left, so they must not get a new one. */
-    bool has_markers = count_markers(part) > 0;
-    draft->fd = open(draft->partial_path, O_WRONLY | O_CLOEXEC | (has_markers ? 0 : O_CREAT), 0666);
-    if (draft->fd < 0 && has_markers && errno == ENOENT)
-        return error_set(error, -EEXIST, "%s has markers of an earlier run, but not its file; remove it",
-                         part->folder);
+    if (open_shared(part, draft, error) < 0)
+        return error->code;
+    if (exists)
+        fchmod(draft->fd, (old.st_mode & 0777) | S_IWUSR);
     int64_t offset = header_bytes + part->first_byte;
-    if (draft->fd < 0 || lseek(draft->fd, offset, SEEK_SET) < 0)
+    if (lseek(draft->fd, offset, SEEK_SET) < 0)
         return error_from_errno(error, "cannot open %s", draft->partial_path);
     if (lock_range(draft->fd, offset, part->bytes, error) < 0)
         return error->code;

@@ -95,6 +95,10 @@ static int describe(const struct output *output, SF_INFO *info, struct error *er
                          rate_hz > 0 ? "the output's is not; use SigMF or .npy"
                                      : "the output has none; give --rate, or use .npy");
     *info = (SF_INFO){.samplerate = (int)lround(rate_hz), .channels = (int)channels};
+    if (output->kind == FILE_FLAC && info->samplerate > UINT16_MAX &&
+        (info->samplerate % 10 || info->samplerate / 10 > UINT16_MAX))
+        return error_set(error, -EINVAL, "FLAC cannot say a sample rate of %d Hz; use WAV, or resample",
+                         info->samplerate);
     if (fabs(rate_hz - info->samplerate) > 1e-9 * rate_hz)
         say_warning("%s can only say %d Hz, where the rate is %.9g; add 'resample rate=%d'", output->path,
                     info->samplerate, rate_hz, info->samplerate);

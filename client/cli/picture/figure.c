@@ -1,6 +1,7 @@
 #include "client/cli/picture/figure.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,6 +13,7 @@
 #define BOTTOM 104
 #define CURVES_HEIGHT 760
 #define BAR_WIDTH 32
+#define HEADING_END_BYTES 80
 #define SHADES 256
 #define MOST_SAMPLES 16384
 #define MOST_DB_ON_A_MAP 120
@@ -69,7 +71,8 @@ static uint32_t series_colour(int series)
 {
     static const uint32_t colours[] = {0x1c5fa8, 0xd9601a, 0x17917a, 0xb83d8c,
                                        0x8a7a12, 0x5aa7dd, 0x6b4bb0, 0x555555};
-    return colours[(size_t)series % ARRAY_LENGTH(colours)];
+    uint32_t colour = colours[(size_t)series % ARRAY_LENGTH(colours)];
+    return (size_t)series < ARRAY_LENGTH(colours) ? colour : (colour >> 1 & 0x7f7f7f) + 0x707070;
 }
 
 /* Each cell is a stroke between its lowest and highest value, begun at the end nearer to the last. */
@@ -221,13 +224,23 @@ static void draw_maps(cairo_t *cairo, const struct figure *figure, const struct 
 
 /* ---- The page ---- */
 
-/* Smaller type for a long line, down to what can still be read. */
+/* Smaller type for a long line, down to what can still be read; and then only its two ends. */
 static void draw_heading(cairo_t *cairo, double y, double pixels, uint32_t rgb, const char *text)
 {
+    char line[2 * HEADING_END_BYTES + 16];
+    size_t length = strlen(text), head = HEADING_END_BYTES, tail = length - HEADING_END_BYTES;
+    if (length >= sizeof line) {
+        while ((text[head] & 0xc0) == 0x80)
+            head--;
+        while ((text[tail] & 0xc0) == 0x80)
+            tail++;
+        snprintf(line, sizeof line, "%.*s \u2026 %s", (int)head, text, text + tail);
+        text = line;
+    }
     cairo_save(cairo);
     cairo_set_font_size(cairo, pixels);
-    cairo_set_font_size(
-        cairo, fmax(14, floor(pixels * fmin(1, FIGURE_COLUMNS / fmax(1, canvas_text_width(cairo, text))))));
+    cairo_set_font_size(cairo,
+                        floor(pixels * fmin(1, FIGURE_COLUMNS / fmax(1, canvas_text_width(cairo, text)))));
     canvas_colour(cairo, rgb);
     canvas_text(cairo, LEFT, y, 0, text);
     cairo_restore(cairo);

@@ -14,11 +14,21 @@ from . import native
 from .connection import Connection
 from .errors import Error, InputError
 from .memory import RingPool, shared_array
+from .native import library
 from .plans import Plan, Priority
-from .result import Signal
+from .result import Description, Signal
 from .samples import Samples, as_array, format_of
 
 MOST_CHANNELS = 2**31 - 1
+
+
+def axes_of_result(rank: int, result: Description) -> str:
+    names = [axis.name for axis in result.axes]
+    if names not in ([], ["channel"]):
+        raise InputError(
+            f"the axis '{names[-1]}' of a result cannot carry over; join the chains, or pass np.asarray(x)"
+        )
+    return ",".join(["record", "time"][len(result.item_shape) - rank :] + names)
 
 
 class Client:
@@ -30,7 +40,7 @@ class Client:
     def __init__(self, socket: str | os.PathLike[str] | None = None, *, private: bool = False) -> None:
         connection = Connection(socket, private)
         self._pool: RingPool | None = RingPool(connection)
-        self.is_private: bool = bool(connection.lib.gpudsp_is_private(connection.handle))
+        self.is_private: bool = bool(library().gpudsp_is_private(connection.handle))
         if self.is_private and not private:
             logging.getLogger("gpudsp").warning("gpudsp: no daemon is running; started a private one")
 
@@ -48,6 +58,7 @@ class Client:
         rate: float | None = None,
         center: float = 0,
         channels: int | None = None,
+        unit: str = "amplitude",
         out_format: DTypeLike | None = None,
         arrays: Mapping[str, ArrayLike] | None = None,
         **named_arrays: ArrayLike,
@@ -66,6 +77,7 @@ class Client:
             center=center,
             channels=channels or 0,
             channel_axis=channels is not None,
+            unit=unit.encode(),
         )
         pool = self._open_pool()
         return Plan(pool.connection, pool, chain, given, {**(arrays or {}), **named_arrays})
@@ -88,11 +100,13 @@ class Client:
     ) -> Signal:
         """Runs a chain over `x`, of the shape time[, channel] unless `axes` names others.
 
-        `format` says what integers or bytes hold, such as "cu8". If `x` is a result, its rate and centre are the
-        defaults.
+        `format` says what integers or bytes hold, such as "cu8". If `x` is a result, its rate, centre, unit,
+        records and channels carry over.
         """
         earlier = getattr(x, "description", None) if isinstance(x, Signal) else None
-        array = as_array(x)
+        if earlier:
+            format, axes = format or earlier.format, axes or axes_of_result(np.ndim(x), earlier)
+        array = as_array(x, format and format_of(format))
         format = format_of(format or array.dtype)
         samples = Samples.of(array, format, axes)
         plan = self.plan(
@@ -101,6 +115,7 @@ class Client:
             rate=earlier.rate if earlier and rate is None else rate,
             center=center if center is not None else earlier.center if earlier else 0,
             channels=samples.channels if samples.has_channels else None,
+            unit=earlier.unit if earlier else "amplitude",
             out_format=out_format,
             arrays={**(arrays or {}), **named_arrays},
         )

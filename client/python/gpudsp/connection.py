@@ -12,12 +12,17 @@ from collections.abc import Callable
 from . import native
 from .errors import Error, check
 
+LONGEST_SLEEP = 1.0
+
 
 class Connection:
     """Everything that is made from it keeps it alive, since closing it unmaps the buffers.
 
-    Hold `lock` for every call of the library. No thread holds it while it sleeps: one of those that wait
-    watches the socket and takes in the news, and the others wait for that one.
+    Every call of the library is made `with connection.locked`. No thread holds the lock while it sleeps: one of
+    those that wait watches the socket and takes in the news, and wakes the others.
+
+    Ctrl-C can strike between any two lines of Python. So only locks that are written in C are used, and the
+    role of watcher lapses by itself.
     """
 
     def __init__(self, socket: str | os.PathLike[str] | None, private: bool) -> None:
@@ -26,52 +31,24 @@ class Connection:
         path = None if socket is None else os.fsencode(socket)
         options = native.Options(socket=path, daemon=native.daemon_path(), flags=flags)
         check(self.lib.gpudsp_connect(c.byref(options), c.byref(self.handle)))
-        self.lock = threading.Condition(threading.RLock())
-        self.pid, self.is_closed = os.getpid(), False
         weakref.finalize(self, self.lib.gpudsp_close, self.handle).atexit = False
+        self.lock = threading.RLock()
+        self.pid, self.is_closed = os.getpid(), False
 
         self.batches: dict[int, Callable[[native.Result], None]] = {}  # by tag: what to call when each ends
         self.streams: set[int | None] = set()  # their handles
         self.last_tag = 0
-        self._is_watched = False
         self._fd = check(self.lib.gpudsp_fd(self.handle))
+        self._watcher = (0, 0.0)  # a thread, and until when
+        self._sleepers: list[threading.Lock] = []  # each is held until its thread is to wake
 
-    def __enter__(self) -> c.CDLL:
+    @property
+    def locked(self) -> "threading.RLock":
         if self.pid != os.getpid():
             raise Error("a client cannot be used after a fork; make one in this process", errno.EBADF)
         if self.is_closed:
             raise Error("the client is closed", errno.EBADF)
-        self.lock.acquire()
-        return self.lib
-
-    def __exit__(self, *_: object) -> None:
-        self.lock.release()
-
-    def _poll(self, seconds: float) -> bool:
-        """Whether the daemon has news, or has gone."""
-        watched = select.poll()
-        watched.register(self._fd, select.POLLIN)
-        return bool(watched.poll(1000 * seconds))
-
-    def query(self, topic: bytes) -> str:
-        text = c.c_void_p()
-        with self as lib:
-            check(lib.gpudsp_query(self.handle, topic, None, c.byref(text)))
-        return native.take_text(text)
-
-    def is_alive(self) -> bool:
-        try:
-            return not self._poll(0) or bool(self.query(b"ops"))
-        except Error:
-            return False
-
-    def close(self) -> None:
-        """Cancels the batches, and refuses all further work."""
-        with self as lib:
-            for tag in list(self.batches):
-                lib.gpudsp_cancel(self.handle, tag)
-        self.wait_until(lambda: not self.batches)
-        self.is_closed = True
+        return self.lock
 
     def destroy_with(self, owner: object, destroy: Callable[[], object]) -> Callable[[], object]:
         """Calls `destroy` once: when the result is called, or else when `owner` is collected."""
@@ -85,39 +62,75 @@ class Connection:
         finalizer.atexit = False
         return finalizer
 
+    def query(self, topic: bytes) -> str:
+        text = c.c_void_p()
+        with self.locked:
+            check(self.lib.gpudsp_query(self.handle, topic, None, c.byref(text)))
+        return native.take_text(text)
+
+    def is_alive(self) -> bool:
+        try:
+            return not self._poll(0) or bool(self.query(b"ops"))
+        except Error:
+            return False
+
+    def close(self) -> None:
+        """Cancels the batches, and refuses all further work."""
+        with self.locked:
+            for tag in list(self.batches):
+                self.lib.gpudsp_cancel(self.handle, tag)
+        self.wait_until(lambda: not self.batches)
+        self.is_closed = True
+
+    # ---- Waiting ----
+
+    def _poll(self, seconds: float) -> bool:
+        """Whether the daemon has news, or has gone."""
+        watched = select.poll()
+        watched.register(self._fd, select.POLLIN)
+        return bool(watched.poll(1000 * seconds))
+
+    def _end_batch(self, result: native.Result) -> None:
+        if result.tag in self.batches:
+            self.batches[result.tag](result)
+            del self.batches[result.tag]
+
     def _take_news(self) -> None:
         for handle in list(self.streams):
             if handle in self.streams:  # the collector may have closed it meanwhile
                 self.lib.gpudsp_stream_wait(handle, 0, 0)
-        result = native.Result()
-        while self.batches and self.lib.gpudsp_wait(self.handle, 0, c.byref(result)) == 0:
-            self.batches.pop(result.tag)(result)
-            result = native.Result()
-        self.lock.notify_all()
+        while (status := self.lib.gpudsp_wait(self.handle, 0, c.byref(result := native.Result()))) == 0:
+            self._end_batch(result)
+        for tag in list(self.batches) if status == -errno.ENOENT else []:
+            self._end_batch(native.Result(tag=tag, status=-errno.EINTR, message=b"Ctrl-C lost the job's result"))
 
-    def _watch(self, seconds: float) -> None:
-        self._is_watched = True
-        try:
-            self.lock.release()
-            self._poll(seconds)
-        finally:
-            self.lock.acquire()
-            self._is_watched = False
-            self.lock.notify_all()
+    def _wake_sleepers(self) -> None:
+        while self._sleepers:
+            self._sleepers.pop().release()
 
     def wait_until(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
         """Call it without the lock. `condition` is called with it."""
-        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-        with self:
+        me, deadline = threading.get_ident(), time.monotonic() + (float("inf") if timeout is None else timeout)
+        try:
             while True:
-                if not self._is_watched:
-                    self._take_news()
-                if condition():
-                    return True
-                seconds = min(deadline - time.monotonic(), 1.0)
-                if seconds <= 0:
-                    return False
-                if self._is_watched:
-                    self.lock.wait(seconds)
+                with self.locked:
+                    now = time.monotonic()
+                    if watches := self._watcher[0] == me or self._watcher[1] < now:
+                        self._watcher = (me, now + 2 * LONGEST_SLEEP)
+                        self._take_news()
+                        self._wake_sleepers()
+                    if (holds := condition()) or now >= deadline:
+                        return bool(holds)
+                    if not watches:
+                        (bell := threading.Lock()).acquire()
+                        self._sleepers.append(bell)
+                seconds = min(deadline - now, LONGEST_SLEEP)
+                if watches:
+                    self._poll(seconds)
                 else:
-                    self._watch(seconds)
+                    bell.acquire(timeout=seconds)
+        finally:
+            if self._watcher[0] == me:
+                with self.lock:
+                    self._watcher = (0, 0.0)
+                    self._wake_sleepers()

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from . import native
 from .connection import Connection
 from .errors import check, check_result
+from .native import library
 from .result import Signal
 
 
@@ -19,16 +20,14 @@ class Job:
     def __init__(self, connection: Connection, job: native.Job, source: NDArray[Any], target: Signal) -> None:
         self._connection, self._source, self._target = connection, source, target
         self._result: native.Result | None = None
-        with connection as lib:
+        connection.wait_until(lambda: True)  # so that jobs which nobody waits for let go of their arrays
+        with connection.locked:
             self._tag = job.tag = connection.last_tag = connection.last_tag + 1
+            check(library().gpudsp_submit(c.byref(job), 1))
             connection.batches[job.tag] = self._end
-            status = lib.gpudsp_submit(c.byref(job), 1)
-            if status < 0:
-                del connection.batches[job.tag]
-            check(status)
 
     def _end(self, result: native.Result) -> None:
-        self._result = result
+        self._result = self._result or result
 
     def wait(self, timeout: float | None = None) -> bool:
         """Whether it ended within `timeout` seconds."""
@@ -47,8 +46,8 @@ class Job:
     def cancel(self) -> None:
         """Ends it early, and waits until no device is using its arrays."""
         if self._result is None:
-            with self._connection as lib:
-                lib.gpudsp_cancel(self._connection.handle, self._tag)
+            with self._connection.locked:
+                library().gpudsp_cancel(self._connection.handle, self._tag)
             self.wait()
 
     def __await__(self) -> Generator[Any, None, Signal]:

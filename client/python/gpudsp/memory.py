@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from . import native
 from .connection import Connection
 from .errors import check
+from .native import library
 
 
 class Buffer:
@@ -18,10 +19,10 @@ class Buffer:
 
     def __init__(self, connection: Connection, size: int) -> None:
         self.connection, self.size, self.handle = connection, max(size, 1), c.c_void_p()
-        with connection as lib:
-            check(lib.gpudsp_buffer_create(connection.handle, min(self.size, 2**63), c.byref(self.handle)))
-            connection.destroy_with(self, functools.partial(lib.gpudsp_buffer_destroy, self.handle))
-            self.address: int = lib.gpudsp_buffer_data(self.handle)
+        with connection.locked:
+            check(library().gpudsp_buffer_create(connection.handle, min(self.size, 2**63), c.byref(self.handle)))
+            connection.destroy_with(self, functools.partial(library().gpudsp_buffer_destroy, self.handle))
+            self.address: int = library().gpudsp_buffer_data(self.handle)
         self.__array_interface__ = {"version": 3, "shape": (size,), "typestr": "|u1", "data": (self.address, False)}
 
     def region(self, offset: int, size: int) -> native.Region:
@@ -54,7 +55,7 @@ class RingPool:
         self.free: list[Buffer] = []
 
     def take(self, size: int) -> Buffer:
-        with self.connection:
+        with self.connection.locked:
             fitting = next((buffer for buffer in self.free if buffer.size >= size), None)
             if fitting:
                 self.free.remove(fitting)

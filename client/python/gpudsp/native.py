@@ -35,7 +35,7 @@ class Array(Sized):
 class Input(Sized):
     _fields_ = [
         *fields(size=SIZE, format=TEXT, out_format=TEXT, rate=DOUBLE, center=DOUBLE, channels=INT, channel_axis=INT),
-        *fields(arrays=POINTER, array_count=SIZE),
+        *fields(arrays=POINTER, array_count=SIZE, unit=TEXT),
     ]
 
 

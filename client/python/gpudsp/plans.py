@@ -4,7 +4,7 @@ import ctypes as c
 import functools
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +14,7 @@ from .connection import Connection
 from .errors import InputError, check
 from .job import Job
 from .memory import RingPool, shared_array, shared_region
+from .native import library
 from .result import Axis, Description, Signal
 from .rings import Rings
 from .samples import Samples, as_array, dtype_of, sample_bytes
@@ -23,13 +24,20 @@ Priority = Literal["batch", "live"]
 PRIORITIES = {"batch": 0, "live": 1}
 
 
+def load_array(path: str) -> NDArray[Any]:
+    try:
+        return np.asarray(np.load(path) if path.endswith(".npy") else np.loadtxt(path, encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"@{path} was not passed, and NumPy cannot load it: {error}") from None
+
+
 def gather_arrays(chain: str, given: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
-    """The chain's @names, in float64. One that was not given may be an .npy file."""
+    """The chain's @names, in float64. One that was not given, and has an extension, is a file."""
     names = ["".join(parts) for parts in re.findall(r"""=\s*(?:@'([^']*)'|@"([^"]*)"|@([^\s|]+))""", chain)]
     for name in given.keys() - names:
         raise TypeError(f"'{name}' is neither an option nor an array that the chain calls @{name}")
-    arrays = {name: np.load(name) for name in names if name not in given and name.endswith(".npy")}
-    arrays |= {name: np.asarray(values) for name, values in given.items()}
+    arrays = {name: load_array(name) for name in names if name not in given and "." in name}
+    arrays |= {name: as_array(values) for name, values in given.items()}
     for name, values in arrays.items():
         if values.dtype.kind not in "biufc" or values.ndim > 4:
             raise InputError(f"@{name} must be numbers, with at most 4 axes")
@@ -52,10 +60,12 @@ class Plan:
                 name=name.encode(), values=v.ctypes.data, is_complex=v.dtype.kind == "c", rank=v.ndim, shape=v.shape
             )
         given.arrays, given.array_count = c.addressof(table), len(values)
-        with connection as lib:
-            check(lib.gpudsp_plan_create(connection.handle, chain.encode(), c.byref(given), c.byref(self._handle)))
-            connection.destroy_with(self, functools.partial(lib.gpudsp_plan_destroy, self._handle))
-            info = lib.gpudsp_plan_info(self._handle).contents
+        with connection.locked:
+            check(
+                library().gpudsp_plan_create(connection.handle, chain.encode(), c.byref(given), c.byref(self._handle))
+            )
+            connection.destroy_with(self, functools.partial(library().gpudsp_plan_destroy, self._handle))
+            info = library().gpudsp_plan_info(self._handle).contents
         axes = tuple(self._axis(i) for i in range(info.output_rank + info.searched_rank))
         dtype, parts = dtype_of(info.output_format.decode())
         shape = tuple(map(len, axes[: info.output_rank])) + (2,) * (parts == 2)
@@ -70,23 +80,33 @@ class Plan:
             info.output_unit.decode(),
             axes[: info.output_rank],
             axes[info.output_rank :],
+            info.output_format.decode(),
             dtype,
             shape,
         )
         self._lengths = (0, self._output_length(0))
 
+    def __copy__(self) -> "Plan":
+        return self
+
+    def __deepcopy__(self, memo: object) -> "Plan":
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a plan belongs to its process; make one in each")
+
     def _axis(self, index: int) -> Axis:
-        with self._connection as lib:
-            axis = lib.gpudsp_plan_axis(self._handle, index).contents
+        with self._connection.locked:
+            axis = library().gpudsp_plan_axis(self._handle, index).contents
             coordinates = np.empty(axis.length)
-            check(lib.gpudsp_plan_coordinates(self._handle, index, coordinates.ctypes.data))
+            check(library().gpudsp_plan_coordinates(self._handle, index, coordinates.ctypes.data))
         coordinates += axis.origin
         coordinates.flags.writeable = False
         return Axis(axis.name.decode(), axis.unit.decode(), coordinates)
 
     def _output_length(self, length: int) -> int:
-        with self._connection as lib:
-            return check(lib.gpudsp_plan_output_length(self._handle, min(length, 2**63 - 1)))
+        with self._connection.locked:
+            return check(library().gpudsp_plan_output_length(self._handle, min(length, 2**63 - 1)))
 
     def output_shape(self, length: int) -> tuple[int, ...]:
         """Of the result for a record of `length` items. Its type is `output.dtype`."""
@@ -98,8 +118,10 @@ class Plan:
     def explain(self, length: int | None = None) -> str:
         """Each stage's shape, rate, taps, look-ahead and memory."""
         text = c.c_void_p()
-        with self._connection as lib:
-            check(lib.gpudsp_plan_explain(self._handle, native.UNKNOWN if length is None else length, c.byref(text)))
+        with self._connection.locked:
+            check(
+                library().gpudsp_plan_explain(self._handle, native.UNKNOWN if length is None else length, c.byref(text))
+            )
         return native.take_text(text)
 
     # ---- Running ----
@@ -110,14 +132,15 @@ class Plan:
         return samples
 
     def _samples(self, x: ArrayLike, axes: str | None) -> Samples:
-        return self._checked(Samples.of(as_array(x), self.format, axes, may_be_wide=self.channels > 1))
+        return self._checked(Samples.of(as_array(x, self.format), self.format, axes, may_be_wide=self.channels > 1))
 
     def _shape(self, samples: Samples, out: NDArray[Any] | None) -> tuple[int, ...]:
         shape = (samples.records,) * samples.has_records + self.output_shape(samples.length)
         if out is None:
             return shape
         if (
-            (out.shape, out.dtype) != (shape, self.output.dtype)
+            not isinstance(out, np.ndarray)
+            or (out.shape, out.dtype) != (shape, self.output.dtype)
             or not out.flags.c_contiguous
             or not out.flags.writeable
         ):
@@ -135,8 +158,8 @@ class Plan:
 
     def _open(self, job: native.Job) -> Rings:
         sizes = native.Sizes()
-        with self._connection as lib:
-            check(lib.gpudsp_measure(c.byref(job), c.byref(sizes)))
+        with self._connection.locked:
+            check(library().gpudsp_measure(c.byref(job), c.byref(sizes)))
         return Rings(self._connection, self._pool, job, sizes)
 
     def _submit(self, samples: Samples, out: NDArray[Any] | None, priority: Priority) -> Job:
@@ -180,7 +203,9 @@ class Plan:
             rings.close()
 
     def _run(self, samples: Samples, out: NDArray[Any] | None, priority: Priority) -> Signal:
-        if out is None or any(shared_region(self._connection, array) is None for array in (out, samples.array)):
+        if not isinstance(out, np.ndarray) or any(
+            shared_region(self._connection, array) is None for array in (out, samples.array)
+        ):
             shape = self._shape(samples, out)
             out = np.empty(shape, self.output.dtype) if out is None else out
             self._pump(samples, out, priority)

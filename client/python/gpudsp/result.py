@@ -28,6 +28,7 @@ class Description:
     unit: str  # "amplitude", "power", "power/Hz", "dB" or "rad"
     axes: tuple[Axis, ...]
     searched: tuple[Axis, ...]  # after `peaks`: the axes that a peak's indices refer to
+    format: str
     dtype: np.dtype[Any]
     item_shape: tuple[int, ...]  # with a last axis of 2 for complex integers
 
@@ -77,6 +78,16 @@ class Signal(np.ndarray[Any, np.dtype[Any]]):
         description = self.description
         times = (self._first + np.arange(self.shape[self._time_axis], dtype=np.float64)) / (description.rate or 1)
         return {"time": times} | {axis.name: axis.coordinates for axis in description.axes + description.searched}
+
+    def copy(self, order: Any = "C") -> Any:  # noqa: ANN401
+        copied = np.asarray(self).copy(order)
+        return self._label(copied, self._description, self._first) if hasattr(self, "_description") else copied
+
+    def __copy__(self) -> Any:  # noqa: ANN401
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> Any:  # noqa: ANN401
+        return self.copy()
 
     def __getitem__(self, key: Any) -> Any:  # noqa: ANN401
         return self.view(np.ndarray)[key]

@@ -10,6 +10,7 @@ from . import native
 from .connection import Connection
 from .errors import check, check_result
 from .memory import Buffer, RingPool
+from .native import library
 
 COPY_BYTES = 4 << 20  # at a time, so that the devices start early and Ctrl-C is prompt
 
@@ -28,21 +29,20 @@ class Rings:
 
         def close(handle: c.c_void_p = self.handle) -> None:
             connection.streams.discard(handle.value)
-            connection.lib.gpudsp_stream_close(handle)
+            library().gpudsp_stream_close(handle)
             handle.value = None
             pool.give(lent)
-            connection.lock.notify_all()
 
-        with connection as lib:
+        with connection.locked:
             self.close = connection.destroy_with(self, close)
-            check(lib.gpudsp_stream_open(c.byref(job), c.byref(self.handle)))
+            check(library().gpudsp_stream_open(c.byref(job), c.byref(self.handle)))
             connection.streams.add(self.handle.value)
 
     def _call(self, name: str, *arguments: object) -> int:
-        with self.connection as lib:
+        with self.connection.locked:
             if not self.handle:
                 raise ValueError("the stream is closed")
-            return check(getattr(lib, f"gpudsp_stream_{name}")(self.handle, *arguments))
+            return check(getattr(library(), f"gpudsp_stream_{name}")(self.handle, *arguments))
 
     def _look(self, name: str) -> tuple[int, int]:
         address = c.c_void_p()
@@ -58,8 +58,8 @@ class Rings:
         return self._look("peek")[0]
 
     def has_ended(self) -> bool:
-        with self.connection as lib:
-            is_over = self.handle and lib.gpudsp_stream_result(self.handle, c.byref(native.Result())) == 0
+        with self.connection.locked:
+            is_over = self.handle and library().gpudsp_stream_result(self.handle, c.byref(native.Result())) == 0
             return self.ready() == 0 and bool(is_over)
 
     def wait(self, for_room: bool, timeout: float | None = None) -> bool:

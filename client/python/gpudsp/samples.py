@@ -42,26 +42,30 @@ def sample_bytes(format: str) -> int:
     return dtype.itemsize * parts
 
 
-def as_array(x: ArrayLike | bytes | bytearray | memoryview) -> NDArray[Any]:
+def as_array(x: ArrayLike | bytes | bytearray, format: str | None = None) -> NDArray[Any]:
     if isinstance(x, np.ma.MaskedArray):
         raise InputError("a masked array's mask would be ignored; pass x.filled(0)")
-    return np.frombuffer(x, np.uint8) if isinstance(x, bytes | bytearray) else np.asarray(x)
+    if not isinstance(x, bytes | bytearray):
+        return np.asarray(x)
+    if format is None or len(x) % sample_bytes(format):
+        raise InputError(f"{len(x)} bytes need a format= that they are whole samples of")
+    return np.frombuffer(x, dtype_of(format)[0])
 
 
 def as_samples(x: NDArray[Any], format: str) -> NDArray[Any]:
-    """The same bytes with one element for each sample. Real values may pair up, and bytes may be anything."""
+    """With one element for each sample. Integers pair up along the last axis, and floats if its length is 2."""
     dtype, parts = dtype_of(format)
     size = sample_bytes(format)
     if x.dtype == dtype and parts == 1:
         return x
     if x.dtype.kind == dtype.kind and dtype.kind in "fc":
         return x.astype(dtype)
-    if x.dtype != np.uint8 and x.dtype != np.empty(0, dtype).real.dtype:
+    if x.dtype != np.empty(0, dtype).real.dtype or (dtype.kind == "c" and x.shape[1:][-1:] != (2,)):
         raise InputError(f"the array holds {x.dtype}, which is not {format}")
     if x.ndim == 0 or x.shape[-1] * x.itemsize % size:
         raise InputError(f"an array of {x.dtype} with the shape {x.shape} does not divide into samples of {format}")
     samples = np.ascontiguousarray(x).view(f"V{size}")
-    return samples[..., 0] if x.ndim > 1 and samples.shape[-1] == 1 and size > x.itemsize else samples
+    return samples[..., 0] if x.ndim > 1 and samples.shape[-1] == 1 else samples
 
 
 @dataclass(frozen=True)
@@ -75,12 +79,12 @@ class Samples:
     @classmethod
     def of(cls, x: NDArray[Any], format: str, axes: str | None, may_be_wide: bool = False) -> "Samples":
         x = as_samples(x, format)
-        names = axes.replace(",", " ").split() if axes else ["time", "channel"][: x.ndim]
+        names = str(axes).replace(",", " ").split() if axes else ["time", "channel"][: x.ndim]
         if len(set(names)) != len(names) or not {"time"} <= set(names) <= set(AXES) or len(names) != x.ndim:
             raise InputError(
                 f"the input has the shape {x.shape}; name each axis once with axes=, from {', '.join(AXES)}"
             )
-        if not axes and not may_be_wide and x.ndim == 2 and x.shape[1] > max(x.shape[0], PLAUSIBLE_CHANNELS):
+        if not axes and not may_be_wide and x.ndim == 2 and len(x) and x.shape[1] > max(len(x), PLAUSIBLE_CHANNELS):
             raise InputError(
                 f"the shape {x.shape} looks transposed; say axes='channel,time', 'record,time' or 'time,channel'"
             )

@@ -23,7 +23,7 @@ class Stream:
         self._is_finished = False
 
     def _drain(self) -> None:
-        with self._rings.connection:
+        with self._rings.connection.locked:
             while count := self._rings.ready():
                 piece = np.empty((count, *self._description.item_shape), self._description.dtype)
                 filled = 0
@@ -47,7 +47,7 @@ class Stream:
         """The output that is ready. If there is none, it waits up to `timeout` seconds for some."""
         rings = self._rings
         rings.connection.wait_until(lambda: self._pieces or rings.ready() or rings.has_ended(), timeout)
-        with rings.connection:
+        with rings.connection.locked:
             self._drain()
             pieces, self._pieces = self._pieces, []
             empty = np.empty((0, *self._description.item_shape), self._description.dtype)
