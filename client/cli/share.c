@@ -29,7 +29,7 @@ static uint64_t digest_job(const struct gpudsp_plan_info *info, const struct arr
                               (double)input->file.st_mtim.tv_nsec,
                               (double)options->part.count};
     uint64_t hash = digest(0xcbf29ce484222325U, numbers, sizeof numbers);
-    char start[16 * KIB];
+    char start[16 * KIB] = {0};
     hash = digest(hash, start, (size_t)max64(0, io_read_all_at(input->fd, start, sizeof start, 0)));
     for (size_t i = 0; i < ARRAY_LENGTH(texts); i++)
         hash = digest(hash, texts[i], strlen(texts[i]) + 1);

@@ -10,8 +10,8 @@
 #define MOST_FOLD_BYTES MIB /* a fold occupies its worker's host thread */
 #define SCRATCH_ALIGNMENT 4096
 #define ALIGNED_ITEMS 1024 /* downloads are fastest to whole pages */
-#define SHARD_IN_HISTORIES 100
-#define MOST_GROWTH 3   /* times the target for a shard's bytes */
+#define SHARD_IN_HISTORIES 160
+#define MOST_GROWTH 4   /* times the target for a shard's bytes */
 #define MOST_OVERRUN 16 /* times the target for a shard's work, before the chain is cut to shorten it */
 
 /* ---- Segments ---- */

@@ -38,12 +38,16 @@ static void print_step(const struct plan_step *step, struct slice stages, const 
 {
     struct item item = {step->cells, format_native(step->is_complex)};
     fprintf(out, "%s\n", step->text);
-    print_signal(&step->signal, step->is_complex ? "complex" : "real", stages.lengths[stages.count], out);
+    print_signal(&step->signal, step->is_complex ? "complex" : "real",
+                 step->is_merged ? ENDLESS : stages.lengths[stages.count], out);
     for (int k = 0; k < stages.count; k++)
         if (*stages.stages[k].note)
             fprintf(out, FIELD "%s\n", "method", stages.stages[k].note);
     print_look_ahead(stages, input, out);
-    fprintf(out, FIELD "%s an item", "memory", quantity_bytes_text(item_bytes(item)).text);
+    if (step->is_merged)
+        fprintf(out, FIELD "none: a later stage sums it as it is formed", "memory");
+    else
+        fprintf(out, FIELD "%s an item", "memory", quantity_bytes_text(item_bytes(item)).text);
     if (step->table_bytes)
         fprintf(out, ", %s of coefficients", quantity_bytes_text(step->table_bytes).text);
     fputc('\n', out);

@@ -59,6 +59,17 @@ static int follow_stages(struct lowering *lowering)
     return 0;
 }
 
+/* A stage that has taken over others counts as the work of the operator that merged them. */
+static void follow_merge(struct lowering *lowering, const struct plan_step *latest)
+{
+    int merged = lowering->program.merged_stage;
+    for (struct plan_step *step = lowering->plan->steps; merged && step < latest; step++) {
+        step->is_merged |= step->end_stage > merged;
+        step->end_stage = (int)min64(step->end_stage, merged);
+    }
+    lowering->program.merged_stage = 0;
+}
+
 static int lower_clause(struct lowering *lowering, const struct clause *clause, struct plan_step *step)
 {
     int64_t table_bytes = lowering->program.table_bytes;
@@ -75,6 +86,7 @@ static int lower_clause(struct lowering *lowering, const struct clause *clause, 
     /* A bank that only mixes may yet become the next operator's filter, and so counts as that one's stage. */
     step->cells = lowering->program.item.cells;
     step->end_stage -= polyphase_only_mixes(&lowering->program.stages[step->end_stage - 1]);
+    follow_merge(lowering, step);
     memcpy(step->text, clause->quoted, sizeof step->text);
     return 0;
 }

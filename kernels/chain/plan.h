@@ -19,7 +19,8 @@ struct plan_image {
 /* One operator of the chain, for `explain` and for messages. */
 struct plan_step {
     char text[sizeof((struct clause *)0)->quoted];
-    int end_stage; /* its work is done once this many stages have run */
+    int end_stage;  /* its work is done once this many stages have run */
+    bool is_merged; /* into a stage of a later operator, so what it gives never exists */
     bool is_complex;
     int64_t cells;
     int64_t table_bytes;

@@ -22,10 +22,11 @@ struct cpu_area {
     int64_t bytes;
 };
 
-/* An in-place transform of `line`. Real and imaginary parts alternate. */
+/* A transform from `line` to `result`, which FFTW does faster than in place. Real and imaginary parts
+ * alternate. */
 struct cpu_fft {
     int64_t size;
-    float *line;
+    float *line, *result;
     fftwf_plan forward, backward;
 };
 

@@ -2,6 +2,7 @@
  * FFTW repeats its bits only on those terms. */
 #include "kernels/cpu/cpu.h"
 
+#define ALIGNED_POINTS 16
 #define MOST_CACHED_POINTS ((int64_t)1 << 22)
 
 void cpu_fft_release(struct cpu_fft *fft)
@@ -16,14 +17,15 @@ void cpu_fft_release(struct cpu_fft *fft)
 
 static bool create(struct cpu_fft *fft, int64_t size)
 {
-    fftwf_complex *line = fftwf_alloc_complex((size_t)size);
+    int64_t room = round_up(size, ALIGNED_POINTS) + ALIGNED_POINTS;
+    fftwf_complex *line = fftwf_alloc_complex(2 * (size_t)room);
     if (!line)
         return false;
     /* What FFTW has learnt from other sizes would otherwise grow without bound. */
     fftwf_forget_wisdom();
-    *fft = (struct cpu_fft){size, (float *)line,
-                            fftwf_plan_dft_1d((int)size, line, line, FFTW_FORWARD, FFTW_ESTIMATE),
-                            fftwf_plan_dft_1d((int)size, line, line, FFTW_BACKWARD, FFTW_ESTIMATE)};
+    *fft = (struct cpu_fft){size, (float *)line, (float *)(line + room),
+                            fftwf_plan_dft_1d((int)size, line, line + room, FFTW_FORWARD, FFTW_ESTIMATE),
+                            fftwf_plan_dft_1d((int)size, line, line + room, FFTW_BACKWARD, FFTW_ESTIMATE)};
     return true;
 }
 

@@ -8,7 +8,7 @@
 #include "kernels/stages/polyphase/polyphase.h"
 
 /* Multiplications for each sample at the upsampled rate, above which FFTs are cheaper. */
-#define MOST_DIRECT_TAPS 48
+#define MOST_DIRECT_TAPS 40
 #define MOST_TABLE_TAPS (4 * MOST_TAPS)
 #define LEAST_ATTENUATION_DB 8
 #define MOST_ATTENUATION_DB 300

@@ -1,5 +1,7 @@
 #include "kernels/ops/integrate.h"
 
+#include "kernels/stages/convolve/convolve.h"
+
 #define MOST_WINDOW ((int64_t)1 << 32)
 
 int integrate_read_window(struct lowering *lowering, const char *key, int64_t *window)
@@ -31,7 +33,13 @@ static int integrate_lower(struct lowering *lowering)
     enum reduce_op op;
     if (integrate_read_window(lowering, "count", &window) < 0 || integrate_read_op(lowering, &op) < 0)
         return -EINVAL;
-    return reduce_append(&lowering->program, op, window);
+    bool adds = window != REDUCE_ALL && (op == REDUCE_MEAN || op == REDUCE_SUM);
+    int64_t summed =
+        adds ? convolve_sum_frames(&lowering->program, window, op == REDUCE_MEAN ? 1 / (double)window : 1)
+             : 0;
+    if (summed == 0)
+        return reduce_append(&lowering->program, op, window);
+    return summed == window ? 0 : reduce_append(&lowering->program, REDUCE_SUM, window / summed);
 }
 
 static const struct op_param integrate_params[] = {

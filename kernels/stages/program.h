@@ -21,6 +21,7 @@ struct program {
     struct stage stages[MOST_STAGES];
     int count;
     struct item item; /* what the last stage gives */
+    int merged_stage; /* one that has just taken over those after it, or 0 */
     char *tables;
     int64_t table_bytes;
     struct program_block *blocks;

@@ -27,6 +27,7 @@ NEAR = {
         "cf32 1 fft size=4000",
     ],
     "fir": [
+        "cf32 1 fir taps=@h:40",
         "cf32 1 fir taps=@h:47",
         "cf32 1 fir taps=@h:127",
         "cf32 1 fir taps=@h:511",

@@ -178,3 +178,15 @@ def test_a_nan_stays_in_its_channel_and_is_counted(client, shredded, chain, most
         spoilt = np.nonzero(~np.isfinite(each.run(chain, x)))[1]
         assert set(spoilt) == {4} and len(spoilt) <= most_spoilt
         assert each.result.non_finite == 1
+
+
+@pytest.mark.parametrize(("count", "frames"), [(3, 3), (4, 2), (5, 1)])
+def test_a_large_search_sums_its_frames_as_it_forms_them(daemon, client, tmp_path, count, frames):
+    chain = f"shift freq=-9k:9k:1k | correlate template=@t | power | frame size=4000 | integrate count={count}"
+    x, arrays = noise(0, 4000 * count + 4100), {"t": noise(1, (20, 4000), False)}
+    y = client.run(chain, x, arrays=arrays)
+    assert_matches(y[:, 9, :2], chain.split("|", 1)[1], x, arrays={"t": arrays["t"][:2]})
+    with open(tmp_path / "t", "wb") as file:
+        np.save(file, arrays["t"])
+    text = daemon.run("explain", "--format", "cf32", "--rate", "1M", chain, cwd=tmp_path).stdout.decode()
+    assert f"the power of {frames} frames" in text and text.count("sums it as it is formed") == 3

@@ -26,7 +26,7 @@ class Draw:
         return "@" + name
 
     def taps(self, *rows):
-        return self.array(*rows, self.rng.choice([1, 2, 9, 48, 49, 400]))
+        return self.array(*rows, self.rng.choice([1, 2, 9, 40, 41, 400]))
 
     def hertz(self, low, high):
         return f"{float(self.s.rate) * self.rng.uniform(low, high):.4g}"

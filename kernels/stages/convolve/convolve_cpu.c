@@ -28,6 +28,25 @@ static void write_block(const struct stage_call *call, const float *line, int64_
     }
 }
 
+CPU_VECTORIZED static void write_sum(const struct stage_call *call, const float *restrict line,
+                                     float *restrict to)
+{
+    struct power_sum sum = convolve_of(call->stage)->sum;
+    const float *frame = line + 2 * (int64_t)convolve_of(call->stage)->overlap;
+    unsigned underflow = 0;
+    memset(to, 0, (size_t)sum.size * sizeof *to);
+    for (int k = 0; k < sum.frames; k++, frame += 2 * (int64_t)sum.size) {
+        for (int64_t j = 0; j < sum.size; j++) {
+            float re = frame[2 * j], im = sum.of_complex ? frame[2 * j + 1] : 0, power = re * re + im * im;
+            underflow |= map_underflows(power, re, im);
+            to[j] += power;
+        }
+    }
+    for (int j = 0; j < sum.size; j++)
+        to[j] *= sum.scale;
+    call->tally->underflow |= underflow;
+}
+
 /* One block of one input cell, through every filter that serves it. */
 static void convolve_block(const struct stage_call *call, const struct cpu_fft *fft, float *spectrum,
                            int64_t record, int64_t block, int source)
@@ -35,14 +54,18 @@ static void convolve_block(const struct stage_call *call, const struct cpu_fft *
     const struct convolve *convolve = convolve_of(call->stage);
     const float *responses = (const float *)(call->tables + convolve->responses);
     struct routing routing = convolve->routing;
-    int64_t start = block * call->stage->reach.grid, input = start + call->stage->reach.first;
+    int64_t start = block * convolve_grid(call->stage), input = start + call->stage->reach.first;
     cpu_read_cells(call, record, source, (struct range){input, input + fft->size}, fft->line);
     fftwf_execute(fft->forward);
-    memcpy(spectrum, fft->line, (size_t)fft->size * sizeof(fftwf_complex));
+    memcpy(spectrum, fft->result, (size_t)fft->size * sizeof(fftwf_complex));
     for (int cell = source * routing.fan_out; cell < (source + 1) * routing.fan_out; cell++) {
         multiply(fft->line, spectrum, responses + 2 * fft->size * routing_row(routing, cell), fft->size);
         fftwf_execute(fft->backward);
-        write_block(call, fft->line, record, start, cell);
+        if (convolve->sum.frames)
+            write_sum(call, fft->result,
+                      cpu_output(call, record, block) + (int64_t)cell * convolve->sum.size);
+        else
+            write_block(call, fft->result, record, start, cell);
     }
 }
 

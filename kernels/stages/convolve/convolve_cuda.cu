@@ -45,6 +45,7 @@ struct block_lines {
     int first_output; /* the first block's origin() */
     int outputs;
     divisor frame; /* the output is [record][frame][cell][item of the frame] */
+    power_sum sum;
 
     __device__ place place_of(int line) const
     {
@@ -79,6 +80,21 @@ struct block_lines {
                 (cells - 1) * frame.value};
     }
 
+    __device__ float power_of(float2 value) const
+    {
+        return checked_power({value.x, sum.of_complex ? value.y : 0}, out.counts);
+    }
+
+    /* Writes cell j of a line's sum. `power_at` takes a point of the line. */
+    template <class Power>
+    __device__ void write_sum(int line, int j, Power power_at) const
+    {
+        float total = 0;
+        for (int point = overlap + j; point < size; point += sum.size)
+            total += power_at(point);
+        static_cast<float *>(out.data)[line * sum.size + j] = total * sum.scale;
+    }
+
     __device__ float2 read(int line, int point) const
     {
         place at = source_of(place_of(line));
@@ -88,7 +104,7 @@ struct block_lines {
     __device__ void write(int line, int point, float2 value) const
     {
         place at = place_of(line);
-        if (span to = span_of(at); to.holds(origin(at) + point))
+        if (span to = span_of(at); !sum.frames && to.holds(origin(at) + point))
             out.put(to.index(origin(at) + point, frame), value);
     }
 };
@@ -123,6 +139,21 @@ __device__ float2 swapped(float2 value)
     return {value.y, value.x};
 }
 
+/* The powers change hands through the shared memory that the transform is done with. */
+template <class Fft>
+__device__ void sum_block(const block_lines &lines, const Fft &fft, int line, bool is_wanted, const float2 *v)
+{
+    float *powers = reinterpret_cast<float *>(fft.line);
+    Fft::synchronize();
+#pragma unroll
+    for (int r = 0; r < POINTS; r++)
+        if (int point = fft.t + r * Fft::THREADS; point >= lines.overlap)
+            powers[point] = lines.power_of(swapped(v[r]));
+    Fft::synchronize();
+    for (int j = fft.t; is_wanted && j < lines.sum.size; j += Fft::THREADS)
+        lines.write_sum(line, j, [&](int point) { return powers[point]; });
+}
+
 /* From a block's spectrum to its output. Swapping the parts before and after a forward transform makes it an
  * inverse one. */
 template <class Fft>
@@ -133,6 +164,9 @@ __device__ void filter_block(const block_lines &lines, const Fft &fft, place at,
     for (int r = 0; r < POINTS; r++)
         v[r] = swapped(v[r] * __ldg(response + r * Fft::THREADS));
     fft.forward(v);
+    if (lines.sum.frames)
+        return sum_block(lines, fft, (at.record * lines.blocks + at.step) * lines.cells + at.cell, is_wanted,
+                         v);
     if (!is_wanted)
         return;
     span to = lines.span_of(at);
@@ -272,7 +306,9 @@ void launch_shared(const cuda_call &fused, block_lines lines)
     format in_format = format_native(lines.source.format.is_complex);
     format out_format = format_native(lines.out.is_complex && fused.finish == FINISH_NONE);
     int64_t points = min64(int64_t(lines.end / lines.routes.fan_out) * lines.size, SPECTRA_POINTS);
-    void *out_rows = fused.frame_size == 1 ? take_rows(lines.cells, lines.outputs, out_format) : nullptr;
+    void *out_rows = fused.frame_size == 1 && !lines.sum.frames
+                         ? take_rows(lines.cells, lines.outputs, out_format)
+                         : nullptr;
     void *spectra = lines.routes.fan_out > 1 ? room.take(points * int(sizeof(float2))) : nullptr;
     void *in_rows = take_rows(lines.in_cells, lines.source.count, in_format);
 
@@ -305,6 +341,16 @@ __global__ void multiply_kernel(const __grid_constant__ block_lines lines, float
     batch[i] = batch[i] * response[i & (lines.size - 1)];
 }
 
+__global__ void sum_kernel(const __grid_constant__ block_lines lines, const float2 *batch, int count)
+{
+    int line = thread_index() / lines.sum.size;
+    if (line < count)
+        lines.write_sum(lines.first + line, thread_index() % lines.sum.size, [&](int point) {
+            lines.out.watch(batch[line * lines.size + point]);
+            return lines.power_of(batch[line * lines.size + point]);
+        });
+}
+
 bool launch_library(const cuda_call &fused, block_lines lines)
 {
     cuda_lane *lane = fused.lane;
@@ -313,8 +359,12 @@ bool launch_library(const cuda_call &fused, block_lines lines)
             return false;
         launch<multiply_kernel>(one_thread_each(points), lane->stream, lines, lane->fft_batch,
                                 divisor(fft->size), points);
+        bool accepted = cuda_fft_run(lane, fft, true);
+        if (int count = points / fft->size; lines.sum.frames)
+            launch<sum_kernel>(one_thread_each(int64_t(count) * lines.sum.size), lane->stream, lines,
+                               lane->fft_batch, count);
         lines.first += fft->batch;
-        return cuda_fft_run(lane, fft, true);
+        return accepted;
     });
 }
 
@@ -323,23 +373,25 @@ bool convolve_launch(const cuda_call *fused)
     const stage_call &call = fused->call;
     const convolve *filter = convolve_of(call.stage);
     range blocks = convolve_blocks(&call);
-    int64_t first = blocks.first * call.stage->reach.grid;
+    int64_t first = blocks.first * convolve_grid(call.stage),
+            cells = call.stage->in.cells * filter->routing.fan_out;
     block_lines lines = {fused->source,
                          sink(*fused),
                          filter->routing,
                          reinterpret_cast<const float2 *>(call.tables + filter->responses),
                          int(call.stage->fft_size),
-                         int(call.stage->reach.grid),
+                         int(convolve_grid(call.stage)),
                          filter->overlap,
                          int(range_count(blocks)),
                          int(call.stage->in.cells),
-                         int(call.stage->out.cells),
+                         int(cells),
                          0,
-                         int(call.records * range_count(blocks) * call.stage->out.cells),
+                         int(call.records * range_count(blocks) * cells),
                          int(first + call.stage->reach.first - fused->source.first),
-                         int(first - filter->overlap - call.out_range.first),
+                         int(blocks.first * call.stage->reach.grid - filter->overlap - call.out_range.first),
                          int(range_count(call.out_range)),
-                         divisor(fused->frame_size)};
+                         divisor(fused->frame_size),
+                         filter->sum};
     if (!shared_fft_fits(lines.size))
         return launch_library(*fused, lines);
     launch_shared(*fused, lines);
@@ -348,7 +400,8 @@ bool convolve_launch(const cuda_call *fused)
 
 unsigned convolve_traits(const stage *filter)
 {
-    return TAKES_PACKED | TAKES_FINISH | TAKES_FRAME | (shared_fft_fits(filter->fft_size) ? 0 : NEEDS_CUFFT);
+    return TAKES_PACKED | (convolve_of(filter)->sum.frames ? 0 : TAKES_FINISH | TAKES_FRAME) |
+           (shared_fft_fits(filter->fft_size) ? 0 : NEEDS_CUFFT);
 }
 
 } // namespace

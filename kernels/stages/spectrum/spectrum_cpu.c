@@ -59,7 +59,7 @@ int spectrum_cpu(struct cpu *cpu, const struct stage_call *call)
                 if (spectrum->weighted)
                     wrap(call, frame, items.first, fft->line);
                 fftwf_execute(fft->forward);
-                write_bins(spectrum, fft->line, out);
+                write_bins(spectrum, fft->result, out);
             }
         }
     }

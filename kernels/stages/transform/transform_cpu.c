@@ -39,7 +39,7 @@ int transform_cpu(struct cpu *cpu, const struct stage_call *call)
     for (int line = 0, lines = transform_lines(call); line < lines; line++) {
         read_line(call, line, fft->line);
         fftwf_execute(transform_of(call->stage)->inverse ? fft->backward : fft->forward);
-        write_line(call, line, fft->line);
+        write_line(call, line, fft->result);
     }
     return 0;
 }
