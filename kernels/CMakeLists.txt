@@ -15,6 +15,7 @@ target_link_libraries(kernels_cpu PUBLIC kernels PkgConfig::FFTW)
 
 if(GPUDSP_CUDA)
     add_library(kernels_cuda STATIC cuda/lane.c cuda/launch.cu cuda/run.c
+        stages/convolve/large_blocks_cuda.cu
         stages/polyphase/columns_cuda.cu stages/polyphase/decimator_cuda.cu stages/polyphase/resampler_cuda.cu)
     target_link_libraries(kernels_cuda PUBLIC kernels CUDA::cudart_static CUDA::cufft)
 endif()

@@ -12,7 +12,7 @@
 extern _Thread_local struct error last_error;
 
 #define fail(code, ...) error_set(&last_error, code, __VA_ARGS__)
-#define fail_no_memory() fail(-ENOMEM, "out of memory")
+#define fail_no_memory() error_out_of_memory(&last_error)
 
 struct reply {
     void *body; /* where to put it */

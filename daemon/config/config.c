@@ -115,7 +115,7 @@ static int read_format(const char *text, void *field, struct error *error)
 static int read_string(const char *text, void *field, struct error *error)
 {
     *(char **)field = strdup(text);
-    return *(char **)field ? 0 : error_set(error, -ENOMEM, "out of memory");
+    return *(char **)field ? 0 : error_out_of_memory(error);
 }
 
 static int read_log_target(const char *text, void *field, struct error *error)
@@ -344,7 +344,7 @@ int config_parse(const char *text, size_t bytes, struct config **result, struct 
     struct document document;
     struct config *config = malloc(sizeof *config);
     if (!config)
-        return error_set(error, -ENOMEM, "out of memory");
+        return error_out_of_memory(error);
     set_defaults(config);
     int status = document_open(&document, text, bytes, error);
     if (status == 0) {

@@ -56,7 +56,7 @@ int document_open(struct document *document, const char *text, size_t bytes, str
     for (int pass = 0; pass < 2 && status == 0; pass++) {
         yaml_parser_t parser;
         if (!yaml_parser_initialize(&parser))
-            return error_set(error, -ENOMEM, "out of memory");
+            return error_out_of_memory(error);
         yaml_parser_set_input_string(&parser, (const unsigned char *)text, bytes);
         if (pass == 0)
             status = check_shape(&parser, text, error);

@@ -111,7 +111,7 @@ static bool choose_outputs(const struct segment *segment, struct slice slice, st
 {
     int64_t left = segment->out.end - at.next, items = segment->shard_items;
     if (segment->tapers)
-        items = clamp64(left / 2, divide_up(items, 8), items);
+        items = clamp64(left / 4, divide_up(items, 8), items);
     int64_t full = left <= items ? segment->out.end : snap_to_block(slice, at.next, at.next + items);
     int64_t end = min64(full, at.next + at.room);
     if (at.valid < range_count(segment->in))

@@ -127,7 +127,7 @@ static int cuda_open(const struct worker_open *options, struct device **result, 
     snprintf(ready->name, sizeof ready->name, "%.90s", properties.name);
     struct device *device = *result = calloc(1, sizeof *device);
     if (!device)
-        return error_set(error, -ENOMEM, "out of memory");
+        return error_out_of_memory(error);
     if (cuda_check(allocate(device, options), DEVICE_LOST, "allocating the workspace", error) < 0)
         return DEVICE_LOST;
     return cuda_check(warm_up(device), DEVICE_LOST, "warming up", error);

@@ -11,11 +11,6 @@
 #define MOST_CHANNELS 65536
 #define IMAGE_ALIGNMENT 256
 
-static int out_of_memory(struct error *error)
-{
-    return error_set(error, -ENOMEM, "out of memory while planning");
-}
-
 static int describe_input(struct lowering *lowering)
 {
     const struct plan_request *request = lowering->request;
@@ -118,7 +113,7 @@ static int make_image(const struct program *program, struct plan *plan, struct p
     plan->stages = malloc(stage_bytes);
     if (!image || !plan->stages) {
         free(image);
-        return out_of_memory(program->error);
+        return error_out_of_memory(program->error);
     }
     plan->stage_count = image->stage_count = program->count;
     image->bytes = offset + program->table_bytes;
@@ -141,7 +136,7 @@ static int compile(struct lowering *lowering, struct parsed_chain *chain, struct
     plan->step_count = chain->count;
     plan->steps = calloc((size_t)chain->count, sizeof *plan->steps);
     if (!plan->steps)
-        return out_of_memory(error);
+        return error_out_of_memory(error);
     for (int i = 0; i < chain->count; i++) {
         if (lower_clause(lowering, &chain->clauses[i], &plan->steps[i]) < 0) {
             clause_blame(&chain->clauses[i], i, error);
@@ -160,7 +155,7 @@ int plan_compile(const struct plan_request *request, struct plan **result, struc
     struct parsed_chain *chain = malloc(sizeof *chain);
     struct plan *plan = calloc(1, sizeof *plan);
     struct lowering lowering = {.request = request, .program.error = error, .plan = plan, .error = error};
-    int status = chain && plan ? compile(&lowering, chain, plan, image) : out_of_memory(error);
+    int status = chain && plan ? compile(&lowering, chain, plan, image) : error_out_of_memory(error);
     program_release(&lowering.program);
     free(chain);
     if (status < 0)

@@ -1,4 +1,5 @@
 #include "kernels/ops/framing.h"
+#include "kernels/stages/convolve/convolve.h"
 
 static int frame_lower(struct lowering *lowering)
 {
@@ -9,6 +10,8 @@ static int frame_lower(struct lowering *lowering)
     struct axis axis = axis_of_time(&lowering->signal, name, frame_size(frames));
     if (signal_add_axis(&lowering->signal, axis, lowering->error) < 0)
         return -EINVAL;
+    if (frame_tiles(frames))
+        convolve_align(&lowering->program, frames.step);
     return frame_append(&lowering->program, frames);
 }
 

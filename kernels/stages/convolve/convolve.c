@@ -106,11 +106,14 @@ int convolve_append(struct program *program, const struct coefficients *taps, st
 
 /* Two shards both compute a block that lies across their border. Where that is much of their work, it is
  * worth an eighth of each block to end it with a frame. */
-void convolve_align(struct stage *stage, int64_t hop)
+void convolve_align(struct program *program, int64_t hop)
 {
+    struct stage *stage = &program->stages[program->count - 1];
+    while (stage > program->stages && stage->kind == STAGE_MAP)
+        stage--;
     int64_t grid = stage->reach.grid;
-    if (!convolve_of(stage)->sum.frames && grid * stage->out.cells >= LARGE_BLOCK_CELLS &&
-        grid % hop <= grid / 8)
+    if (stage->kind == STAGE_CONVOLVE && !convolve_of(stage)->sum.frames &&
+        grid * stage->out.cells >= LARGE_BLOCK_CELLS && grid % hop <= grid / 8)
         set_grid(stage, grid - grid % hop);
 }
 

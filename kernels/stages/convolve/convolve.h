@@ -33,8 +33,9 @@ struct coefficients;
 int convolve_append(struct program *program, const struct coefficients *taps, struct routing routing,
                     int64_t offset, double rate);
 
-/* Tells a convolve stage that its output is taken `hop` items at a time. */
-void convolve_align(struct stage *stage, int64_t hop);
+/* Tells a convolve stage that the program ends with, but for maps, that its output is taken `hop` items at a
+ * time. */
+void convolve_align(struct program *program, int64_t hop);
 
 /* If the program ends with such a search but for its sum, which is over `window` frames and is scaled, merges
  * its stages. Returns how many frames each of its items then holds, or else 0. */

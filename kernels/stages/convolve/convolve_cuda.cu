@@ -1,115 +1,13 @@
-#include "kernels/cuda/library_fft.cuh"
+/* Overlap-save in shared memory, for the blocks that fit there. */
 #include "kernels/cuda/shared_fft.cuh"
+#include "kernels/stages/convolve/convolve_cuda.cuh"
 #include "kernels/stages/frame/frame_cuda.cuh"
-
-extern "C" {
-#include "kernels/stages/convolve/convolve.h"
-}
 
 namespace
 {
 
 constexpr int MANY_CELLS = 8;           /* from which a transpose costs less than a line's strided access */
 constexpr int SPECTRA_POINTS = 1 << 22; /* at a time, which stay in the L2 cache */
-
-constexpr int LINES_EACH = 4, MANY_POINTS = 1 << 25; /* from which there are blocks enough even so */
-
-/* The items of the output that a line gives, which leaves out those that wrapped around, and where they go.
- */
-struct span {
-    int first;
-    unsigned count;
-    int base, jump; /* from one frame to the next, over the other cells */
-
-    __device__ bool holds(int item) const
-    {
-        return unsigned(item - first) < count;
-    }
-
-    __device__ int index(int item, divisor frame) const
-    {
-        return base + item + frame.quotient(item) * jump;
-    }
-};
-
-/* A line is one block of one output cell of one record. */
-struct block_lines {
-    cuda_source source; /* if it was transposed, each cell is a record of its own */
-    sink out;
-    routing routes;
-    const float2 *responses;
-    int size, grid, overlap;
-    int blocks, in_cells, cells;
-    int first, end;   /* the lines of a launch */
-    int start;        /* of the first block's input, in the source */
-    int first_output; /* the first block's origin() */
-    int outputs;
-    divisor frame; /* the output is [record][frame][cell][item of the frame] */
-    power_sum sum;
-
-    __device__ place place_of(int line) const
-    {
-        return place(line, blocks, cells);
-    }
-
-    /* The record and cell of the source. */
-    __device__ place source_of(place at) const
-    {
-        int cell = routing_source(routes, at.cell);
-        if (source.cells == 1)
-            at.record = at.record * in_cells + cell;
-        at.cell = source.cells == 1 ? 0 : cell;
-        return at;
-    }
-
-    __device__ const float2 *response(place at) const
-    {
-        return responses + routing_row(routes, at.cell) * size;
-    }
-
-    /* The item of the output that the line's point 0 would be. */
-    __device__ int origin(place at) const
-    {
-        return first_output + at.step * grid;
-    }
-
-    __device__ span span_of(place at) const
-    {
-        int first = max(0, origin(at) + overlap);
-        return {first, unsigned(outputs - first), at.record * outputs * cells + at.cell * frame.value,
-                (cells - 1) * frame.value};
-    }
-
-    __device__ float power_of(float2 value) const
-    {
-        return checked_power({value.x, sum.of_complex ? value.y : 0}, out.counts);
-    }
-
-    /* Writes cell j of a line's sum. `power_at` takes a point of the line. */
-    template <class Power>
-    __device__ void write_sum(int line, int j, Power power_at) const
-    {
-        float total = 0;
-        for (int point = overlap + j; point < size; point += sum.size)
-            total += power_at(point);
-        static_cast<float *>(out.data)[line * sum.size + j] = total * sum.scale;
-    }
-
-    __device__ float2 read(int line, int point) const
-    {
-        place at = source_of(place_of(line));
-        return source_at(source, at.record, at.cell, start + at.step * grid + point);
-    }
-
-    __device__ void write(int line, int point, float2 value) const
-    {
-        place at = place_of(line);
-        if (span to = span_of(at); !sum.frames && to.holds(origin(at) + point))
-            out.put(to.index(origin(at) + point, frame), value);
-    }
-};
-
-/* ---- Blocks that fit in shared memory ---- */
 
 template <class Fft>
 __device__ void transform_block(const block_lines &lines, const Fft &fft, place at, float2 *v)
@@ -232,25 +130,19 @@ __global__ void __launch_bounds__(shared_fft<Log2>::BLOCK, 1024 / shared_fft<Log
         spectra[number * Fft::SIZE + fft.t + r * Fft::THREADS] = v[r];
 }
 
-/* A line's threads work through `each` lines, so that one's stores overlap the next one's loads. */
 template <int Log2>
 __global__ void __launch_bounds__(shared_fft<Log2>::BLOCK, 1024 / shared_fft<Log2>::BLOCK)
-    fan_out_kernel(const __grid_constant__ block_lines lines, const float2 *spectra, int each)
+    fan_out_kernel(const __grid_constant__ block_lines lines, const float2 *spectra)
 {
     using Fft = shared_fft<Log2>;
-    Fft fft;
-    int count = lines.end - lines.first;
-#pragma unroll 1
-    for (int k = 0; k < each; k++) {
-        int line = Fft::line_number() * each + k, number = min(line, count - 1);
-        const float2 *spectrum = spectra + routing_source(lines.routes, number) * Fft::SIZE + fft.t;
-        float2 v[POINTS];
+    int count = lines.end - lines.first, number = min(Fft::line_number(), count - 1);
+    const float2 *spectrum =
+        spectra + routing_source(lines.routes, number) * Fft::SIZE + threadIdx.x % Fft::THREADS;
+    float2 v[POINTS];
 #pragma unroll
-        for (int r = 0; r < POINTS; r++)
-            v[r] = __ldg(spectrum + r * Fft::THREADS);
-        forget_twiddles(fft);
-        filter_block(lines, fft, lines.place_of(lines.first + number), line < count, v);
-    }
+    for (int r = 0; r < POINTS; r++)
+        v[r] = __ldg(spectrum + r * Fft::THREADS);
+    filter_block(lines, Fft(), lines.place_of(lines.first + number), Fft::line_number() < count, v);
 }
 
 /* Hands out the lane's FFT batch, which these kernels have no other use for. Each array that they ask for
@@ -279,9 +171,7 @@ void launch_lines(block_lines lines, float2 *spectra, cudaStream_t stream)
         int count = int(min64((total - lines.first) / lines.routes.fan_out, SPECTRA_POINTS / Fft::SIZE));
         lines.end = lines.first + count * lines.routes.fan_out;
         launch<spectra_kernel<Log2>>(Fft::shape(count), stream, lines, spectra, count);
-        int each = int64_t(lines.end - lines.first) * Fft::SIZE >= MANY_POINTS ? LINES_EACH : 1;
-        launch<fan_out_kernel<Log2>>(Fft::shape(divide_up(lines.end - lines.first, each)), stream, lines,
-                                     spectra, each);
+        launch<fan_out_kernel<Log2>>(Fft::shape(lines.end - lines.first), stream, lines, spectra);
     }
 }
 
@@ -327,47 +217,6 @@ void launch_shared(const cuda_call &fused, block_lines lines)
         transpose(fused, {out_rows, 0, lines.cells, lines.outputs, out_format}, fused.call.out);
 }
 
-/* ---- Larger blocks ---- */
-
-__global__ void multiply_kernel(const __grid_constant__ block_lines lines, float2 *batch, divisor size,
-                                int points)
-{
-    int i = thread_index();
-    if (i >= points)
-        return;
-    const float2 *response = lines.routes.rows == 1
-                                 ? lines.responses
-                                 : lines.response(lines.place_of(lines.first + size.quotient(i)));
-    batch[i] = batch[i] * response[i & (lines.size - 1)];
-}
-
-__global__ void sum_kernel(const __grid_constant__ block_lines lines, const float2 *batch, int count)
-{
-    int line = thread_index() / lines.sum.size;
-    if (line < count)
-        lines.write_sum(lines.first + line, thread_index() % lines.sum.size, [&](int point) {
-            lines.out.watch(batch[line * lines.size + point]);
-            return lines.power_of(batch[line * lines.size + point]);
-        });
-}
-
-bool launch_library(const cuda_call &fused, block_lines lines)
-{
-    cuda_lane *lane = fused.lane;
-    return library_fft(fused, lines, lines.end, [&](const cuda_fft *fft, int points) {
-        if (!cuda_fft_run(lane, fft, false))
-            return false;
-        launch<multiply_kernel>(one_thread_each(points), lane->stream, lines, lane->fft_batch,
-                                divisor(fft->size), points);
-        bool accepted = cuda_fft_run(lane, fft, true);
-        if (int count = points / fft->size; lines.sum.frames)
-            launch<sum_kernel>(one_thread_each(int64_t(count) * lines.sum.size), lane->stream, lines,
-                               lane->fft_batch, count);
-        lines.first += fft->batch;
-        return accepted;
-    });
-}
-
 bool convolve_launch(const cuda_call *fused)
 {
     const stage_call &call = fused->call;
@@ -393,7 +242,7 @@ bool convolve_launch(const cuda_call *fused)
                          divisor(fused->frame_size),
                          filter->sum};
     if (!shared_fft_fits(lines.size))
-        return launch_library(*fused, lines);
+        return large_blocks_launch(*fused, lines);
     launch_shared(*fused, lines);
     return true;
 }
