@@ -281,6 +281,7 @@ int numbers_parse(char *text, size_t bytes, struct numbers *numbers, struct erro
     if (start < 0)
         return start;
     text = find_designed_taps(text + start);
+    text += strncmp(text, "sep=", 4) == 0 ? strcspn(text, "\r\n") : 0; /* a line for Excel */
     for (int64_t line = 1; *text; line++) {
         char *end = text + strcspn(text, "\r\n");
         char *next = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
