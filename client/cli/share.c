@@ -1,19 +1,12 @@
 #include "client/cli/share.h"
 
 #include <string.h>
+#include <zlib.h>
 
 #include "base/io.h"
 
-/* FNV-1a. It tells jobs apart, and need withstand no attacker. */
-static uint64_t digest(uint64_t hash, const void *data, size_t bytes)
-{
-    for (size_t i = 0; i < bytes; i++)
-        hash = (hash ^ ((const unsigned char *)data)[i]) * 0x100000001b3U;
-    return hash;
-}
-
 /* Of all that decides the output, as far as every host sees it alike. */
-static uint64_t digest_job(const struct gpudsp_plan_info *info, const struct arrays *arrays,
+static uint32_t digest_job(const struct gpudsp_plan_info *info, const struct arrays *arrays,
                            const struct input *input, const struct options *options)
 {
     const char *texts[] = {gpudsp_version(),       info->chain,
@@ -28,18 +21,19 @@ static uint64_t digest_job(const struct gpudsp_plan_info *info, const struct arr
                               (double)input->sidecar.st_mtime,
                               (double)input->file.st_mtim.tv_nsec,
                               (double)options->part.count};
-    uint64_t hash = digest(0xcbf29ce484222325U, numbers, sizeof numbers);
-    char start[16 * KIB] = {0};
-    hash = digest(hash, start, (size_t)max64(0, io_read_all_at(input->fd, start, sizeof start, 0)));
+    uLong hash = crc32_z(0, (const void *)numbers, sizeof numbers);
+    unsigned char start[16 * KIB];
+    hash = crc32_z(hash, start, (size_t)max64(0, io_read_all_at(input->fd, start, sizeof start, 0)));
     for (size_t i = 0; i < ARRAY_LENGTH(texts); i++)
-        hash = digest(hash, texts[i], strlen(texts[i]) + 1);
+        hash = crc32_z(hash, (const void *)texts[i], strlen(texts[i]) + 1);
     for (const struct gpudsp_array *array = arrays->list; array < arrays->list + arrays->count; array++) {
         size_t bytes = sizeof(double) * (array->is_complex ? 2 : 1);
         for (int i = 0; i < array->rank; i++)
             bytes *= (size_t)array->shape[i];
-        hash = digest(digest(hash, array->shape, sizeof array->shape), array->values, bytes);
+        hash = crc32_z(hash, (const void *)array->shape, sizeof array->shape);
+        hash = crc32_z(hash, (const void *)array->values, bytes);
     }
-    return hash;
+    return (uint32_t)hash;
 }
 
 static int64_t border(int64_t total, int64_t index, int64_t count)

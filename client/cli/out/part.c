@@ -76,7 +76,7 @@ int part_join(struct part *part, const char *path, int header_bytes, struct draf
         return error_from_errno(error, "cannot write it");
     draft->is_shared = true;
     draft_aim(draft, path);
-    snprintf(part->folder, sizeof part->folder, "%s.%012" PRIx64 ".parts", draft->path, part->digest >> 16);
+    snprintf(part->folder, sizeof part->folder, "%s.%08" PRIx32 ".parts", draft->path, part->digest);
     snprintf(draft->partial_path, sizeof draft->partial_path, "%s/partial", part->folder);
     if (open_shared(part, draft, error) < 0)
         return error->code;

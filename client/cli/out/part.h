@@ -10,7 +10,7 @@
 struct part {
     /* For the caller to fill: */
     int64_t index, count;
-    uint64_t digest;
+    uint32_t digest;
     int64_t first_byte, bytes; /* of the samples */
 
     char folder[PATH_MAX + 32];
