@@ -16,7 +16,7 @@ set_target_properties(gpudsp_static PROPERTIES OUTPUT_NAME gpudsp EXPORT_NAME st
 add_library(gpudsp_shared SHARED ${parts})
 add_library(gpudsp::gpudsp ALIAS gpudsp_shared)
 set_target_properties(gpudsp_shared PROPERTIES OUTPUT_NAME gpudsp EXPORT_NAME gpudsp VERSION 1.0.0 SOVERSION 1)
-target_link_options(gpudsp_shared PRIVATE -Wl,--no-undefined -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libgpudsp.map)
+target_link_options(gpudsp_shared PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libgpudsp.map)
 
 foreach(target gpudsp_shared gpudsp_static)
     target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/client/include>)

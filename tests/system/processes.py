@@ -25,7 +25,15 @@ PATIENCE = 120
 
 # Python needs the sanitizer's runtime preloaded to use the library, and must not report its own leaks.
 # The programs that it starts need neither.
-CHILD_ENVIRONMENT = {"LD_PRELOAD": "", "ASAN_OPTIONS": "quarantine_size_mb=2"} if SANITIZED else {}
+CHILD_ENVIRONMENT = (
+    {
+        "LD_PRELOAD": "",
+        "ASAN_OPTIONS": "quarantine_size_mb=2",
+        "LSAN_OPTIONS": f"suppressions={ROOT}/tests/system/leaks.txt:print_suppressions=0",
+    }
+    if SANITIZED
+    else {}
+)
 
 
 def wait_until(condition, what="a condition"):
