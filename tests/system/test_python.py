@@ -11,7 +11,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import gpudsp
@@ -123,13 +122,19 @@ def test_jobs_that_nobody_waits_for_let_go_of_their_memory():
 def test_ctrl_c_at_any_moment_leaves_the_client_usable(py):
     plan, rng, x, out = py.plan("power", np.float32), random.Random(0), py.empty(100, "f4"), py.empty(100, "f4")
     x[:] = 3
-    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    armed = []
+
+    def interrupt(*_):
+        armed.clear()
+        raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGALRM, interrupt)
     for i in range(400):
         with contextlib.suppress(KeyboardInterrupt):
+            armed.append(i)
             signal.setitimer(signal.ITIMER_REAL, rng.uniform(1e-5, 1e-3))
-            while signal.getitimer(signal.ITIMER_REAL)[0]:
+            while armed:
                 plan(x, out=out if i % 2 else None)
-            time.sleep(0.001)
     signal.signal(signal.SIGALRM, before)
     with ThreadPoolExecutor(1) as other:
         assert np.all(other.submit(plan, x).result() == 9)
