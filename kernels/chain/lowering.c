@@ -41,7 +41,7 @@ static double *list_axis(struct lowering *lowering, struct axis *axis)
     struct plan *plan = lowering->plan;
     double *listed = realloc(plan->listed, (size_t)(plan->listed_count + axis->length) * sizeof *listed);
     if (!listed) {
-        error_format(lowering->error, -ENOMEM, "out of memory while planning");
+        error_out_of_memory(lowering->error);
         return NULL;
     }
     axis->label.step = 1;

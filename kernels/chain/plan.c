@@ -143,9 +143,6 @@ static int compile(struct lowering *lowering, struct parsed_chain *chain, struct
             return error->code;
         }
     }
-    /* A covariance that has taken over the start of a sum is explained with the sum. */
-    for (int i = 0; i < chain->count; i++)
-        plan->steps[i].end_stage -= covariance_sums(&lowering->program.stages[plan->steps[i].end_stage - 1]);
     return pack_output(lowering) < 0 ? error->code : make_image(&lowering->program, plan, image);
 }
 

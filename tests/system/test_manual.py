@@ -39,7 +39,8 @@ def test_the_library_exports_what_the_header_python_and_the_man_page_name():
 
 
 def test_every_operator_is_defined():
-    assert not missing_from("docs/operators.md", [f"`{name}" for name in OPERATORS])
+    names = [f"`{name}" for name in OPERATORS]
+    assert not set.intersection(*(missing_from(page, names) for page in ROOT.glob("docs/operators*.md")))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

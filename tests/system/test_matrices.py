@@ -92,6 +92,7 @@ def test_a_correlator_is_explained_as_it_was_written(daemon):
     products, sums = text.split("covariance axis=channel\n")[1].split("integrate count=128\n")
     assert "[time, channel 16, channel2 16, freq 2048] at 1 kHz" in products
     assert "look-ahead" not in products
+    assert "none: a later stage sums it as it is formed" in products
     assert "products summed as they are formed, 128 at a time" in sums
 
 

@@ -26,19 +26,19 @@ class Connection:
     """
 
     def __init__(self, socket: str | os.PathLike[str] | None, private: bool) -> None:
-        self.lib, self.handle = native.library(), c.c_void_p()
+        self.handle = c.c_void_p()
         flags = native.START_PRIVATE if private else native.START_IF_ABSENT
         path = None if socket is None else os.fsencode(socket)
         options = native.Options(socket=path, daemon=native.daemon_path(), flags=flags)
-        check(self.lib.gpudsp_connect(c.byref(options), c.byref(self.handle)))
-        weakref.finalize(self, self.lib.gpudsp_close, self.handle).atexit = False
+        check(native.library().gpudsp_connect(c.byref(options), c.byref(self.handle)))
+        weakref.finalize(self, native.library().gpudsp_close, self.handle).atexit = False
         self.lock = threading.RLock()
         self.pid, self.is_closed = os.getpid(), False
 
         self.batches: dict[int, Callable[[native.Result], None]] = {}  # by tag: what to call when each ends
         self.streams: set[int | None] = set()  # their handles
         self.last_tag = 0
-        self._fd = check(self.lib.gpudsp_fd(self.handle))
+        self._fd = check(native.library().gpudsp_fd(self.handle))
         self._watcher = (0, 0.0)  # a thread, and until when
         self._sleepers: list[threading.Lock] = []  # each is held until its thread is to wake
 
@@ -65,7 +65,7 @@ class Connection:
     def query(self, topic: bytes) -> str:
         text = c.c_void_p()
         with self.locked:
-            check(self.lib.gpudsp_query(self.handle, topic, None, c.byref(text)))
+            check(native.library().gpudsp_query(self.handle, topic, None, c.byref(text)))
         return native.take_text(text)
 
     def is_alive(self) -> bool:
@@ -78,7 +78,7 @@ class Connection:
         """Cancels the batches, and refuses all further work."""
         with self.locked:
             for tag in list(self.batches):
-                self.lib.gpudsp_cancel(self.handle, tag)
+                native.library().gpudsp_cancel(self.handle, tag)
         self.wait_until(lambda: not self.batches)
         self.is_closed = True
 
@@ -98,8 +98,8 @@ class Connection:
     def _take_news(self) -> None:
         for handle in list(self.streams):
             if handle in self.streams:  # the collector may have closed it meanwhile
-                self.lib.gpudsp_stream_wait(handle, 0, 0)
-        while (status := self.lib.gpudsp_wait(self.handle, 0, c.byref(result := native.Result()))) == 0:
+                native.library().gpudsp_stream_wait(handle, 0, 0)
+        while (status := native.library().gpudsp_wait(self.handle, 0, c.byref(result := native.Result()))) == 0:
             self._end_batch(result)
         for tag in list(self.batches) if status == -errno.ENOENT else []:
             self._end_batch(native.Result(tag=tag, status=-errno.EINTR, message=b"Ctrl-C lost the job's result"))

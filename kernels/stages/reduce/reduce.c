@@ -45,6 +45,7 @@ static int64_t sum_in_covariance(struct program *program, struct reduce *reduce)
     if (reduce->op == REDUCE_MAX || reduce->op == REDUCE_MIN || min64(block, reduce->window) <= 1)
         return reduce->window;
     covariance_sum_rows(last, partial_reach(reduce->window, block));
+    program->merged_stage = program->count - 1;
     reduce->levels++;
     return rows_after(last->reach, reduce->window);
 }
