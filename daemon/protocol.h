@@ -3,7 +3,7 @@
 #pragma once
 
 #include "client/wire/packet.h"
-#include "kernels/stages/stage.h"
+#include "kernels/graph/stage.h"
 
 #define WORKER_SOCKET_FD 3
 #define WORKER_FOLDER "../libexec/gpudsp/" /* from the daemon's own */
@@ -33,7 +33,7 @@ enum worker_type {
 };
 
 struct worker_open {
-    int64_t piece_bytes; /* no array of a shard is larger */
+    int64_t array_bytes; /* no array of a shard is larger */
     int32_t buffers;
     char device[68]; /* "0", "GPU-<uuid>", or "" for a CPU */
 };

@@ -11,7 +11,7 @@ endfunction()
 function(add_standin kind)
     add_test_program(standin-${kind} standin/standin.c ${kind}_device)
     target_compile_definitions(standin-${kind} PRIVATE INNER_DEVICE=${kind}_device)
-    target_link_options(standin-${kind} PRIVATE -Wl,--wrap=task_fold)
+    target_link_options(standin-${kind} PRIVATE -Wl,--wrap=task_total)
 endfunction()
 
 add_standin(cpu)

@@ -9,12 +9,12 @@
 struct file {
     const char *input;
     char *output;
-    int place; /* on the command line */
+    int order; /* on the command line */
     bool is_repeat;
 };
 
 struct slot {
-    struct lane lane;
+    struct runner runner;
     struct transfer transfer;
     const struct file *file; /* NULL if it is free */
 };
@@ -29,15 +29,15 @@ struct many {
 
 /* ---- Naming ---- */
 
-static int by_place(const void *a, const void *b)
+static int by_order(const void *a, const void *b)
 {
-    return ((const struct file *)a)->place - ((const struct file *)b)->place;
+    return ((const struct file *)a)->order - ((const struct file *)b)->order;
 }
 
 static int by_output(const void *a, const void *b)
 {
     int order = strcmp(((const struct file *)a)->output, ((const struct file *)b)->output);
-    return order ? order : by_place(a, b);
+    return order ? order : by_order(a, b);
 }
 
 /* A pattern such as rec* matches both files of a SigMF pair. */
@@ -57,7 +57,7 @@ static int drop_repeats(struct many *many, struct error *error)
             return error_set(error, -EINVAL, "%s and %s would both become %s", files[i - 1].input,
                              files[i].input, files[i].output);
     }
-    qsort(files, (size_t)many->count, sizeof *files, by_place);
+    qsort(files, (size_t)many->count, sizeof *files, by_order);
     int kept = 0;
     for (int i = 0; i < many->count; i++) {
         if (files[i].is_repeat)
@@ -76,7 +76,7 @@ static int name_files(struct many *many, const struct options *options, const ch
         return error_out_of_memory(error);
     for (; many->count + 1 < options->argument_count; many->count++) {
         struct file *file = &many->files[many->count];
-        *file = (struct file){.input = options->arguments[many->count + 1], .place = many->count};
+        *file = (struct file){.input = options->arguments[many->count + 1], .order = many->count};
         const char *base = name_base(file->input);
         if (strcmp(file->input, "-") == 0)
             return error_set(error, -EINVAL,
@@ -121,7 +121,7 @@ static void start_next(struct many *many, struct slot *slot)
 {
     struct error error;
     const struct file *file = slot->file = &many->files[many->next++];
-    int status = transfer_open(&slot->transfer, &slot->lane, file->input, &error);
+    int status = transfer_open(&slot->transfer, &slot->runner, file->input, &error);
     status =
         status ? status : transfer_start(&slot->transfer, file->output, name_file_type(file->output), &error);
     if (status)
@@ -178,7 +178,7 @@ static int connect_and_run(struct many *many, const struct options *options, con
     if (status)
         return status;
     for (int i = 0; i < MOST_PUMPS; i++)
-        many->slots[i].lane = (struct lane){options, chain, client};
+        many->slots[i].runner = (struct runner){options, chain, client};
     pump_catch_signals();
     run_all(many, client, !options->quiet, started_ns);
     gpudsp_close(client);

@@ -26,7 +26,7 @@ static void summarize(const struct transfer *transfer, int64_t elapsed_ns)
 static int pump_to_the_end(struct transfer *transfer, int64_t started_ns, struct error *error)
 {
     struct pump *pump = &transfer->pump;
-    const struct options *options = transfer->lane->options;
+    const struct options *options = transfer->runner->options;
     /* A bar would tear the lines of a table that is going to the same terminal. */
     bool shows_progress =
         !options->quiet && (transfer->output.kind != FILE_CSV || *transfer->output.file.partial_path);
@@ -37,7 +37,7 @@ static int pump_to_the_end(struct transfer *transfer, int64_t started_ns, struct
             say_progress(transfer_progress(transfer), transfer_bytes_read(transfer),
                          clock_now_ns() - started_ns);
         if (news == PUMP_IDLE)
-            pump_sleep(transfer->lane->client, &pump, 1);
+            pump_sleep(transfer->runner->client, &pump, 1);
     }
     return EXIT_SUCCESS;
 }
@@ -45,11 +45,11 @@ static int pump_to_the_end(struct transfer *transfer, int64_t started_ns, struct
 static int run_one(const struct options *options, const struct chain *chain, const struct file_type *type,
                    struct error *error)
 {
-    struct lane lane = {options, chain};
+    struct runner runner = {options, chain};
     struct transfer transfer;
-    int status = transfer_open(&transfer, &lane, options->arguments[1], error);
+    int status = transfer_open(&transfer, &runner, options->arguments[1], error);
     int64_t started_ns = clock_now_ns();
-    status = status ? status : session_connect(options, true, &lane.client, error);
+    status = status ? status : session_connect(options, true, &runner.client, error);
     pump_catch_signals();
     status = status ? status : transfer_start(&transfer, options->arguments[2], type, error);
     status = status ? status : pump_to_the_end(&transfer, started_ns, error);
@@ -65,7 +65,7 @@ static int run_one(const struct options *options, const struct chain *chain, con
     /* A reader that has seen enough is no failure. */
     bool reader_left = status == EXIT_FAILURE && error->code == -EPIPE;
     transfer_close(&transfer);
-    gpudsp_close(lane.client);
+    gpudsp_close(runner.client);
     return reader_left ? EXIT_SUCCESS : status;
 }
 

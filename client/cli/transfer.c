@@ -10,10 +10,11 @@
 
 #define DEFAULT_LATENCY_NS (200 * MILLISECOND_NS)
 
-int transfer_open(struct transfer *transfer, struct lane *lane, const char *input_path, struct error *error)
+int transfer_open(struct transfer *transfer, struct runner *runner, const char *input_path,
+                  struct error *error)
 {
-    *transfer = (struct transfer){.lane = lane, .result.size = sizeof transfer->result};
-    return input_open(&transfer->input, input_path, lane->options, error) < 0 ? EXIT_USAGE : EXIT_SUCCESS;
+    *transfer = (struct transfer){.runner = runner, .result.size = sizeof transfer->result};
+    return input_open(&transfer->input, input_path, runner->options, error) < 0 ? EXIT_USAGE : EXIT_SUCCESS;
 }
 
 static void warn_of_look_ahead(const struct gpudsp_plan_info *info, int64_t latency_ns)
@@ -27,14 +28,14 @@ static void warn_of_look_ahead(const struct gpudsp_plan_info *info, int64_t late
 }
 
 /* A ring that has to grow at least doubles, so that ever longer files don't each pin a new one. */
-static int fit_ring(struct lane *lane, int which, size_t bytes, struct gpudsp_region *region)
+static int fit_ring(struct runner *runner, int which, size_t bytes, struct gpudsp_region *region)
 {
-    gpudsp_buffer **ring = &lane->rings[which];
+    gpudsp_buffer **ring = &runner->rings[which];
     size_t held = *ring ? gpudsp_buffer_size(*ring) : 0;
     int status = 0;
     if (held < bytes) {
         gpudsp_buffer_destroy(*ring);
-        status = gpudsp_buffer_create(lane->client, bytes > 2 * held ? bytes : 2 * held, ring);
+        status = gpudsp_buffer_create(runner->client, bytes > 2 * held ? bytes : 2 * held, ring);
     }
     *region = (struct gpudsp_region){.buffer = *ring, .bytes = bytes};
     return status;
@@ -43,10 +44,10 @@ static int fit_ring(struct lane *lane, int which, size_t bytes, struct gpudsp_re
 static int open_stream(struct transfer *transfer, struct gpudsp_job *job, const struct gpudsp_sizes *sizes,
                        struct error *error)
 {
-    struct lane *lane = transfer->lane;
-    int status = gpudsp_fd(lane->client);
-    status = status < 0 ? status : fit_ring(lane, 0, sizes->best_input_ring, &job->input);
-    status = status < 0 ? status : fit_ring(lane, 1, sizes->best_output_ring, &job->output);
+    struct runner *runner = transfer->runner;
+    int status = gpudsp_fd(runner->client);
+    status = status < 0 ? status : fit_ring(runner, 0, sizes->best_input_ring, &job->input);
+    status = status < 0 ? status : fit_ring(runner, 1, sizes->best_output_ring, &job->output);
     status = status < 0 ? status : gpudsp_stream_open(job, &transfer->pump.stream);
     return status < 0 ? session_fail(status, error) : EXIT_SUCCESS;
 }
@@ -54,8 +55,8 @@ static int open_stream(struct transfer *transfer, struct gpudsp_job *job, const 
 int transfer_start(struct transfer *transfer, const char *output_path, const struct file_type *type,
                    struct error *error)
 {
-    const struct lane *lane = transfer->lane;
-    const struct options *options = lane->options;
+    const struct runner *runner = transfer->runner;
+    const struct options *options = runner->options;
     struct input *input = &transfer->input;
     if (options->out_format && type->format &&
         (!name_same_parts(options->out_format, type->format) ||
@@ -65,7 +66,7 @@ int transfer_start(struct transfer *transfer, const char *output_path, const str
         return EXIT_USAGE;
     }
     int status =
-        session_plan(lane->client, lane->chain, input,
+        session_plan(runner->client, runner->chain, input,
                      options->out_format ? options->out_format : type->format, &transfer->plan, error);
     if (status)
         return status;
@@ -78,12 +79,12 @@ int transfer_start(struct transfer *transfer, const char *output_path, const str
                              .priority = options->is_live ? GPUDSP_LIVE : GPUDSP_BATCH};
     struct gpudsp_sizes sizes = {.size = sizeof sizes};
     struct part *part = options->part.count ? &transfer->part : NULL;
-    if (part && (status = share_take(options, lane->chain, &job, input, part, error)))
+    if (part && (status = share_take(options, runner->chain, &job, input, part, error)))
         return status;
     if ((status = gpudsp_measure(&job, &sizes)) < 0)
         return session_fail(status, error);
 
-    transfer->output = (struct output){output_path,    type->kind,          input, &lane->chain->arrays,
+    transfer->output = (struct output){output_path,    type->kind,          input, &runner->chain->arrays,
                                        transfer->plan, sizes.output_length, part};
     if (output_open(&transfer->output, error) < 0)
         return error->code == -ENOSPC || error->code == -EPIPE ? EXIT_FAILURE : EXIT_USAGE;

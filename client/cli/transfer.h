@@ -5,7 +5,7 @@
 #include "client/cli/session.h"
 
 /* What outlasts a transfer, and serves the next. Rings are kept because their first use pins them. */
-struct lane {
+struct runner {
     const struct options *options;
     const struct chain *chain;
     gpudsp_client *client;
@@ -13,7 +13,7 @@ struct lane {
 };
 
 struct transfer {
-    struct lane *lane;
+    struct runner *runner;
     struct input input;
     struct output output;
     struct part part;
@@ -23,7 +23,8 @@ struct transfer {
 };
 
 /* Opens the input. Close the transfer in any case, and don't move it. */
-int transfer_open(struct transfer *transfer, struct lane *lane, const char *input_path, struct error *error);
+int transfer_open(struct transfer *transfer, struct runner *runner, const char *input_path,
+                  struct error *error);
 
 /* Plans, opens the output, and leaves the pump ready. */
 int transfer_start(struct transfer *transfer, const char *output_path, const struct file_type *type,

@@ -12,10 +12,10 @@
 #include "base/suggest.h"
 #include "daemon/config/document.h"
 #include "gpudsp.h"
-#include "kernels/ops/op.h"
+#include "kernels/lowering/op.h"
 
-#define LEAST_PIECE_BYTES (16 * MIB) /* one batch of FFTs */
-#define MOST_PIECE_BYTES GIB         /* kernels index an array with 32 bits */
+#define LEAST_ARRAY_BYTES (16 * MIB) /* one batch of FFTs */
+#define MOST_ARRAY_BYTES GIB         /* kernels index an array with 32 bits */
 #define WORD_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 
 /* ---- Values ---- */
@@ -303,14 +303,14 @@ static void set_defaults(struct config *config)
     };
 }
 
-static int64_t piece_count(const struct config *config)
+static int64_t array_count(const struct config *config)
 {
     return 2 * config->buffers + 3;
 }
 
-int64_t config_piece_bytes(const struct config *config)
+int64_t config_array_bytes(const struct config *config)
 {
-    return min64(config->workspace_bytes / piece_count(config) / MIB * MIB, MOST_PIECE_BYTES);
+    return min64(config->workspace_bytes / array_count(config) / MIB * MIB, MOST_ARRAY_BYTES);
 }
 
 static yaml_node_t *top_value(struct document *document, const char *key)
@@ -325,11 +325,11 @@ static int read_top(struct document *document, struct config *config)
 {
     if (document_read(document, yaml_document_get_root_node(&document->yaml), top_keys, config) < 0)
         return -EINVAL;
-    if (config_piece_bytes(config) < LEAST_PIECE_BYTES)
+    if (config_array_bytes(config) < LEAST_ARRAY_BYTES)
         return document_fail(document, top_value(document, "workspace"), "workspace: it must be at least %s",
-                             quantity_bytes_text(piece_count(config) * LEAST_PIECE_BYTES).text);
+                             quantity_bytes_text(array_count(config) * LEAST_ARRAY_BYTES).text);
     for (int i = 0; i < config->chains.count; i++) {
-        if (job_check_plan(config->chains.chains[i].plan, config_piece_bytes(config), document->error) == 0)
+        if (job_check_plan(config->chains.chains[i].plan, config_array_bytes(config), document->error) == 0)
             continue;
         error_prefix(document->error, "%s: ", config->chains.chains[i].name);
         return document_blame(

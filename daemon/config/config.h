@@ -79,6 +79,6 @@ const char *config_resource_key(enum resource resource);
 
 /* The workspace is cut into an input and an output for each buffer, two arrays between stages, and one for
  * FFTs. This is the size of each. */
-int64_t config_piece_bytes(const struct config *config);
+int64_t config_array_bytes(const struct config *config);
 
 struct plan_request named_chain_request(const struct named_chain *chain);

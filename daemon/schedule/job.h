@@ -7,7 +7,7 @@
 
 #include "base/list.h"
 #include "daemon/protocol.h"
-#include "kernels/chain/plan.h"
+#include "kernels/plan/plan.h"
 
 /* What the job is asked to do with each record. An end may be ENDLESS. */
 struct extent {
@@ -18,7 +18,7 @@ struct extent {
 /* How large shards should be. None of it affects the output's bits. */
 struct shard_policy {
     int64_t bytes;       /* a target, for input and for output */
-    int64_t piece_bytes; /* a limit, for any one array */
+    int64_t array_bytes; /* a limit, for any one array */
     double flops;        /* a target */
     int depth;           /* the shards in flight that keep every worker busy */
     bool is_live;        /* short shards go at once */
@@ -79,8 +79,8 @@ int job_init(struct job *job, const struct plan *plan, struct extent extent, str
              struct error *error);
 void job_release(struct job *job);
 
-/* Refuses a plan whose smallest shard has an array larger than `piece_bytes`. */
-int job_check_plan(const struct plan *plan, int64_t piece_bytes, struct error *error);
+/* Refuses a plan whose smallest shard has an array larger than `array_bytes`. */
+int job_check_plan(const struct plan *plan, int64_t array_bytes, struct error *error);
 
 struct job_sizes job_measure(struct job *job);
 

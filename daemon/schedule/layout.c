@@ -16,7 +16,7 @@
 
 /* ---- Segments ---- */
 
-static int64_t least_piece(struct slice slice)
+static int64_t least_array(struct slice slice)
 {
     int64_t bytes = slice_cost(slice, 1).largest_bytes;
     for (int k = 0; k < slice.count; k++)
@@ -31,7 +31,7 @@ static bool should_extend(const struct job *job, int first, int end)
     struct slice without = slice_part(job->slice, first, end), with = slice_part(job->slice, first, end + 1);
     struct shard_cost joined = slice_cost(with, 1), before = slice_cost(without, 1);
     double apart_flops = before.flops + slice_cost(slice_part(job->slice, end, end + 1), 1).flops;
-    if (least_piece(with) > job->policy.piece_bytes ||
+    if (least_array(with) > job->policy.array_bytes ||
         joined.flops > fmax(MOST_OVERRUN * job->policy.flops, 2 * apart_flops))
         return false;
     if (joined.in_bytes <= job->policy.bytes || joined.in_bytes / 2 <= before.in_bytes)
@@ -47,17 +47,17 @@ static int refuse_stage(const struct job *job, int stage, int64_t bytes, struct 
                      "stage %d, '%s': its smallest shard needs an array of %s, past the limit of %s that the "
                      "daemon's workspace allows",
                      (int)(step - job->plan->steps) + 1, step->text, quantity_bytes_text(bytes).text,
-                     quantity_bytes_text(job->policy.piece_bytes).text);
+                     quantity_bytes_text(job->policy.array_bytes).text);
 }
 
 static int split(struct job *job, struct error *error)
 {
     for (int first = 0, end; first < job->slice.count; first = end) {
         struct slice alone = slice_part(job->slice, first, first + 1);
-        bool folds = alone.stages->kind == STAGE_FOLD &&
-                     least_piece(alone) > min64(job->policy.bytes, job->policy.piece_bytes);
-        if (!folds && least_piece(alone) > job->policy.piece_bytes)
-            return refuse_stage(job, first, least_piece(alone), error);
+        bool folds = alone.stages->kind == STAGE_TOTAL &&
+                     least_array(alone) > min64(job->policy.bytes, job->policy.array_bytes);
+        if (!folds && least_array(alone) > job->policy.array_bytes)
+            return refuse_stage(job, first, least_array(alone), error);
         for (end = first + 1; !folds && end < job->slice.count && should_extend(job, first, end);)
             end++;
         struct segment *segment = &job->segments[job->segment_count];
@@ -108,12 +108,12 @@ int job_init(struct job *job, const struct plan *plan, struct extent extent, str
     return 0;
 }
 
-int job_check_plan(const struct plan *plan, int64_t piece_bytes, struct error *error)
+int job_check_plan(const struct plan *plan, int64_t array_bytes, struct error *error)
 {
     struct job job;
     struct extent endless = {ENDLESS, 1, {0, ENDLESS}, {0, ENDLESS}};
     int status =
-        job_init(&job, plan, endless, (struct shard_policy){.bytes = 1, .piece_bytes = piece_bytes}, error);
+        job_init(&job, plan, endless, (struct shard_policy){.bytes = 1, .array_bytes = array_bytes}, error);
     job_release(&job);
     return status;
 }
@@ -200,7 +200,7 @@ static struct shard_cost size_shards(struct job *job, int index, int64_t in_ring
     struct allowance allowance = {
         .in_bytes = min64(in_ring_bytes, max64(times * target_bytes(job, in_ring_bytes), efficient_bytes)),
         .out_bytes = min64(out_ring_bytes, max64(times * target_bytes(job, out_ring_bytes), block.out_bytes)),
-        .largest_bytes = job->policy.piece_bytes,
+        .largest_bytes = job->policy.array_bytes,
         .flops = fmax(job->policy.flops, block.flops)};
     segment->shard_items = most_outputs(slice, allowance, range_count(segment->out));
     if (segment->shard_items < range_count(segment->out) && segment->shard_items > 32 * ALIGNED_ITEMS)

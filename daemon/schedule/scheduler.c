@@ -8,7 +8,7 @@
 #define LIVE_PARTS 9
 #define LIVE_BURST_NS (250 * MILLISECOND_NS)
 
-/* Beyond two shards, a worker's quick places hold no more work than this, or they would not be quick. */
+/* Beyond two shards, a worker's quick lane holds no more work than this, or it would not be quick. */
 #define QUICK_BACKLOG_NS MILLISECOND_NS
 
 /* In comparing workers, this much work weighs as much as one more shard. */
@@ -138,18 +138,18 @@ static uint64_t open_to_live(struct scheduler *scheduler)
 }
 
 static struct sched_task *assign(struct scheduler *scheduler, struct sched_task *task, int index,
-                                 enum place place, int64_t now_ns)
+                                 enum lane lane, int64_t now_ns)
 {
     struct sched_worker *worker = &scheduler->workers[index];
     const struct worker_shard *order = &task->shard.order;
     task->id = ++scheduler->last_id;
     task->worker = index;
-    task->place = place;
+    task->lane = lane;
     task->sent_ns = now_ns;
     task->estimate_ns = (int64_t)fmax(task->shard.flops / worker->flops_per_ns,
                                       (double)(order->in.bytes + order->out.bytes) / worker->bytes_per_ns);
-    worker->held[place]++;
-    worker->held_ns[place] += task->estimate_ns;
+    worker->held[lane]++;
+    worker->held_ns[lane] += task->estimate_ns;
     worker->batch_tasks += task->job->queue != QUEUE_LIVE;
     list_move_last(&worker->tasks, &task->link);
     charge(scheduler, task->job, task->estimate_ns);
@@ -160,8 +160,8 @@ static void take_back(struct scheduler *scheduler, struct sched_task *task, int6
 {
     struct sched_worker *worker = &scheduler->workers[task->worker];
     task->job->on_trial &= !task->suspect;
-    worker->held[task->place]--;
-    worker->held_ns[task->place] -= task->estimate_ns;
+    worker->held[task->lane]--;
+    worker->held_ns[task->lane] -= task->estimate_ns;
     if (!scheduler_held(worker))
         worker->loading_until_ns = 0;
     charge(scheduler, task->job, busy_ns - task->estimate_ns);
@@ -185,14 +185,14 @@ static uint64_t ready_workers(const struct scheduler *scheduler)
     return set;
 }
 
-static uint64_t with_room(const struct scheduler *scheduler, uint64_t set, enum place place)
+static uint64_t with_room(const struct scheduler *scheduler, uint64_t set, enum lane lane)
 {
     for (int i = 0; i < scheduler->worker_count; i++) {
         const struct sched_worker *worker = &scheduler->workers[i];
-        int held = worker->held[place];
-        bool full = place == PLACE_BULK ? held == WORKER_BULK_SHARDS
-                                        : held == WORKER_QUICK_SHARDS ||
-                                              (held >= 2 && worker->held_ns[place] > QUICK_BACKLOG_NS);
+        int held = worker->held[lane];
+        bool full = lane == LANE_BULK ? held == WORKER_BULK_SHARDS
+                                      : held == WORKER_QUICK_SHARDS ||
+                                            (held >= 2 && worker->held_ns[lane] > QUICK_BACKLOG_NS);
         set &= ~((uint64_t)full << i);
     }
     return set;
@@ -200,7 +200,7 @@ static uint64_t with_room(const struct scheduler *scheduler, uint64_t set, enum 
 
 static int64_t held_ns(const struct sched_worker *worker)
 {
-    return worker->held_ns[PLACE_QUICK] + worker->held_ns[PLACE_BULK];
+    return worker->held_ns[LANE_QUICK] + worker->held_ns[LANE_BULK];
 }
 
 /* The worker of a non-empty set that holds least; among equals, a preferred one. */
@@ -246,20 +246,20 @@ static struct sched_task *next_suspect(struct scheduler *scheduler, uint64_t *wo
         return NULL;
     scheduler->retries++;
     task->job->on_trial = true;
-    return assign(scheduler, task, index, PLACE_BULK, now_ns);
+    return assign(scheduler, task, index, LANE_BULK, now_ns);
 }
 
-/* The queue of this user that can be served, or NULL. Small jobs may take bulk places too, so that a user
+/* The queue of this user that can be served, or NULL. Small jobs may take the bulk lane too, so that a user
  * who has only those still gets a fair share. */
 static struct list *servable_queue(struct sched_user *user, enum priority priority, const uint64_t *room)
 {
     struct list *queues = user->queues;
     if (priority == PRIORITY_LIVE)
-        return room[PLACE_QUICK] && !list_empty(&queues[QUEUE_LIVE]) ? &queues[QUEUE_LIVE] : NULL;
-    if (room[PLACE_BULK] && !list_empty(&queues[QUEUE_BULK]))
+        return room[LANE_QUICK] && !list_empty(&queues[QUEUE_LIVE]) ? &queues[QUEUE_LIVE] : NULL;
+    if (room[LANE_BULK] && !list_empty(&queues[QUEUE_BULK]))
         return &queues[QUEUE_BULK];
-    return (room[PLACE_QUICK] || room[PLACE_BULK]) && !list_empty(&queues[QUEUE_SMALL]) ? &queues[QUEUE_SMALL]
-                                                                                        : NULL;
+    return (room[LANE_QUICK] || room[LANE_BULK]) && !list_empty(&queues[QUEUE_SMALL]) ? &queues[QUEUE_SMALL]
+                                                                                      : NULL;
 }
 
 /* The next job of the user who has had least device time. */
@@ -299,8 +299,8 @@ static struct sched_task *next_of(struct scheduler *scheduler, enum priority pri
         list_init(&task->link);
         task->shard.order.is_live = job->queue == QUEUE_LIVE;
         task->shard.order.is_small = job->queue == QUEUE_SMALL;
-        enum place place = job->queue != QUEUE_BULK && room[PLACE_QUICK] ? PLACE_QUICK : PLACE_BULK;
-        return assign(scheduler, task, least_loaded(scheduler, room[place], job->preferred_workers), place,
+        enum lane lane = job->queue != QUEUE_BULK && room[LANE_QUICK] ? LANE_QUICK : LANE_BULK;
+        return assign(scheduler, task, least_loaded(scheduler, room[lane], job->preferred_workers), lane,
                       now_ns);
     }
     return NULL;
@@ -312,9 +312,9 @@ struct sched_task *scheduler_next(struct scheduler *scheduler, int64_t now_ns)
     struct sched_task *task = next_suspect(scheduler, &workers, now_ns);
     if (task || (!scheduler->spare && !(scheduler->spare = malloc(sizeof *task))))
         return task;
-    uint64_t room[PLACES] = {with_room(scheduler, workers, PLACE_QUICK),
-                             with_room(scheduler, workers, PLACE_BULK)};
-    task = next_of(scheduler, PRIORITY_LIVE, (uint64_t[PLACES]){room[PLACE_QUICK] & open_to_live(scheduler)},
+    uint64_t room[LANES] = {with_room(scheduler, workers, LANE_QUICK),
+                            with_room(scheduler, workers, LANE_BULK)};
+    task = next_of(scheduler, PRIORITY_LIVE, (uint64_t[LANES]){room[LANE_QUICK] & open_to_live(scheduler)},
                    now_ns);
     return task ? task : next_of(scheduler, PRIORITY_BATCH, room, now_ns);
 }
@@ -331,7 +331,7 @@ struct sched_task *scheduler_find(struct scheduler *scheduler, int worker, uint6
 
 void scheduler_complete(struct scheduler *scheduler, struct sched_task *task, int64_t busy_ns, int64_t now_ns)
 {
-    scheduler->workers[task->worker].finished_ns[task->place] = now_ns;
+    scheduler->workers[task->worker].finished_ns[task->lane] = now_ns;
     take_back(scheduler, task, busy_ns);
     if (!task->job->stopped)
         job_complete(&task->job->job, &task->shard);
@@ -363,7 +363,7 @@ bool scheduler_is_overdue(const struct scheduler *scheduler, int index, int64_t 
     list_for_each (link, &worker->tasks) {
         const struct sched_task *task = CONTAINER_OF(link, struct sched_task, link);
         int64_t since_ns =
-            max64(task->sent_ns, max64(worker->finished_ns[task->place], worker->loading_until_ns));
+            max64(task->sent_ns, max64(worker->finished_ns[task->lane], worker->loading_until_ns));
         if (now_ns - since_ns > allowed_ns)
             return true;
     }

@@ -13,11 +13,11 @@ enum priority {
     PRIORITIES,
 };
 
-/* Live and small shards have places of their own in a worker, so they never wait for a bulk one to end. */
-enum place {
-    PLACE_QUICK,
-    PLACE_BULK,
-    PLACES,
+/* Live and small shards have a lane of their own in a worker, so they never wait for a bulk one to end. */
+enum lane {
+    LANE_QUICK,
+    LANE_BULK,
+    LANES,
 };
 
 enum queue {
@@ -51,7 +51,7 @@ struct sched_task {
     struct list link;
     uint64_t id;
     int worker;
-    enum place place;
+    enum lane lane;
     int64_t sent_ns, estimate_ns;
     bool suspect; /* a worker died holding it, so it runs alone */
     int strikes;
@@ -62,8 +62,8 @@ struct sched_worker {
     bool ready;
     double flops_per_ns, bytes_per_ns; /* rough, for estimates */
     struct list tasks;
-    int held[PLACES];
-    int64_t held_ns[PLACES], finished_ns[PLACES];
+    int held[LANES];
+    int64_t held_ns[LANES], finished_ns[LANES];
     int batch_tasks;
     int64_t loading_until_ns; /* a plan may keep it from its shards until then */
 };
@@ -117,5 +117,5 @@ bool scheduler_is_overdue(const struct scheduler *scheduler, int worker, int64_t
 
 static inline int scheduler_held(const struct sched_worker *worker)
 {
-    return worker->held[PLACE_QUICK] + worker->held[PLACE_BULK];
+    return worker->held[LANE_QUICK] + worker->held[LANE_BULK];
 }

@@ -43,7 +43,7 @@ static struct shard_policy make_policy(const struct daemon *daemon, bool is_live
                                 (daemon->pool.workers[i].is_cuda ? GPU_SHARD_NS : CPU_SHARD_NS));
     return (struct shard_policy){
         .bytes = min64(daemon->config->shard_bytes, is_live ? LIVE_SHARD_BYTES : INT64_MAX),
-        .piece_bytes = daemon->pool.options.piece_bytes,
+        .array_bytes = daemon->pool.options.array_bytes,
         .flops = is_live ? flops * LIVE_SHARD_SHARE : flops,
         .depth = WORKER_BULK_SHARDS * daemon->pool.count + 2,
         .is_live = is_live};

@@ -122,7 +122,7 @@ static void warm(struct daemon *daemon, struct named_chain *chain)
     struct plan_request request = named_chain_request(chain);
     struct cached_plan *cached = NULL;
     /* After a reload, the workspace may still be smaller than the file says. */
-    bool fits = job_check_plan(chain->plan, daemon->pool.options.piece_bytes, &error) == 0;
+    bool fits = job_check_plan(chain->plan, daemon->pool.options.array_bytes, &error) == 0;
     int fd = fits ? memfd_from_bytes(chain->image, (size_t)chain->image->bytes, &error) : -1;
     if (fd >= 0) {
         cached =

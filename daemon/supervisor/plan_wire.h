@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/wire/messages.h"
-#include "kernels/chain/plan.h"
+#include "kernels/plan/plan.h"
 
 /* A request, with the room that it points into. It points into the message's tail too. */
 struct decoded_plan {

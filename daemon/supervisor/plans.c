@@ -4,7 +4,7 @@
 
 #include "base/suggest.h"
 #include "daemon/supervisor/plan_wire.h"
-#include "kernels/ops/op.h"
+#include "kernels/lowering/op.h"
 
 /* Of libuv's four threads, one is left for closing files and reloading, and no user has them all. */
 #define MOST_COMPILING 3
@@ -62,7 +62,7 @@ static int hold_plan(struct client *client, uint64_t id, struct cached_plan *cac
 {
     struct daemon *daemon = client->daemon;
     struct plan_hold *hold = malloc(sizeof *hold);
-    int status = hold ? job_check_plan(cached->plan, daemon->pool.options.piece_bytes, error)
+    int status = hold ? job_check_plan(cached->plan, daemon->pool.options.array_bytes, error)
                       : daemon_out_of_memory(error);
     if (status < 0 || quota_take_sized(&daemon->quota, client->user, RESOURCE_PLANS, RESOURCE_PLAN_BYTES,
                                        cached_plan_bytes(cached), error) < 0) {

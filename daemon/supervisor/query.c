@@ -4,7 +4,7 @@
 
 #include "base/suggest.h"
 #include "daemon/supervisor/plans.h"
-#include "kernels/ops/op.h"
+#include "kernels/lowering/op.h"
 
 enum topic {
     TOPIC_STATUS,

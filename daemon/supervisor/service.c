@@ -244,7 +244,7 @@ static void start_workers(struct daemon *daemon, const struct config *config)
         .scheduler = &daemon->scheduler,
         .unsent = &daemon->unsent,
         .owner = {daemon, jobs_on_shard},
-        .options = {.piece_bytes = config_piece_bytes(config), .buffers = (int32_t)config->buffers}};
+        .options = {.array_bytes = config_array_bytes(config), .buffers = (int32_t)config->buffers}};
     pool_start(&daemon->pool, &devices);
 }
 

@@ -15,7 +15,7 @@
 
 #define STAGING_BYTES (2 * LIVE_SHARD_BYTES)
 #define COPY_ALIGNMENT 4096
-#define QUICK_PIECE_BYTES (CUDA_FFT_BATCH_POINTS * (int64_t)sizeof(float2))
+#define QUICK_ARRAY_BYTES (CUDA_FFT_BATCH_POINTS * (int64_t)sizeof(float2))
 
 enum lane {
     LANE_QUICK,
@@ -76,15 +76,15 @@ static cudaError_t allocate(struct device *device, const struct worker_open *opt
     int lowest = 0, highest = 0;
     cudaError_t status = cudaDeviceGetStreamPriorityRange(&lowest, &highest);
     for (int lane = 0; lane < LANE_BULK; lane++) {
-        THEN(status, cuda_lane_open(&device->lanes[lane], QUICK_PIECE_BYTES, highest));
+        THEN(status, cuda_lane_open(&device->lanes[lane], QUICK_ARRAY_BYTES, highest));
         THEN(status, cudaMalloc(&device->quick_in[lane], STAGING_BYTES));
     }
-    THEN(status, cuda_lane_open(&device->lanes[LANE_BULK], options->piece_bytes, lowest));
+    THEN(status, cuda_lane_open(&device->lanes[LANE_BULK], options->array_bytes, lowest));
     THEN(status, cudaStreamCreateWithFlags(&device->upload, cudaStreamNonBlocking));
     THEN(status, cudaStreamCreateWithFlags(&device->download, cudaStreamNonBlocking));
     device->set_count = options->buffers;
     for (int i = 0; i < device->set_count; i++)
-        THEN(status, open_set(&device->sets[i], options->piece_bytes));
+        THEN(status, open_set(&device->sets[i], options->array_bytes));
     for (int i = 0; i < WORKER_MOST_SHARDS; i++)
         THEN(status, cudaEventCreateWithFlags(&device->flights[i].done, cudaEventDisableTiming));
     THEN(status, cudaMalloc((void **)&device->tally, sizeof *device->tally));
@@ -229,7 +229,7 @@ static bool fits_quick_lane(const struct task *task)
            transfer_bytes(&task->out) <= STAGING_BYTES &&
            ffts_fit_quick_lane(task->slice.stages, task->slice.count) &&
            slice_cost(task->slice, range_count(task->shard.out_range)).largest_bytes * task->shard.records <=
-               QUICK_PIECE_BYTES;
+               QUICK_ARRAY_BYTES;
 }
 
 static enum lane emptier_quick_lane(const struct device *device)

@@ -3,7 +3,7 @@
 
 #include "base/list.h"
 #include "daemon/protocol.h"
-#include "kernels/chain/plan.h"
+#include "kernels/plan/plan.h"
 
 /* The error after which only a new process can use the device. Any other fails one job. */
 #define DEVICE_LOST (-EIO)

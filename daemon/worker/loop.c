@@ -157,7 +157,7 @@ static void start_waiting(struct worker *worker)
         list_move_last(&worker->running, &task->link);
         status = store_resolve(&worker->store, task, &error);
         if (status == 0)
-            status = task->shard.folds ? task_fold(task, &error)
+            status = task->shard.folds ? task_total(task, &error)
                                        : worker->ops->start(worker->device, task, &error);
         if (status == 0 && (task->shard.is_live || task->shard.is_small))
             worker->spin_until_ns = clock_now_ns() + QUICK_SPIN_NS;

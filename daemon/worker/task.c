@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "kernels/stages/reduce/reduce.h"
+#include "kernels/stages/reduce.h"
 
 struct transfer transfer_make(struct memory *memory, const struct worker_span *span)
 {
@@ -36,7 +36,7 @@ struct stage_call task_call(struct task *task)
                                .tally = &task->tally};
 }
 
-int task_fold(struct task *task, struct error *error)
+int task_total(struct task *task, struct error *error)
 {
     int64_t started_ns = clock_now_ns();
     struct stage_call call = task_call(task);
@@ -51,7 +51,7 @@ int task_fold(struct task *task, struct error *error)
     char *scratch = task->in.memory->data;
     double *state = memcpy(scratch + task->shard.state_to, scratch + task->shard.state_from,
                            (size_t)item_floats(call.stage->in) * sizeof *state);
-    reduce_fold_rows(&call, state);
+    reduce_total_rows(&call, state);
     transfer_write(&task->out, call.out);
     free(rows);
     task->busy_ns = clock_now_ns() - started_ns;

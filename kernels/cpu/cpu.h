@@ -3,8 +3,8 @@
 
 #include <fftw3.h>
 
-#include "kernels/stages/map/map.h"
-#include "kernels/stages/slice.h"
+#include "kernels/graph/slice.h"
+#include "kernels/stages/map.h"
 
 #define CPU_FFT_CACHE_ENTRIES 32
 
@@ -68,7 +68,7 @@ static inline float *cpu_output(const struct stage_call *call, int64_t record, i
     return (float *)call->out + row * item_floats(call->stage->out);
 }
 
-/* Mixes one signal, whose parts are in two arrays, in place. */
+/* Shifts one signal, whose parts are in two arrays, in place. */
 void map_cpu_shift(float *re, float *im, struct range items, struct oscillator oscillator);
 
 /* Each runs a call whose output is not empty. 0 or -ENOMEM. */

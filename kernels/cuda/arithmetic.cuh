@@ -1,4 +1,4 @@
-/* Complex arithmetic, and the pointwise steps that other kernels fold in. */
+/* Complex arithmetic, and the pointwise steps that are fused into other kernels. */
 #pragma once
 
 #include "kernels/cuda/launch.cuh"
@@ -72,7 +72,7 @@ __device__ inline float2 rotor(uint32_t phase)
     return result;
 }
 
-__device__ inline float2 mix(float2 value, oscillator step, int64_t index)
+__device__ inline float2 shifted(float2 value, oscillator step, int64_t index)
 {
     return value * rotor(oscillator_phase(step, index));
 }

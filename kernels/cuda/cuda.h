@@ -8,8 +8,8 @@
 #include <cuda_runtime_api.h>
 #include <cufft.h>
 
-#include "kernels/stages/map/map.h"
-#include "kernels/stages/slice.h"
+#include "kernels/graph/slice.h"
+#include "kernels/stages/map.h"
 
 #define CUDA_FFT_CACHE_ENTRIES 64
 #define CUDA_FFT_BATCH_POINTS (1 << 21)
@@ -23,7 +23,7 @@ struct cuda_fft {
 /* A stream with all that its kernels work in. */
 struct cuda_lane {
     cudaStream_t stream;
-    int64_t piece_bytes;
+    int64_t array_bytes;
     void *between[2]; /* one stage's output, the next one's input */
     float2 *fft_batch;
     void *fft_work;
@@ -37,7 +37,7 @@ struct cuda_source {
     int64_t first; /* the index of each record's first item */
     int count, cells;
     struct format format;
-    bool mixes;
+    bool shifts;
     struct oscillator oscillator;
     bool watched; /* it is the plan's input, and may hold NaN or infinity */
 };
@@ -84,7 +84,7 @@ cudaError_t cuda_load_kernels(void);
 /* The shared memory that a block may have, once the kernels are loaded. */
 int cuda_shared_limit(void);
 
-cudaError_t cuda_lane_open(struct cuda_lane *lane, int64_t piece_bytes, int priority);
+cudaError_t cuda_lane_open(struct cuda_lane *lane, int64_t array_bytes, int priority);
 void cuda_lane_close(struct cuda_lane *lane);
 
 /* Makes the cuFFT plans that the stages need, if the lane lacks them. Returns false for want of memory. */

@@ -68,7 +68,7 @@ __device__ void with_reader(const cuda_source &source, int record, int cell, Bod
     }
 }
 
-/* One value, unmixed. `item` counts from source.first, and outside the source gives zero. */
+/* One value, unshifted. `item` counts from source.first, and outside the source gives zero. */
 __device__ inline float2 source_at(const cuda_source &source, int record, int cell, int64_t item)
 {
     float2 value = {0, 0};
@@ -77,14 +77,14 @@ __device__ inline float2 source_at(const cuda_source &source, int record, int ce
     return value;
 }
 
-struct mixer {
-    bool mixes;
+struct shifter {
+    bool shifts;
     oscillator step;
 };
 
 /* Loads a group before using any of it, so that the latencies overlap. The items' indices share their high
  * word, whose part of the phase is `base`; that leaves two multiplications for each. */
-template <bool Mixes, class Read, class Value>
+template <bool Shifts, class Read, class Value>
 struct stager {
     Read read;
     Value *to;
@@ -102,7 +102,7 @@ struct stager {
 #pragma unroll
         for (int i = 0; i < Length; i++, low += stride, to += pitch) {
             float2 value = read.decode(raw[i]);
-            *to = narrow<Value>(Mixes ? value * rotor(base + oscillator_phase(tuned, low)) : value);
+            *to = narrow<Value>(Shifts ? value * rotor(base + oscillator_phase(tuned, low)) : value);
         }
         read = read + Length * step;
     }
@@ -123,7 +123,7 @@ struct stager {
 
 /* Stages `count` values: item first + i*stride goes to to[i*pitch]. */
 template <class Value>
-__device__ void source_stage(const cuda_source &source, mixer tuner, int record, int cell, int first,
+__device__ void source_stage(const cuda_source &source, shifter tuner, int record, int cell, int first,
                              int stride, int count, Value *to, int pitch)
 {
     constexpr bool COMPLEX = sizeof(Value) == sizeof(float2);
@@ -133,18 +133,18 @@ __device__ void source_stage(const cuda_source &source, mixer tuner, int record,
         *to = Value{};
     int64_t index = source.first + first;
     uint32_t low = uint32_t(index);
-    if (COMPLEX && tuner.mixes && low + uint32_t(count * stride) < low) {
+    if (COMPLEX && tuner.shifts && low + uint32_t(count * stride) < low) {
 #pragma unroll 1
         for (int i = 0; i < count; i++)
             to[i * pitch] = narrow<Value>(
-                mix(source_at(source, record, cell, first + i * stride), tuner.step, index + i * stride));
+                shifted(source_at(source, record, cell, first + i * stride), tuner.step, index + i * stride));
         return;
     }
     with_reader(source, record, cell, [&](auto read) {
         using Read = decltype(read);
         read = read + first * source.cells;
         int step = stride * source.cells;
-        if (COMPLEX && tuner.mixes)
+        if (COMPLEX && tuner.shifts)
             stager<COMPLEX, Read, Value>{read,  to,         stride, step,
                                          pitch, tuner.step, low,    oscillator_phase(tuner.step, index - low)}
                 .all(count);
@@ -166,8 +166,8 @@ struct sink {
     {
     }
 
-    /* The stages that fold their source in are linear, so non-finite input shows in their output, where there
-     * is less to test. The host counts it afterwards, so a false alarm is harmless. */
+    /* The kernels that unpack their source themselves are linear, so non-finite input shows in their output,
+     * where there is less to test. The host counts it afterwards, so a false alarm is harmless. */
     __device__ void watch(float2 value) const
     {
         if (watches && !is_finite(value))
@@ -223,10 +223,10 @@ struct divisor {
 };
 
 /* Splits the number of something that runs through [record][step][cell]. */
-struct place {
+struct position {
     int record, step, cell;
 
-    __device__ place(int number, int steps, int cells)
+    __device__ position(int number, int steps, int cells)
     {
         int row = cells == 1 ? number : int(unsigned(number) / unsigned(cells));
         cell = number - row * cells;

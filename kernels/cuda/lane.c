@@ -1,15 +1,15 @@
 /* A lane's memory, and its bounded cache of cuFFT plans. They share one work area. */
 #include "kernels/cuda/cuda.h"
 
-cudaError_t cuda_lane_open(struct cuda_lane *lane, int64_t piece_bytes, int priority)
+cudaError_t cuda_lane_open(struct cuda_lane *lane, int64_t array_bytes, int priority)
 {
-    void **pieces[] = {&lane->between[0], &lane->between[1], (void **)&lane->fft_batch};
-    *lane = (struct cuda_lane){.piece_bytes = piece_bytes};
+    void **arrays[] = {&lane->between[0], &lane->between[1], (void **)&lane->fft_batch};
+    *lane = (struct cuda_lane){.array_bytes = array_bytes};
     cudaError_t status = cudaStreamCreateWithPriority(&lane->stream, cudaStreamNonBlocking, priority);
-    for (size_t i = 0; i < ARRAY_LENGTH(pieces) && !status; i++)
-        status = cudaMalloc(pieces[i], (size_t)piece_bytes);
+    for (size_t i = 0; i < ARRAY_LENGTH(arrays) && !status; i++)
+        status = cudaMalloc(arrays[i], (size_t)array_bytes);
     /* The unused lines of a short batch are transformed too. */
-    return status ? status : cudaMemsetAsync(lane->fft_batch, 0, (size_t)piece_bytes, lane->stream);
+    return status ? status : cudaMemsetAsync(lane->fft_batch, 0, (size_t)array_bytes, lane->stream);
 }
 
 void cuda_lane_close(struct cuda_lane *lane)
@@ -57,7 +57,7 @@ static bool grow_work(struct cuda_lane *lane, size_t bytes)
 static bool create(struct cuda_lane *lane, int size, struct cuda_fft *fft)
 {
     size_t work_bytes = 0;
-    if (size * (int64_t)sizeof(float2) > lane->piece_bytes || cufftCreate(&fft->handle) != CUFFT_SUCCESS)
+    if (size * (int64_t)sizeof(float2) > lane->array_bytes || cufftCreate(&fft->handle) != CUFFT_SUCCESS)
         return false;
     fft->size = size;
     fft->batch = (int)max64(1, CUDA_FFT_BATCH_POINTS / size);

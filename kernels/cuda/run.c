@@ -1,7 +1,7 @@
 /* Walks a slice, folding maps, frames and partial sums into the kernels beside them. A folded stage gives the
  * same bits as a separate one, since a segment may end between the two. */
 #include "kernels/cuda/cuda.h"
-#include "kernels/stages/frame/frame.h"
+#include "kernels/stages/frame.h"
 
 #define STAGE_ROW(kind, name) [kind] = &name##_cuda,
 static const struct cuda_stage *const cuda_stages[STAGE_KINDS] = {EVERY_STAGE(STAGE_ROW)};
@@ -50,10 +50,10 @@ static void fold_source(struct walk *walk, struct cuda_source *source)
         return;
     unsigned traits = traits_of(&walk->slice.stages[walk->next + 1]);
     bool readable = format_is_native(format) || (format.width <= 2 && !format.big_endian);
-    bool mixes = map->count == 1 && map->steps->code == MAP_SHIFT && traits & TAKES_SHIFT;
-    if (!(traits & TAKES_PACKED) || !readable || (map->count > 0 && !mixes))
+    bool shifts = map->count == 1 && map->steps->code == MAP_SHIFT && traits & TAKES_SHIFT;
+    if (!(traits & TAKES_PACKED) || !readable || (map->count > 0 && !shifts))
         return;
-    source->mixes = mixes;
+    source->shifts = shifts;
     source->oscillator = map->steps->oscillator;
     source->watched = map->reads_input && format.kind == FORMAT_FLOAT;
     advance(walk);

@@ -1,7 +1,7 @@
 #include <complex.h>
 
-#include "kernels/ops/op.h"
-#include "kernels/stages/cfar/cfar.h"
+#include "kernels/lowering/op.h"
+#include "kernels/stages/cfar.h"
 
 /* What the arguments say, in the order written. */
 struct box {

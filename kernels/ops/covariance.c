@@ -1,5 +1,5 @@
-#include "kernels/ops/op.h"
-#include "kernels/stages/matrix/matrix.h"
+#include "kernels/lowering/op.h"
+#include "kernels/stages/matrix.h"
 
 static int covariance_lower(struct lowering *lowering)
 {

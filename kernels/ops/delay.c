@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "kernels/ops/filtering.h"
-#include "kernels/stages/delay/delay.h"
+#include "kernels/stages/delay.h"
 
 #define MOST_DELAY ((int64_t)1 << 48)
 

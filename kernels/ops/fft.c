@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
 #include "kernels/ops/framing.h"
-#include "kernels/stages/transform/transform.h"
+#include "kernels/stages/transform.h"
 
 /* Finds the argument axis, and starts a transform along it that leaves every index in its place. */
 static struct axis *choose_axis(struct lowering *lowering, struct transform *transform)

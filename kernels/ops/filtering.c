@@ -4,8 +4,8 @@
 
 #include "base/quantity.h"
 #include "kernels/design/firwin.h"
-#include "kernels/stages/convolve/convolve.h"
-#include "kernels/stages/polyphase/polyphase.h"
+#include "kernels/stages/convolve.h"
+#include "kernels/stages/polyphase.h"
 
 /* Multiplications for each sample at the upsampled rate, above which FFTs are cheaper. */
 #define MOST_DIRECT_TAPS 40

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/design/passband.h"
-#include "kernels/ops/op.h"
+#include "kernels/lowering/op.h"
 #include "kernels/stages/routing.h"
 
 #define FILTER_TYPES "lowpass|highpass|bandpass|bandstop"

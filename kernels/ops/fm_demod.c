@@ -1,7 +1,7 @@
 #include <float.h>
 
-#include "kernels/ops/op.h"
-#include "kernels/stages/discriminate/discriminate.h"
+#include "kernels/lowering/op.h"
+#include "kernels/stages/discriminate.h"
 
 static int fm_demod_lower(struct lowering *lowering)
 {

@@ -1,5 +1,5 @@
 #include "kernels/ops/framing.h"
-#include "kernels/stages/convolve/convolve.h"
+#include "kernels/stages/convolve.h"
 
 static int frame_lower(struct lowering *lowering)
 {

@@ -1,8 +1,8 @@
 /* What the operators that cut time into frames share. */
 #pragma once
 
-#include "kernels/ops/op.h"
-#include "kernels/stages/spectrum/spectrum.h"
+#include "kernels/lowering/op.h"
+#include "kernels/stages/spectrum.h"
 
 #define MOST_HOP ((int64_t)1 << 31)
 #define WINDOW_HELP "boxcar, hann, hamming, blackman, blackmanharris, flattop, kaiser:BETA or @file"

@@ -5,7 +5,7 @@
 
 #include "kernels/design/butterworth.h"
 #include "kernels/ops/filtering.h"
-#include "kernels/stages/map/map.h"
+#include "kernels/stages/map.h"
 
 #define TAIL_SHARE 0x1p-24
 #define SOS_COLUMNS 6

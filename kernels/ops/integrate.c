@@ -1,6 +1,6 @@
 #include "kernels/ops/integrate.h"
 
-#include "kernels/stages/convolve/convolve.h"
+#include "kernels/stages/convolve.h"
 
 #define MOST_WINDOW ((int64_t)1 << 32)
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernels/ops/op.h"
-#include "kernels/stages/reduce/reduce.h"
+#include "kernels/lowering/op.h"
+#include "kernels/stages/reduce.h"
 
 /* Reads the length of a reduction's window: a count, or `all`. */
 int integrate_read_window(struct lowering *lowering, const char *key, int64_t *window);

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "base/quantity.h"
-#include "kernels/ops/op.h"
-#include "kernels/stages/matrix/matrix.h"
+#include "kernels/lowering/op.h"
+#include "kernels/stages/matrix.h"
 
 #define MOST_BANDS 4096
 

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
-#include "kernels/ops/op.h"
-#include "kernels/stages/matrix/matrix.h"
+#include "kernels/lowering/op.h"
+#include "kernels/stages/matrix.h"
 
 static int check_length(struct lowering *lowering, int64_t length, const char *what, int index)
 {

@@ -1,8 +1,8 @@
 #include <float.h>
 #include <inttypes.h>
 
-#include "kernels/ops/op.h"
-#include "kernels/stages/peaks/peaks.h"
+#include "kernels/lowering/op.h"
+#include "kernels/stages/peaks.h"
 
 #define MOST_LENGTH ((int64_t)1 << 24) /* float32 holds every index of such an axis */
 #define MOST_BOX_CELLS ((int64_t)1 << 20)

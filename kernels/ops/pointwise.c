@@ -1,8 +1,8 @@
 /* The operators that are one step of a map stage. */
 #include <float.h>
 
-#include "kernels/ops/op.h"
-#include "kernels/stages/map/map.h"
+#include "kernels/lowering/op.h"
+#include "kernels/stages/map.h"
 
 static int step(struct lowering *lowering, enum map_code code)
 {

@@ -3,8 +3,8 @@
 #include "kernels/ops/filtering.h"
 #include "kernels/ops/framing.h"
 #include "kernels/ops/integrate.h"
-#include "kernels/stages/map/map.h"
-#include "kernels/stages/reduce/reduce.h"
+#include "kernels/stages/map.h"
+#include "kernels/stages/reduce.h"
 
 static int scale_for_density(struct lowering *lowering, struct coefficients *window)
 {

@@ -1,5 +1,5 @@
 #include "kernels/ops/integrate.h"
-#include "kernels/stages/gather/gather.h"
+#include "kernels/stages/gather.h"
 
 static int reduce_lower(struct lowering *lowering)
 {

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
-#include "kernels/ops/op.h"
-#include "kernels/stages/gather/gather.h"
+#include "kernels/lowering/op.h"
+#include "kernels/stages/gather.h"
 
 #define MOST_INDEX ((int64_t)1 << 53)
 

@@ -1,7 +1,7 @@
 #include <complex.h>
 
-#include "kernels/ops/op.h"
-#include "kernels/stages/polyphase/polyphase.h"
+#include "kernels/lowering/op.h"
+#include "kernels/stages/polyphase.h"
 
 #define MOST_FREQUENCIES 65536
 

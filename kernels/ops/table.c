@@ -1,5 +1,5 @@
 #include "base/suggest.h"
-#include "kernels/ops/op.h"
+#include "kernels/lowering/op.h"
 
 /* In the order that `gpudsp ops` lists them. */
 #define EVERY_OP(ROW)                                                                                        \

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 
 #include "daemon/worker/cuda_gpus.h"
-#include "kernels/chain/plan.h"
 #include "kernels/cuda/cuda.h"
+#include "kernels/plan/plan.h"
 
 #define INPUT_BYTES (256 * MIB)
-#define PIECE_BYTES GIB
+#define ARRAY_BYTES GIB
 #define MOST_VALUES (1 << 22)
 #define ROUNDS 9
 #define MOST_FLOPS 4e12 /* a chain that fans out gets less input */
@@ -44,10 +44,10 @@ static cudaError_t open_bench(struct bench *bench)
     for (size_t i = 0; i < ARRAY_LENGTH(bench->taps); i++)
         bench->taps[i] = (int32_t)next_random() * 0x1p-36;
     cudaError_t status = cuda_load_kernels();
-    THEN(status, cuda_lane_open(&bench->lane, PIECE_BYTES, 0));
+    THEN(status, cuda_lane_open(&bench->lane, ARRAY_BYTES, 0));
     THEN(status, upload_noise(&bench->floats, 0x807fffff, 0x3f000000));
     THEN(status, upload_noise(&bench->integers, UINT32_MAX, 0));
-    THEN(status, cudaMalloc(&bench->out, PIECE_BYTES));
+    THEN(status, cudaMalloc(&bench->out, ARRAY_BYTES));
     THEN(status, cudaMalloc(&bench->tables, 256 * MIB));
     THEN(status, cudaMalloc((void **)&bench->tally, sizeof *bench->tally));
     for (int i = 0; i <= ROUNDS; i++)
@@ -59,7 +59,7 @@ static cudaError_t open_bench(struct bench *bench)
 static cudaError_t queue_all(struct bench *bench, struct slice slice)
 {
     int64_t outputs = slice.lengths[slice.count], each = outputs;
-    while (each > 1 && slice_cost(slice, each).largest_bytes > PIECE_BYTES)
+    while (each > 1 && slice_cost(slice, each).largest_bytes > ARRAY_BYTES)
         each = divide_up(each, 2);
     const char *in = slice.stages->in.format.kind == FORMAT_FLOAT ? bench->floats : bench->integers;
     for (int64_t first = 0; first < outputs; first += each) {

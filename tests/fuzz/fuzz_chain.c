@@ -1,8 +1,8 @@
 /* Parses and plans a chain, and if it is a cheap one, runs a shard of it. */
 #include "tests/fuzz/fuzz.h"
 
-#include "kernels/chain/plan.h"
 #include "kernels/cpu/cpu.h"
+#include "kernels/plan/plan.h"
 
 #define LENGTH 257
 

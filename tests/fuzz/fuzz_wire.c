@@ -31,7 +31,7 @@ static void set_up(struct daemon *daemon)
     daemon->quota.limits = daemon->config->limits;
     daemon->loop = daemon->pool.loop = uv_default_loop();
     daemon->pool.scheduler = &daemon->scheduler;
-    daemon->pool.options.piece_bytes = 16 * MIB;
+    daemon->pool.options.array_bytes = 16 * MIB;
     daemon->pool.count = 1;
     uv_timer_init(daemon->loop, &daemon->pool.watch);
     daemon->pool.watch.data = &daemon->pool;

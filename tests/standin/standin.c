@@ -3,7 +3,7 @@
  * The cues are files in the folder $GPUDSP_STANDIN:
  *     unopenable   the device cannot be opened
  *     sticky       the next shard meets an error that loses the device
- *     fold-kill    the next fold is killed after it has written its sums
+ *     total-kill    the next serial total is killed after it has written its sums
  *     gate         shards wait until it is gone, after leaving a file busy-DEVICE
  * and channel counts: a shard of 13 channels always crashes its worker, and a plan of 17 never fits. */
 #include <fcntl.h>
@@ -65,12 +65,12 @@ static int standin_start(struct device *device, struct task *task, struct error 
 }
 
 /* The linker sends the worker loop's call here. NOLINTBEGIN(bugprone-reserved-identifier) */
-int __real_task_fold(struct task *task, struct error *error);
+int __real_task_total(struct task *task, struct error *error);
 
-int __wrap_task_fold(struct task *task, struct error *error)
+int __wrap_task_total(struct task *task, struct error *error)
 {
-    int status = __real_task_fold(task, error);
-    if (take_cue("fold-kill"))
+    int status = __real_task_total(task, error);
+    if (take_cue("total-kill"))
         raise(SIGKILL);
     return status;
 }

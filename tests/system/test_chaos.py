@@ -64,7 +64,7 @@ def fail_a_worker(daemon, watcher, rng, kind):
     """Returns whether a shard had to run again."""
     # Let the last fault's shards finish. One that was struck four times running would be taken for its cause.
     before = status_when(watcher, "shards", total(watcher.status(), "shards") + 60)
-    if kind in ("sticky", "fold-kill"):
+    if kind in ("sticky", "total-kill"):
         daemon.cue(kind)
     else:
         os.kill(rng.choice(before["devices"])["pid"], getattr(signal, kind))
@@ -89,7 +89,7 @@ def footprint(daemon):
 
 def test_chaos():
     rng, stop, caught = random.Random(SEED), threading.Event(), Counter()
-    kinds = ["SIGKILL", "sticky", "fold-kill", "SIGKILL", "SIGSTOP"]
+    kinds = ["SIGKILL", "sticky", "total-kill", "SIGKILL", "SIGSTOP"]
     with Daemon(workers=2, standin=KIND, shard_size="64KiB", shard_timeout="1s") as daemon:
         with Client(daemon.socket) as client:
             expected = {chain: client.plan(chain, rate=1e6).batch(X) for chain in CHAINS}

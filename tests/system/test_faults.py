@@ -21,7 +21,7 @@ def restarts(daemon):
 
 
 @pytest.mark.parametrize("workers", [1, 2])
-@pytest.mark.parametrize("cue", ["sticky", "fold-kill"])
+@pytest.mark.parametrize("cue", ["sticky", "total-kill"])
 def test_a_fault_within_a_shard_changes_no_bit(client, workers, cue):
     with Daemon(workers, standin=KIND, shard_size="8KiB") as daemon, Client(daemon.socket) as victim:
         daemon.cue(cue)

@@ -171,7 +171,7 @@ static void a_live_job_does_not_wait_for_the_backlog(void **state)
     run(sim, 10 * MILLISECOND_NS);
     struct sched_job *live = submit(sim, 0, 32 * KIB, LIVE_SHARD_BYTES, true);
     struct sched_task *task = scheduler_next(&sim->scheduler, sim->now_ns);
-    assert_true(task && task->job == live && task->place == PLACE_QUICK);
+    assert_true(task && task->job == live && task->lane == LANE_QUICK);
 }
 
 static void batch_keeps_a_tenth_under_a_flood_of_live_work(void **state)

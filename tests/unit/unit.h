@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "kernels/chain/plan.h"
+#include "kernels/plan/plan.h"
 
 /* From `low` to `high` inclusive, the same in every run. */
 static inline int64_t random_between(int64_t low, int64_t high)

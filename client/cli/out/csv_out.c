@@ -32,7 +32,7 @@ static const char *value_title(const struct output *output)
     return writer_is_complex(output) ? "real,imag" : output->info->output_unit;
 }
 
-/* An axis whose name an earlier one has gets its place too, so that no two columns share a title. */
+/* An axis whose name an earlier one has gets its position too, so that no two columns share a title. */
 static void put_name(const struct output *output, int index, FILE *file)
 {
     const char *name = gpudsp_plan_axis(output->plan, index)->name;

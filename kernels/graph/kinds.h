@@ -1,0 +1,27 @@
+/* Every kind of stage: its constant, and the name from which its runners' names are made. A row NAME needs
+ * a function NAME_cpu (cpu/cpu.h) and a constant NAME_cuda (cuda/cuda.h). */
+#pragma once
+
+#define EVERY_STAGE(ROW)                                                                                     \
+    ROW(STAGE_MAP, map)                                                                                      \
+    ROW(STAGE_POLYPHASE, polyphase)                                                                          \
+    ROW(STAGE_CONVOLVE, convolve)                                                                            \
+    ROW(STAGE_DISCRIMINATE, discriminate)                                                                    \
+    ROW(STAGE_FRAME, frame)                                                                                  \
+    ROW(STAGE_SPECTRUM, spectrum)                                                                            \
+    ROW(STAGE_TRANSFORM, transform)                                                                          \
+    ROW(STAGE_PARTIAL, partial)                                                                              \
+    ROW(STAGE_TOTAL, total)                                                                                  \
+    ROW(STAGE_DELAY, delay)                                                                                  \
+    ROW(STAGE_GATHER, gather)                                                                                \
+    ROW(STAGE_MIX, mix)                                                                                      \
+    ROW(STAGE_COVARIANCE, covariance)                                                                        \
+    ROW(STAGE_CFAR, cfar)                                                                                    \
+    ROW(STAGE_MAXIMA, maxima)                                                                                \
+    ROW(STAGE_MERGE, merge)
+
+#define STAGE_CONSTANT(kind, name) kind,
+
+enum stage_kind {
+    EVERY_STAGE(STAGE_CONSTANT) STAGE_KINDS,
+};

@@ -1,0 +1,193 @@
+/* An operator's arguments that are one word or one number. */
+#include <string.h>
+
+#include "base/quantity.h"
+#include "base/suggest.h"
+#include "kernels/lowering/lowering.h"
+#include "kernels/lowering/op.h"
+
+#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+static const struct op_param *find_param(const struct op *op, const char *key)
+{
+    for (const struct op_param *param = op->params; param && param->name; param++)
+        if (strcmp(param->name, key) == 0)
+            return param;
+    return NULL;
+}
+
+static const struct argument *find_argument(const struct clause *clause, const char *key)
+{
+    for (int i = 0; i < clause->argument_count; i++)
+        if (strcmp(clause->arguments[i].key, key) == 0)
+            return &clause->arguments[i];
+    return NULL;
+}
+
+static int refuse_unknown(struct lowering *lowering, const struct argument *argument)
+{
+    const struct op *op = lowering->op;
+    if (!argument->value && op_find(argument->key, lowering->error))
+        return lowering_fail(lowering, "a '|' is missing before '%s'", argument->key);
+    if (!op->params)
+        return lowering_fail(lowering, "%s takes no parameters", op->name);
+    if (!argument->value)
+        return lowering_fail(lowering, "'%.40s' has no name; write key=value, as in %s=%.40s", argument->key,
+                             op->params->name, argument->key);
+    struct suggestion suggestion = {.typed = argument->key};
+    for (const struct op_param *param = op->params; param->name; param++)
+        suggestion_offer(&suggestion, param->name);
+    error_format(lowering->error, -EINVAL, "unknown parameter '%.40s'", argument->key);
+    return suggestion_append(&suggestion, lowering->error);
+}
+
+int args_check(struct lowering *lowering)
+{
+    for (int i = 0; i < lowering->clause->argument_count; i++) {
+        const struct argument *argument = &lowering->clause->arguments[i];
+        const struct op_param *param = find_param(lowering->op, argument->key);
+        if (!param)
+            return refuse_unknown(lowering, argument);
+        if (!argument->value || !*argument->value)
+            return lowering_fail(lowering, "%s has no value; write %s=%s", param->name, param->name,
+                                 param->form);
+        if (find_argument(lowering->clause, argument->key) != argument)
+            return lowering_fail(lowering, "%s is given twice", param->name);
+    }
+    return 0;
+}
+
+bool arg_given(const struct lowering *lowering, const char *key)
+{
+    return find_argument(lowering->clause, key) != NULL;
+}
+
+int arg_refuse_with(struct lowering *lowering, const char *key, const char *other)
+{
+    if (arg_given(lowering, key) && arg_given(lowering, other))
+        return lowering_fail(lowering, "%s and %s cannot both be given", other, key);
+    return 0;
+}
+
+int arg_text(struct lowering *lowering, const char *key, const char **value)
+{
+    const struct argument *argument = find_argument(lowering->clause, key);
+    const struct op_param *param = find_param(lowering->op, key);
+    *value = argument ? argument->value : param->otherwise;
+    return *value ? 0 : lowering_fail(lowering, "%s=%s is missing (%s)", key, param->form, param->help);
+}
+
+static int blame(struct lowering *lowering, const char *key, int status)
+{
+    if (status < 0)
+        error_prefix(lowering->error, "%s: ", key);
+    return status;
+}
+
+int arg_choice(struct lowering *lowering, const char *key, const char *const *choices, int *index)
+{
+    const char *text;
+    if (arg_text(lowering, key, &text) < 0)
+        return -EINVAL;
+    *index = suggest_choose(text, choices, "value", lowering->error);
+    return blame(lowering, key, *index < 0 ? *index : 0);
+}
+
+int arg_flag(struct lowering *lowering, const char *key, bool *value)
+{
+    int index = 0;
+    int status = arg_choice(lowering, key, (const char *const[]){"false", "true", NULL}, &index);
+    *value = index == 1;
+    return status;
+}
+
+int arg_number(struct lowering *lowering, const char *key, const char *unit, double *value)
+{
+    const char *text;
+    if (arg_text(lowering, key, &text) < 0)
+        return -EINVAL;
+    return blame(lowering, key, quantity_parse(text, unit, value, lowering->error));
+}
+
+int arg_positive(struct lowering *lowering, const char *key, const char *unit, double *value)
+{
+    if (arg_number(lowering, key, unit, value) < 0)
+        return -EINVAL;
+    return *value > 0 ? 0 : lowering_fail(lowering, "%s must be above 0", key);
+}
+
+int arg_whole(struct lowering *lowering, const char *key, int64_t least, int64_t most, int64_t *value)
+{
+    const char *text;
+    if (arg_text(lowering, key, &text) < 0)
+        return -EINVAL;
+    return blame(lowering, key, quantity_parse_whole(text, least, most, value, lowering->error));
+}
+
+int arg_count(struct lowering *lowering, const char *key, int64_t most, int64_t *value)
+{
+    return arg_whole(lowering, key, 1, most, value);
+}
+
+int arg_count_or(struct lowering *lowering, const char *key, int64_t most, int64_t otherwise, int64_t *value)
+{
+    *value = otherwise;
+    return arg_given(lowering, key) ? arg_count(lowering, key, most, value) : 0;
+}
+
+bool arg_is_list(const struct lowering *lowering, const char *key)
+{
+    const struct argument *argument = find_argument(lowering->clause, key);
+    return argument && strpbrk(argument->value, ",:@");
+}
+
+int arg_axis(struct lowering *lowering, const char *key, int *index)
+{
+    const struct argument *argument = find_argument(lowering->clause, key);
+    *index = signal_find_axis(&lowering->signal, argument ? argument->value : NULL, lowering->error);
+    return *index < 0 ? *index : 0;
+}
+
+static int find_listed_axes(struct lowering *lowering, const char *list, int most, int *indices, int *count)
+{
+    *count = 0;
+    for (const char *end = list; *end; list = end + 1) {
+        char name[2 * AXIS_NAME_BYTES];
+        end = strchrnul(list, ',');
+        snprintf(name, sizeof name, "%.*s", (int)(end - list), list);
+        int index = signal_find_axis(&lowering->signal, name, lowering->error);
+        if (index < 0)
+            return index;
+        for (int i = 0; i < *count; i++)
+            if (indices[i] == index)
+                return lowering_fail(lowering, "the axis '%s' is named twice", name);
+        if (*count == most)
+            return lowering_fail(lowering, "at most %d axes can be named", most);
+        indices[(*count)++] = index;
+    }
+    return 0;
+}
+
+int arg_axes(struct lowering *lowering, const char *key, int most, int *indices, int *count)
+{
+    const struct argument *argument = find_argument(lowering->clause, key);
+    if (argument)
+        return find_listed_axes(lowering, argument->value, most, indices, count);
+    int last = signal_find_axis(&lowering->signal, NULL, lowering->error);
+    if (last < 0)
+        return last;
+    *count = (int)min64(*count, last + 1);
+    for (int i = 0; i < *count; i++)
+        indices[i] = last + 1 - *count + i;
+    return 0;
+}
+
+int arg_name(struct lowering *lowering, const char *key, const char **name)
+{
+    if (arg_text(lowering, key, name) < 0)
+        return -EINVAL;
+    if ((*name)[strspn(*name, NAME_LETTERS)] || strlen(*name) >= AXIS_NAME_BYTES)
+        return lowering_fail(lowering, "a name is up to %d letters, digits and underscores",
+                             AXIS_NAME_BYTES - 1);
+    return 0;
+}

@@ -1,0 +1,102 @@
+/* What an operator works with as it lowers itself to stages: its arguments, the signal so far, and the
+ * program to append to. Every function returns 0 or sets the error and returns its code.
+ *
+ * An argument that was not written takes the default in the operator's table. Where the table has none,
+ * reading it is an error, so ask arg_given() first if it is optional. */
+#pragma once
+
+#include "kernels/graph/program.h"
+#include "kernels/lowering/parse.h"
+#include "kernels/lowering/request.h"
+#include "kernels/lowering/signal.h"
+
+struct op;
+struct plan;
+
+struct lowering {
+    const struct plan_request *request;
+    const struct op *op;
+    const struct clause *clause;
+    struct signal signal;
+    struct program program;
+    struct plan *plan; /* which keeps the listed coordinates */
+    struct error *error;
+};
+
+#define lowering_fail(lowering, ...) error_set((lowering)->error, -EINVAL, __VA_ARGS__)
+
+static inline bool lowering_is_complex(const struct lowering *lowering)
+{
+    return lowering->program.item.format.is_complex;
+}
+
+/* Fails if no rate is known. */
+int lowering_rate(struct lowering *lowering, double *rate_hz);
+
+/* Fails if the signal is complex, saying that such values have no `what`. */
+int lowering_need_real(struct lowering *lowering, const char *what);
+
+/* `hz` as an exact multiple of the signal's rate. */
+int lowering_fraction_of_rate(struct lowering *lowering, double hz, struct ratio *fraction);
+
+/* Adds a last axis whose coordinates are the real parts of `values`. */
+int lowering_add_listed_axis(struct lowering *lowering, const char *name, enum axis_unit unit,
+                             const struct coefficients *values);
+
+double lowering_coordinate(const struct lowering *lowering, const struct axis *axis, int64_t index);
+
+/* Cuts an axis down to the indices `kept`, which keep their coordinates. */
+int lowering_slice_axis(struct lowering *lowering, struct axis *axis, struct range kept);
+
+/* Refuses arguments that the operator does not have, has twice, or that lack a value. */
+int args_check(struct lowering *lowering);
+
+bool arg_given(const struct lowering *lowering, const char *key);
+
+/* Fails if `key` was written, since it has no meaning together with `other`. */
+int arg_refuse_with(struct lowering *lowering, const char *key, const char *other);
+
+int arg_text(struct lowering *lowering, const char *key, const char **value);
+int arg_flag(struct lowering *lowering, const char *key, bool *value);
+
+/* The index of the argument in `choices`, which ends with NULL. */
+int arg_choice(struct lowering *lowering, const char *key, const char *const *choices, int *index);
+
+/* `unit` is "Hz", "s" or "". */
+int arg_number(struct lowering *lowering, const char *key, const char *unit, double *value);
+int arg_positive(struct lowering *lowering, const char *key, const char *unit, double *value);
+
+int arg_whole(struct lowering *lowering, const char *key, int64_t least, int64_t most, int64_t *value);
+
+/* From 1 to `most`. */
+int arg_count(struct lowering *lowering, const char *key, int64_t most, int64_t *value);
+
+/* The same, but `otherwise` if it was not written. */
+int arg_count_or(struct lowering *lowering, const char *key, int64_t most, int64_t otherwise, int64_t *value);
+
+/* Whether it was written as a list, a range or an array, even of one value. */
+bool arg_is_list(const struct lowering *lowering, const char *key);
+
+/* A list `1,2-3j`, a range `0:10:2` or an array `@name`, of 1 to `most` values. The caller may change them.
+ */
+int arg_values(struct lowering *lowering, const char *key, const char *unit, int64_t most,
+               struct coefficients *values);
+
+struct shape {
+    int rank;
+    int64_t lengths[4];
+};
+
+/* The same, but an array may have any shape, and keeps it. A list or a range has rank 1. */
+int arg_array(struct lowering *lowering, const char *key, const char *unit, int64_t most,
+              struct coefficients *values, struct shape *shape);
+
+/* The index of the axis that `key` names; of the last axis if it was not written. */
+int arg_axis(struct lowering *lowering, const char *key, int *index);
+
+/* The indices of the different axes, up to `most`, that `key` lists. If it was not written, they are the last
+ * `*count` axes, or as many as there are. */
+int arg_axes(struct lowering *lowering, const char *key, int most, int *indices, int *count);
+
+/* A word that can be the name of an axis. */
+int arg_name(struct lowering *lowering, const char *key, const char **name);

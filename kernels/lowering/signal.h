@@ -1,0 +1,108 @@
+/* What the numbers at a point of a chain mean: their rate, their unit and the names of their axes. */
+#pragma once
+
+#include "base/error.h"
+#include "kernels/lowering/ratio.h"
+#include "kernels/stages/bins.h"
+#include "kernels/stages/lattice.h"
+
+#define MOST_AXES 4
+#define AXIS_NAME_BYTES 24
+#define AXIS_HISTORY 4
+
+enum axis_unit {
+    AXIS_INDEX,
+    AXIS_SECONDS,
+    AXIS_HERTZ,
+    AXIS_CYCLES, /* for each sample: a frequency where no rate is known */
+};
+
+/* What the indices of an axis stand for. */
+struct axis_label {
+    char name[AXIS_NAME_BYTES];
+    enum axis_unit unit;
+    double step; /* from one coordinate to the next */
+    /* A spectrum remembers the transform that made it, for its coordinates and for `ifft`. */
+    bool is_spectrum, of_real;
+    struct bins bins;
+    /* Coordinates that follow no rule are listed in the plan, from this index. */
+    bool is_listed;
+    int64_t listed_from;
+    /* A slice starts this many steps from 0. A slice of a spectrum is a band, and no longer a spectrum. */
+    int64_t first;
+    bool is_band;
+    int detections; /* since it was made. Axes with the same count refer to the same carrier. */
+};
+
+struct axis {
+    struct axis_label label;
+    int64_t length;
+    struct axis_label before[AXIS_HISTORY]; /* each transform that it has been through, the latest first */
+};
+
+enum signal_unit {
+    UNIT_AMPLITUDE,
+    UNIT_POWER,
+    UNIT_DENSITY,
+    UNIT_DB,
+    UNIT_RADIANS,
+};
+
+struct signal {
+    struct ratio rate; /* items a second; 0 if unknown */
+    double center_hz;  /* the frequency that 0 Hz stands for */
+    enum signal_unit unit;
+    int rank;
+    struct axis axes[MOST_AXES];
+    /* In a table of peaks, the axes that its columns of indices refer to. Any later operator forgets them. */
+    int searched_rank;
+    struct axis searched[MOST_AXES];
+};
+
+static inline bool signal_has_rate(const struct signal *signal)
+{
+    return signal->rate.numerator > 0;
+}
+
+static inline bool signal_holds_power(const struct signal *signal)
+{
+    return signal->unit == UNIT_POWER || signal->unit == UNIT_DENSITY;
+}
+
+/* Whether its coordinates count from the signal's centre. */
+static inline bool axis_is_frequency(const struct axis *axis)
+{
+    return axis->label.is_spectrum || axis->label.is_band;
+}
+
+int signal_add_axis(struct signal *signal, struct axis axis, struct error *error);
+void signal_remove_axis(struct signal *signal, int axis);
+
+/* The index of the last axis called `name`, or of the last of all if that is NULL; or -EINVAL. */
+int signal_find_axis(const struct signal *signal, const char *name, struct error *error);
+
+/* The cells from one index of an axis to the next. */
+int64_t signal_stride(const struct signal *signal, int axis);
+
+/* Only a whole two-sided spectrum wraps. */
+struct line signal_line(const struct signal *signal, int axis);
+
+/* Bit i of `axes` chooses axis i. */
+struct lattice signal_lattice(const struct signal *signal, unsigned axes);
+
+/* Detection leaves no carrier, unless a frequency axis still refers to it. */
+void signal_detect(struct signal *signal, enum signal_unit unit);
+
+/* An axis of consecutive items of `signal`. */
+struct axis axis_of_time(const struct signal *signal, const char *name, int64_t length);
+
+/* The axis that a transform makes of `axis`, and the one that undoing it gives back. */
+struct axis axis_transformed(struct axis axis, struct bins bins, bool of_real);
+struct axis axis_restored(struct axis spectrum);
+
+/* Index i has the coordinate label.step * (first + i), less label.step * length from index `wrap` on. */
+void axis_numbering(const struct axis *axis, int64_t *first, int64_t *wrap);
+
+const char *axis_unit_name(enum axis_unit unit);
+const char *signal_unit_name(enum signal_unit unit);
+int signal_unit_parse(const char *name, enum signal_unit *unit, struct error *error);

@@ -1,0 +1,162 @@
+#include "kernels/stages/convolve.h"
+
+#include <complex.h>
+#include <inttypes.h>
+
+#include "kernels/design/dft.h"
+#include "kernels/graph/program.h"
+#include "kernels/stages/frame.h"
+#include "kernels/stages/map.h"
+
+#define GRID_ALIGNMENT 32 /* blocks, and so shards, start on whole cache lines */
+#define LEAST_SIZE (1 << CONVOLVE_LEAST_LOG2)
+#define SHARED_SIZE (1 << 14)
+#define MOST_TABLE_POINTS (1 << 24) /* before blocks give way to the size of the responses */
+#define LARGE_BLOCK_CELLS (1 << 22) /* of output: a shard holds only a few such blocks */
+#define LEAST_SUMMED_SIZE 64
+#define MOST_SUMMED_FRAMES 256 /* in float32 */
+#define SLOW_RATE 250e3
+#define LONGEST_WAIT_S 0.01
+
+struct blocks {
+    int64_t size, grid;
+};
+
+/* A block of four times the taps wastes a quarter of its work on overlap, and one of eight an eighth. The
+ * larger is taken where it is still short, in samples and in time. Even a block that is three quarters
+ * overlap is better than one that a GPU cannot keep in shared memory. */
+static struct blocks fastest_blocks(int64_t taps, int64_t filters, double rate)
+{
+    int64_t times = taps > (1 << 20) ? 2 : 4;
+    if (taps <= 512 && (rate == 0 || rate >= 1e6))
+        times = 8;
+    if (filters * times * taps > MOST_TABLE_POINTS)
+        times = 2;
+    int64_t size = LEAST_SIZE;
+    while (size < times * (taps - 1))
+        size *= 2;
+    if (taps - 1 <= SHARED_SIZE / 4 * 3)
+        size = min64(size, SHARED_SIZE);
+    return (struct blocks){size, size - round_up(taps - 1, GRID_ALIGNMENT)};
+}
+
+/* A causal filter needs no look-ahead but for its blocks. A slow signal can afford short ones, down to where
+ * a quarter of each transform is output. */
+static struct blocks prompt_blocks(struct blocks blocks, double rate)
+{
+    int64_t wanted = round_up((int64_t)(rate * LONGEST_WAIT_S), GRID_ALIGNMENT);
+    int64_t overlap = blocks.size - blocks.grid, size = blocks.size;
+    while (size > LEAST_SIZE && size / 2 - overlap >= max64(wanted, size / 8))
+        size /= 2;
+    return (struct blocks){size, min64(size - overlap, max64(wanted, size / 4))};
+}
+
+static int fill_responses(struct program *program, struct stage *stage, const struct coefficients *taps)
+{
+    struct convolve *convolve = (struct convolve *)stage->parameters;
+    int64_t size = stage->fft_size, length = taps->count / convolve->routing.rows;
+    struct coefficients response, twiddles;
+    float *table = program_table(program, 2 * size * convolve->routing.rows, &convolve->responses);
+    if (!table || program_coefficients(program, size, &response) < 0 ||
+        program_coefficients(program, size / 2, &twiddles) < 0)
+        return program->error->code;
+
+    dft_twiddles(twiddles.values, size);
+    for (const double complex *h = taps->values; h < taps->values + taps->count; h += length) {
+        for (int64_t k = 0; k < size; k++)
+            response.values[k] = k < length ? h[k] / (double)size : 0;
+        dft_forward(response.values, size, twiddles.values);
+        for (int64_t k = 0; k < size; k++) {
+            *table++ = (float)creal(response.values[k]);
+            *table++ = (float)cimag(response.values[k]);
+        }
+    }
+    return 0;
+}
+
+static void set_grid(struct stage *stage, int64_t grid)
+{
+    struct convolve *convolve = (struct convolve *)stage->parameters;
+    double size = (double)stage->fft_size, transforms = 1 + 1.0 / convolve->routing.fan_out;
+    convolve->overlap = (int)(stage->fft_size - grid);
+    stage->reach.grid = grid;
+    stage->reach.first = stage->reach.last - convolve->overlap;
+    stage->flops = (transforms * 5 * log2(size) + 20) * size / (double)grid;
+}
+
+int convolve_append(struct program *program, const struct coefficients *taps, struct routing routing,
+                    int64_t offset, double rate)
+{
+    int64_t length = taps->count / routing.rows;
+    struct blocks blocks = fastest_blocks(length, routing.rows, rate);
+    if (offset == 0 && rate > 0 && rate <= SLOW_RATE)
+        blocks = prompt_blocks(blocks, rate);
+
+    struct stage *stage = program_append(
+        program, STAGE_CONVOLVE, (struct reach){.step = 1, .per = 1, .last = offset},
+        program->item.cells * routing.fan_out, program->item.format.is_complex || taps->is_complex);
+    if (!stage)
+        return program->error->code;
+    ((struct convolve *)stage->parameters)->routing = routing;
+    stage->fft_size = blocks.size;
+    set_grid(stage, blocks.grid);
+    stage_note(stage, "%" PRId64 " taps, by FFTs of %" PRId64, length, blocks.size);
+    return fill_responses(program, stage, taps);
+}
+
+/* Two shards both compute a block that lies across their border. Where that is much of their work, it is
+ * worth an eighth of each block to end it with a frame. */
+void convolve_align(struct program *program, int64_t hop)
+{
+    struct stage *stage = &program->stages[program->count - 1];
+    while (stage > program->stages && stage->kind == STAGE_MAP)
+        stage--;
+    int64_t grid = stage->reach.grid;
+    if (stage->kind == STAGE_CONVOLVE && !convolve_of(stage)->sum.frames &&
+        grid * stage->out.cells >= LARGE_BLOCK_CELLS && grid % hop <= grid / 8)
+        set_grid(stage, grid - grid % hop);
+}
+
+/* The size of the frames, if the two stages are power and frames that lie end to end, in either order; or 0.
+ */
+static int64_t framed_power_size(const struct stage *two)
+{
+    const struct stage *map = two->kind == STAGE_MAP ? two : two + 1, *frame = map == two ? two + 1 : two;
+    bool is_power =
+        map->kind == STAGE_MAP && map_of(map)->count == 1 && map_of(map)->steps->code == MAP_POWER;
+    return is_power && frame->kind == STAGE_FRAME && frame_tiles(frame->reach) ? frame->reach.step : 0;
+}
+
+/* A window must be whole blocks, so they may have to shorten: by an eighth, or by three quarters where the
+ * unsummed powers would be too many for a shard. */
+static int64_t choose_frames(const struct stage *stage, int64_t size, int64_t window)
+{
+    int64_t grid = stage->reach.grid, frames = min64(grid / size, MOST_SUMMED_FRAMES);
+    while (frames > 0 && window % frames)
+        frames--;
+    int64_t least = grid * stage->out.cells >= LARGE_BLOCK_CELLS ? grid / 4 : grid - grid / 8;
+    return frames * size >= least ? frames : 0;
+}
+
+int64_t convolve_sum_frames(struct program *program, int64_t window, double scale)
+{
+    struct stage *stage = &program->stages[max64(0, program->count - 3)];
+    int64_t size =
+        stage->kind == STAGE_CONVOLVE && !convolve_of(stage)->sum.frames ? framed_power_size(stage + 1) : 0;
+    int64_t frames = size >= LEAST_SUMMED_SIZE ? choose_frames(stage, size, window) : 0;
+    if (frames == 0)
+        return 0;
+    int64_t grid = frames * size;
+    set_grid(stage, grid);
+    ((struct convolve *)stage->parameters)->sum =
+        (struct power_sum){(int)frames, (int)size, (float)scale, stage->out.format.is_complex};
+    stage->reach = (struct reach){
+        .step = grid, .per = 1, .first = stage->reach.first, .last = stage->reach.last + grid - 1, .grid = 1};
+    stage->out = program->item;
+    stage->flops *= (double)frames;
+    stage_note(stage, "FFTs of %" PRId64 ", each adding the power of %" PRId64 " frames", stage->fft_size,
+               frames);
+    program->count -= 2;
+    program->merged_stage = program->count - 1;
+    return frames;
+}

@@ -1,0 +1,75 @@
+/* Reductions over time, as two kinds of stage. A few *partial* stages each combine up to 16 rows in
+ * float32, in parallel; the *total* then combines what is left of each window in order, in float64.
+ *
+ * The blocks are fixed by the plan. So the bits are the same whether one shard holds a whole window or the
+ * total runs on its own, a few rows at a time, with reduce_total_rows(). */
+#pragma once
+
+#include "kernels/graph/stage.h"
+
+#define REDUCE_ALL ENDLESS /* a window of the whole record */
+#define REDUCE_BLOCK 16
+
+enum reduce_op {
+    REDUCE_MEAN,
+    REDUCE_SUM,
+    REDUCE_MAX,
+    REDUCE_MIN,
+};
+
+/* Output m of either stage combines the rows from reduce_first_row(m) to reduce_first_row(m + 1). */
+struct reduce {
+    enum reduce_op op;
+    int levels;     /* of partial stages before the total */
+    int64_t window; /* the items that enter the first of them for each output */
+};
+
+struct program;
+
+int reduce_append(struct program *program, enum reduce_op op, int64_t window);
+
+/* Adds the call's input rows, of one record, to `state`: a double for each float of an item, which is
+ * not read where a window starts. Writes the outputs whose windows end among those rows. */
+void reduce_total_rows(const struct stage_call *call, double *state);
+
+static inline const struct reduce *reduce_of(const struct stage *stage)
+{
+    return (const struct reduce *)stage->parameters;
+}
+
+/* The rows of a call's outputs in arithmetic that fits 64 bits, counted from the first row of its input. */
+struct reduce_rows {
+    int64_t first, remainder;
+    int64_t step, per;
+    int64_t count;
+};
+
+static inline struct reduce_rows reduce_rows_of(const struct stage_call *call)
+{
+    const struct reach *reach = &call->stage->reach;
+    int128 start = (int128)call->out_range.first * reach->step;
+    struct reduce_rows rows = {(int64_t)(start / reach->per) - call->in_range.first,
+                               (int64_t)(start % reach->per), reach->step, reach->per,
+                               range_count(call->in_range)};
+    return rows;
+}
+
+PORTABLE int64_t reduce_first_row(struct reduce_rows rows, int64_t output)
+{
+    return min64(rows.first + (rows.remainder + output * rows.step) / rows.per, rows.count);
+}
+
+/* What the total divides by. */
+static inline double reduce_divisor(const struct stage_call *call)
+{
+    const struct reduce *reduce = reduce_of(call->stage);
+    if (reduce->op != REDUCE_MEAN)
+        return 1;
+    return (double)(reduce->window == REDUCE_ALL ? call->length[-reduce->levels] : reduce->window);
+}
+
+/* As in NumPy, a NaN wins. */
+#define REDUCE_COMBINE(op, total, value)                                                                     \
+    ((op) == REDUCE_MAX   ? ((value) > (total) || (value) != (value) ? (value) : (total))                    \
+     : (op) == REDUCE_MIN ? ((value) < (total) || (value) != (value) ? (value) : (total))                    \
+                          : (total) + (value))
