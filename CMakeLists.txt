@@ -28,7 +28,8 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/client/include)
 add_compile_definitions(_GNU_SOURCE GPUDSP_VERSION="${PROJECT_VERSION}")
 # Contraction would let the compiler round a loop's tail differently from its body.
-set(c_flags -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla -Wno-missing-field-initializers
+# Assertions stay in every build: a wrong result is worse than a restart.
+set(c_flags -UNDEBUG -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla -Wno-missing-field-initializers
     -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-strict-aliasing -fstack-protector-strong)
 if(GPUDSP_WERROR)
     list(APPEND c_flags -Werror)
@@ -42,6 +43,7 @@ endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:${c_flags}>")
 
 add_subdirectory(base)
+add_subdirectory(syntax)
 if(GPUDSP_DAEMON OR GPUDSP_CLI)
     include(cmake/Dependencies.cmake)
 endif()

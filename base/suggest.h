@@ -8,7 +8,7 @@ struct suggestion {
     const char *typed;
     const char *nearest;
     size_t distance;
-    char offered[256];
+    char offered[384];
 };
 
 void suggestion_offer(struct suggestion *suggestion, const char *word);

@@ -1,6 +1,7 @@
 /* Small arithmetic that every part uses. */
 #pragma once
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -53,6 +54,12 @@ PORTABLE int64_t modulo(int64_t value, int64_t divisor)
 {
     int64_t rest = value % divisor;
     return rest < 0 ? rest + divisor : rest;
+}
+
+/* For terms >= 0. */
+static inline int64_t add_saturating(int64_t a, int64_t b)
+{
+    return a > INT64_MAX - b ? INT64_MAX : a + b;
 }
 
 /* For factors >= 0. A product too large to hold becomes INT64_MAX, which fails every size check. */

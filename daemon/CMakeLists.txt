@@ -1,17 +1,19 @@
 gpudsp_require(YAML yaml-0.1)
 gpudsp_require(SERVICE libuv libsystemd jansson)
 
-add_library(schedule STATIC schedule/job.c schedule/layout.c schedule/scheduler.c)
-target_link_libraries(schedule PUBLIC kernels)
+add_library(schedule STATIC
+    schedule/cut.c schedule/flow.c schedule/job.c schedule/ring_sizes.c schedule/scheduler.c schedule/segments.c
+    schedule/shard_sizes.c)
+target_link_libraries(schedule PUBLIC planner)
 
 add_library(config STATIC config/config.c config/document.c)
 target_link_libraries(config PUBLIC schedule PkgConfig::YAML)
 
 add_library(supervisor STATIC
-    supervisor/buffers.c supervisor/channel.c supervisor/connections.c supervisor/discover.c supervisor/jobs.c
-    supervisor/listener.c supervisor/log.c supervisor/metrics.c supervisor/plan_cache.c supervisor/plan_wire.c
-    supervisor/plans.c supervisor/pool.c supervisor/query.c supervisor/quota.c supervisor/service.c
-    supervisor/status.c)
+    supervisor/buffers.c supervisor/channel.c supervisor/connections.c supervisor/discover.c supervisor/job_wire.c
+    supervisor/jobs.c supervisor/listener.c supervisor/log.c supervisor/metrics.c supervisor/plan_cache.c
+    supervisor/plan_wire.c supervisor/plans.c supervisor/pool.c supervisor/query.c supervisor/quota.c supervisor/service.c
+    supervisor/sharing.c supervisor/status.c)
 target_link_libraries(supervisor PUBLIC config schedule wire PkgConfig::SERVICE)
 add_executable(gpudspd supervisor/main.c)
 target_link_libraries(gpudspd PRIVATE supervisor)
@@ -37,7 +39,8 @@ if(GPUDSP_CUDA)
     add_library(cuda_gpus STATIC worker/cuda_gpus.c)
     gpudsp_require(NUMA numa)
     target_link_libraries(cuda_gpus PUBLIC base CUDA::cudart_static PkgConfig::NUMA)
-    add_library(cuda_device STATIC worker/cuda_device.c worker/cuda_pinning.c)
+    add_library(cuda_device STATIC
+        worker/cuda_bulk.c worker/cuda_device.c worker/cuda_pinning.c worker/cuda_plans.c worker/cuda_quick.c)
     target_link_libraries(cuda_device PUBLIC worker kernels_cuda cuda_gpus)
     add_helper(gpudsp-worker-cuda worker/cuda_main.c cuda_device)
     add_helper(gpudsp-link-probe worker/link_probe.c cuda_gpus)

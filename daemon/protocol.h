@@ -3,7 +3,7 @@
 #pragma once
 
 #include "client/wire/packet.h"
-#include "kernels/graph/stage.h"
+#include "kernels/graph/graph.h"
 
 #define WORKER_SOCKET_FD 3
 #define WORKER_FOLDER "../libexec/gpudsp/" /* from the daemon's own */
@@ -23,7 +23,7 @@ enum worker_type {
     WORKER_PLAN_ADD,    /* a descriptor: the plan's image */
     WORKER_PLAN_DROP,
     WORKER_PING,  /* answered with READY once all before it is done */
-    WORKER_SHARD, /* worker_shard */
+    WORKER_SHARD, /* worker_shard, and in the tail its worker_spans */
 
     /* From the worker. */
     WORKER_READY,   /* worker_ready */
@@ -42,29 +42,35 @@ struct worker_ready {
     char name[96];
 };
 
-/* Bytes in a ring: they start `start` bytes into it, and continue at its beginning if they reach its end. */
+/* The items `range` of each of a shard's records, in the ring of one stage. They start `start` bytes into it,
+ * and continue at its beginning if they reach its end. */
 struct worker_span {
+    int64_t stage;
+    struct range range;
     uint64_t memory;
     int64_t ring_offset, ring_bytes;
     int64_t start, bytes;
+    int64_t counted; /* of its first items, earlier shards have counted the non-finite values */
 };
 
+_Static_assert(MOST_STAGES * sizeof(struct worker_span) <= WIRE_INLINE_TAIL_BYTES,
+               "spans need no descriptor");
+
+/* Its spans say which stages to run: first come those that are given, and then the outputs. */
 struct worker_shard {
     uint64_t plan;
-    int32_t first_stage, end_stage;
-    int64_t length; /* of a record at the plan's input, or ENDLESS */
+    int64_t lengths[MOST_PORTS]; /* of a record of each of the plan's inputs, or ENDLESS */
     int64_t records;
-    struct range in_range, out_range;
-    int64_t count_from; /* an earlier shard has counted the non-finite input before this item */
-    struct worker_span in, out;
-    /* A fold carries its sums from one place to the other, in the memory of `in`. */
+    int32_t given_count, span_count;
+    /* A serial total carries its sums from one offset to the other, in the memory of its first span. */
     int64_t state_from, state_to;
-    bool folds, is_live, is_small;
+    bool is_serial, is_live, is_small;
 };
 
 struct worker_done {
     int32_t status;
     uint32_t underflow;
-    int64_t clipped, non_finite;
+    int64_t clipped;
+    int64_t non_finite, non_finite_again; /* the second had been counted, as far as the daemon knew */
     int64_t busy_ns;
 };

@@ -1,14 +1,23 @@
-# Geometry and planning, which the daemon and every worker share.
+# Stages and their geometry, which the daemon and every worker share.
 add_library(kernels STATIC
     design/biquads.c design/butterworth.c design/dft.c design/firwin.c design/window.c
-    graph/format.c graph/program.c graph/reach.c graph/slice.c
-    lowering/args.c lowering/lowering.c lowering/parse.c lowering/ratio.c lowering/signal.c lowering/values.c
-    ops/cfar.c ops/channelize.c ops/correlate.c ops/covariance.c ops/delay.c ops/fft.c ops/filtering.c ops/fir.c
-    ops/fm_demod.c ops/frame.c ops/framing.c ops/hilbert.c ops/iir.c ops/integrate.c ops/mel.c ops/mix.c
-    ops/peaks.c ops/pointwise.c ops/psd.c ops/reduce.c ops/resample.c ops/select.c ops/shift.c ops/stft.c
-    ops/table.c
-    plan/explain.c plan/plan.c)
+    graph/cost.c graph/format.c graph/graph.c graph/program.c graph/reach.c graph/subgraph.c graph/walk.c
+    passes/convolutions.c passes/kernels.c passes/maps.c passes/passes.c passes/sums.c)
 target_link_libraries(kernels PUBLIC base m)
+
+# From a chain's text to a plan.
+gpudsp_require(JSON jansson)
+add_library(planner STATIC
+    formula/bind.c formula/emit.c formula/parse.c
+    lowering/args.c lowering/item.c lowering/join.c lowering/listing.c lowering/lowering.c lowering/names.c
+    lowering/ratio.c lowering/signal.c lowering/values.c
+    ops/cfar.c ops/channelize.c ops/correlate.c ops/covariance.c ops/delay.c ops/expr.c ops/fft.c ops/filtering.c
+    ops/fir.c ops/fm_demod.c ops/frame.c ops/framing.c ops/hilbert.c ops/iir.c ops/integrate.c ops/label.c
+    ops/mel.c ops/mix.c ops/peaks.c ops/pointwise.c ops/psd.c ops/reduce.c ops/repeat.c ops/resample.c
+    ops/select.c ops/shift.c ops/stack.c ops/stft.c
+    ops/table.c
+    plan/explain.c plan/plan.c plan/ports.c plan/statements.c)
+target_link_libraries(planner PUBLIC kernels syntax PkgConfig::JSON)
 
 gpudsp_require(FFTW fftw3f)
 add_library(kernels_cpu STATIC cpu/cpu.c cpu/fft.c)
@@ -20,7 +29,8 @@ if(GPUDSP_CUDA)
     target_link_libraries(kernels_cuda PUBLIC kernels CUDA::cudart_static CUDA::cufft)
 endif()
 
-foreach(stage cfar convolve delay discriminate frame gather map matrix peaks polyphase reduce spectrum transform)
+foreach(stage cfar convolve delay discriminate formula frame gather map matrix peaks polyphase reduce repeat spectrum
+        transform)
     target_sources(kernels PRIVATE stages/${stage}.c)
     target_sources(kernels_cpu PRIVATE cpu/${stage}.c)
     if(GPUDSP_CUDA)

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "client/cli/files/names.h"
+#include "client/cli/ports.h"
 #include "client/cli/probe.h"
 #include "client/cli/status.h"
 
@@ -96,15 +97,19 @@ static int plan_word(struct bench *bench, const char *word, gpudsp_plan **plan, 
         if (strcmp(word, workloads[i].name) == 0)
             return plan_workload(bench, &workloads[i], plan, error);
     struct options options = bench->options;
-    struct input input;
+    struct port_options *plain = &options.inputs.plain;
+    struct ports ports;
     /* A configured chain brings its own. */
     if (!is_configured(bench, word)) {
-        options.format = options.format ? options.format : "cf32";
-        options.rate_hz = options.rate_hz != 0 ? options.rate_hz : DEFAULT_RATE_HZ;
+        plain->format = plain->format ? plain->format : "cf32";
+        plain->rate_hz = plain->rate_hz != 0 ? plain->rate_hz : DEFAULT_RATE_HZ;
     }
-    if (input_open(&input, NULL, &options, error) < 0)
-        return EXIT_USAGE;
-    return session_plan_text(bench->client, word, &input, options.out_format, plan, error);
+    int status = ports_open(&ports, &options, NULL, error);
+    status = status ? status : ports_plan_text(&ports, bench->client, &options, word, error);
+    *plan = ports.plan;
+    ports.plan = NULL;
+    ports_close(&ports);
+    return status;
 }
 
 static int time_job(struct bench *bench, const struct gpudsp_job *job, double *seconds, struct error *error)

@@ -2,39 +2,48 @@
 #include <stdio.h>
 
 #include "base/quantity.h"
+#include "client/cli/ports.h"
 #include "client/cli/session.h"
 
-static int explain(gpudsp_plan *plan, const struct input *input, struct error *error)
+static struct quantity_text ring_bytes_text(const struct gpudsp_port_sizes *sizes, int count)
 {
-    struct gpudsp_job job = {
-        .size = sizeof job, .plan = plan, .length = input->length, .records = input->records};
-    struct gpudsp_sizes sizes = {.size = sizeof sizes};
+    int64_t bytes = 0;
+    for (int i = 0; i < count; i++)
+        bytes += (int64_t)sizes[i].best_ring;
+    return quantity_bytes_text(bytes);
+}
+
+static int explain(const struct ports *ports, struct error *error)
+{
+    struct ports_job job;
     char *text;
-    int status = gpudsp_measure(&job, &sizes);
-    if (status < 0 || (status = gpudsp_plan_explain(plan, input->length, &text)) < 0)
+    ports_make_job(ports, &job);
+    for (int i = 0; i < ports->input_count; i++)
+        if (ports->inputs[i].length < 0)
+            job.job.records = 1;
+    int status = ports_measure(&job, error);
+    if (status)
+        return status;
+    if ((status = gpudsp_plan_explain(ports->plan, ports->inputs->length, &text)) < 0)
         return session_fail(status, error);
     printf("%s    %-12srings of %s in and %s out\n", text, "memory",
-           quantity_bytes_text((int64_t)sizes.best_input_ring).text,
-           quantity_bytes_text((int64_t)sizes.best_output_ring).text);
+           ring_bytes_text(job.input_sizes, ports->input_count).text,
+           ring_bytes_text(job.output_sizes, ports->output_count).text);
     free(text);
     return EXIT_SUCCESS;
 }
 
 static int explain_main(const struct options *options, struct error *error)
 {
-    struct input input;
+    struct ports ports;
     gpudsp_client *client = NULL;
-    gpudsp_plan *plan = NULL;
-    const char *path = options->argument_count > 1 ? options->arguments[1] : NULL;
-    int status = input_open(&input, path, options, error) < 0
-                     ? EXIT_USAGE
-                     : session_connect(options, true, &client, error);
-    status =
-        status ? status
-               : session_plan_text(client, options->arguments[0], &input, options->out_format, &plan, error);
-    status = status ? status : explain(plan, &input, error);
+    int status =
+        ports_open(&ports, options, options->argument_count > 1 ? options->arguments[1] : NULL, error);
+    status = status ? status : session_connect(options, true, &client, error);
+    status = status ? status : ports_plan_text(&ports, client, options, options->arguments[0], error);
+    status = status ? status : explain(&ports, error);
+    ports_close(&ports);
     gpudsp_close(client);
-    input_close(&input);
     return status;
 }
 
@@ -54,9 +63,11 @@ static int ops_main(const struct options *options, struct error *error)
 const struct command command_explain = {
     .name = "explain",
     .synopsis = "CHAIN [INPUT]",
-    .summary = "Show each stage's shape, rate, taps, look-ahead and memory",
-    .examples = "  gpudsp explain --format cu8 --rate 2.4M 'decimate factor=10 | fm_demod deviation=75k'\n",
-    .groups = OPTIONS_INPUT,
+    .summary = "Show each operator's shape, rate, taps, look-ahead and memory",
+    .examples = "  gpudsp explain --format cu8 --rate 2.4M 'decimate factor=10 | fm_demod deviation=75k'\n"
+                "  gpudsp explain --format ci16 --format ref=cf32 'expr x * conj(ref) | psd size=64 "
+                "scaling=spectrum'\n",
+    .groups = OPTIONS_INPUT | OPTIONS_PORTS,
     .least_arguments = 1,
     .most_arguments = 2,
     .run = explain_main,

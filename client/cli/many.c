@@ -1,5 +1,6 @@
 #include "client/cli/many.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -157,7 +158,7 @@ static void run_all(struct many *many, gpudsp_client *client, bool shows_progres
             if (!slot->file)
                 continue;
             pumps[busy++] = &slot->transfer.pump;
-            done += slot->transfer.input.length < 0 ? 0 : transfer_progress(&slot->transfer);
+            done += fmax(0, transfer_progress(&slot->transfer));
             bytes += transfer_bytes_read(&slot->transfer);
         }
         if (!moved && !busy)

@@ -94,25 +94,40 @@ static int read_part(const char *text, void *field, struct error *error)
                                      : parse_rank(index, slash + (*slash == '/'), field, error);
 }
 
-#define FIELD(name) offsetof(struct options, name)
+enum scope {
+    SCOPE_RUN,   /* the field is in struct options */
+    SCOPE_INPUT, /* it is in a struct port_options, which a value that starts with NAME= chooses */
+    SCOPE_OUTPUT,
+};
+
+#define FIELD(name) SCOPE_RUN, offsetof(struct options, name)
+#define INPUT_FIELD(name) SCOPE_INPUT, offsetof(struct port_options, name)
+#define OUTPUT_FIELD(name) SCOPE_OUTPUT, offsetof(struct port_options, name)
 
 static const struct flag {
     const char *name, *form; /* a flag with no form takes no value, and sets a bool */
     unsigned groups;
+    enum scope scope;
     size_t offset;
     int (*read)(const char *text, void *field, struct error *error);
     const char *help;
+    int generation; /* each release that adds flags is one more, so that a short form keeps its meaning */
 } flags[] = {
-    {"--format", "FMT", OPTIONS_INPUT, FIELD(format), read_text,
+    {"--format", "FMT", OPTIONS_INPUT, INPUT_FIELD(format), read_text,
      "the input's samples: cu8, ci16, cf32, rf32, ri16_be..."},
-    {"--rate", "HZ", OPTIONS_INPUT, FIELD(rate_hz), read_rate, "its sample rate, such as 2.4M"},
-    {"--center", "HZ", OPTIONS_INPUT, FIELD(center_hz), read_hertz, "the frequency that it was tuned to"},
-    {"--channels", "N", OPTIONS_INPUT, FIELD(channels), read_count, "its interleaved channels"},
-    {"--iq", NULL, OPTIONS_INPUT, FIELD(iq), NULL, "take each two of its channels as I and Q"},
-    {"--axes", "LIST", OPTIONS_INPUT, FIELD(axes), read_text,
-     "an .npy input's axes, of record,time,channel (default time,channel)"},
-    {"--out-format", "FMT", OPTIONS_INPUT, FIELD(out_format), read_text,
+    {"--rate", "HZ", OPTIONS_INPUT, INPUT_FIELD(rate_hz), read_rate, "its sample rate, such as 2.4M"},
+    {"--center", "HZ", OPTIONS_INPUT, INPUT_FIELD(center_hz), read_hertz,
+     "the frequency that it was tuned to"},
+    {"--channels", "N", OPTIONS_INPUT, INPUT_FIELD(channels), read_count, "its interleaved channels"},
+    {"--iq", NULL, OPTIONS_INPUT, INPUT_FIELD(iq), NULL, "take each two of its channels as I and Q"},
+    {"--axes", "LIST", OPTIONS_INPUT, INPUT_FIELD(axes), read_text,
+     "an .npy input's, as time,rx,sample; or 'saved' for SigMF's own"},
+    {"--out-format", "FMT", OPTIONS_INPUT, OUTPUT_FIELD(format), read_text,
      "the output's samples (default cf32 or rf32)"},
+    {"--in", "NAME=FILE", OPTIONS_PORTS, INPUT_FIELD(path), read_text,
+     "a further input; the options above take NAME=VALUE for one", 1},
+    {"--out", "NAME=FILE", OPTIONS_PORTS, OUTPUT_FIELD(path), read_text, "write the chain's signal NAME too",
+     1},
     {"--out-dir", "DIR", OPTIONS_RUN, FIELD(out_dir), read_text,
      "run many inputs, each to a file of its name in here"},
     {"--out-ext", "EXT", OPTIONS_RUN, FIELD(out_ext), read_text,
@@ -153,29 +168,142 @@ static int refuse_unknown(const struct command *command, char *typed, struct err
     return suggestion_append(&suggestion, error);
 }
 
+static struct port_options no_port_options(void)
+{
+    return (struct port_options){.center_hz = NAN};
+}
+
+/* The port that `*value` names at its start, which is then passed over; or the plain one. NULL on an error.
+ */
+static struct port_options *take_port(struct side_options *side, const char **value, struct error *error)
+{
+    const char *name = *value, *equals = name ? strchr(name, '=') : NULL;
+    if (!equals)
+        return &side->plain;
+    int length = (int)(equals - name);
+    *value = equals + 1;
+    for (struct port_options *port = side->named; port < side->named + side->named_count; port++)
+        if (strncmp(port->name, name, (size_t)length) == 0 && (int)strlen(port->name) == length)
+            return port;
+    if (length == 0 || length >= PORT_NAME_BYTES) {
+        error_format(error, -EINVAL, "a name of 1 to %d letters must come before the '='",
+                     PORT_NAME_BYTES - 1);
+        return NULL;
+    }
+    if (side->named_count == GPUDSP_MOST_PORTS) {
+        error_format(error, -E2BIG, "that is past the limit of %d", GPUDSP_MOST_PORTS);
+        return NULL;
+    }
+    struct port_options *port = &side->named[side->named_count++];
+    *port = no_port_options();
+    memcpy(port->name, name, (size_t)length);
+    return port;
+}
+
+static int check_path(const struct side_options *side, const struct port_options *port, struct error *error)
+{
+    if (port == &side->plain)
+        return error_set(error, -EINVAL, "write NAME=FILE, where NAME is what the chain calls it");
+    return port->path ? error_set(error, -EINVAL, "'%s' is given twice", port->name) : 0;
+}
+
 static int apply(const struct flag *flag, struct options *options, struct error *error)
 {
-    void *field = (char *)options + flag->offset;
-    if (!flag->read) {
-        *(bool *)field = true;
-        return 0;
+    const char *value = flag->form ? optarg : NULL;
+    char *holder = (char *)options;
+    if (flag->scope != SCOPE_RUN) {
+        struct side_options *side = flag->scope == SCOPE_INPUT ? &options->inputs : &options->outputs;
+        struct port_options *port = take_port(side, &value, error);
+        if (!port ||
+            (flag->offset == offsetof(struct port_options, path) && check_path(side, port, error) < 0))
+            return error->code;
+        holder = (char *)port;
     }
-    int status = flag->read(optarg, field, error);
+    if (flag->read)
+        return flag->read(value, holder + flag->offset, error);
+    *(bool *)(holder + flag->offset) = true;
+    return 0;
+}
+
+/* ---- Flags that are cut short ---- */
+
+/* The one flag that `prefix` stood for in the first generation in which it stood for any; or NULL. */
+static const struct flag *first_meaning(const struct command *command, const char *prefix, size_t length)
+{
+    const struct flag *found = NULL;
+    bool is_unique = false;
+    for (const struct flag *flag = flags; flag < flags + ARRAY_LENGTH(flags); flag++) {
+        if (!applies(flag, command) || strncmp(flag->name, prefix, length) != 0 ||
+            (found && flag->generation > found->generation))
+            continue;
+        is_unique = !found || flag->generation < found->generation;
+        found = flag;
+    }
+    return is_unique ? found : NULL;
+}
+
+#define LONGEST_FLAG 16
+
+/* getopt takes an exact name before a prefix, so every prefix that has a meaning is listed as a name. */
+struct flag_table {
+    struct option rows[ARRAY_LENGTH(flags) * LONGEST_FLAG + 1];
+    char names[ARRAY_LENGTH(flags) * LONGEST_FLAG][LONGEST_FLAG];
+};
+
+static void fill_table(const struct command *command, struct flag_table *table)
+{
+    size_t count = 0;
+    for (const struct flag *flag = flags; flag < flags + ARRAY_LENGTH(flags); flag++) {
+        for (size_t length = strlen(flag->name); applies(flag, command) && length > 2; length--) {
+            if (flag->name[length] && first_meaning(command, flag->name, length) != flag)
+                continue;
+            snprintf(table->names[count], LONGEST_FLAG, "%.*s", (int)length - 2, flag->name + 2);
+            table->rows[count] = (struct option){table->names[count], flag->form != NULL, NULL,
+                                                 FIRST_CODE + (int)(flag - flags)};
+            count++;
+        }
+    }
+    table->rows[count] = (struct option){0};
+}
+
+/* A flag's whole name may once have been short for another, as --out was for --out-format in `explain`. It
+ * still is, if its value has no NAME=. */
+static const struct flag *meant_by(const struct command *command, const struct flag *flag)
+{
+    const struct flag *older = first_meaning(command, flag->name, strlen(flag->name));
+    return older && older->form && flag->form && !strchr(optarg, '=') ? older : flag;
+}
+
+/* ---- The command line ---- */
+
+static int take_flag(const struct command *command, int code, struct options *options, struct error *error)
+{
+    const struct flag *flag = meant_by(command, &flags[code - FIRST_CODE]);
+    int status = apply(flag, options, error);
     if (status < 0)
         error_prefix(error, "%s: ", flag->name);
     return status;
 }
 
+static int check_ports(const struct command *command, const struct options *options, struct error *error)
+{
+    if (options->inputs.named->path)
+        return error_set(error, -EINVAL, "--in: '" MAIN_INPUT "' is the name of INPUT; choose another");
+    if (!(command->groups & OPTIONS_PORTS) && options->inputs.named_count + options->outputs.named_count > 1)
+        return error_set(error, -EINVAL,
+                         "%s has one input and one output, so its options take no NAME=", command->name);
+    return 0;
+}
+
 int options_parse(const struct command *command, int argc, char **argv, struct options *options,
                   struct error *error)
 {
-    struct option table[ARRAY_LENGTH(flags) + 1] = {{0}}, *row = table;
-    for (size_t i = 0; i < ARRAY_LENGTH(flags); i++)
-        if (applies(&flags[i], command))
-            *row++ = (struct option){flags[i].name + 2, flags[i].form != NULL, NULL, FIRST_CODE + (int)i};
-
-    *options = (struct options){.center_hz = NAN};
-    for (int code; (code = getopt_long(argc, argv, ":h", table, NULL)) != -1;) {
+    struct flag_table table;
+    fill_table(command, &table);
+    *options = (struct options){.inputs = {no_port_options(), {no_port_options()}, 1},
+                                .outputs.plain = no_port_options()};
+    snprintf(options->inputs.named->name, PORT_NAME_BYTES, MAIN_INPUT);
+    for (int code; (code = getopt_long(argc, argv, ":h", table.rows, NULL)) != -1;) {
         char letter[] = {'-', (char)optopt, '\0'};
         if (code == 'h')
             options->help = true;
@@ -183,9 +311,11 @@ int options_parse(const struct command *command, int argc, char **argv, struct o
             return error_set(error, -EINVAL, "%s needs a value", argv[optind - 1]);
         else if (code == '?')
             return refuse_unknown(command, optopt && optopt < FIRST_CODE ? letter : argv[optind - 1], error);
-        else if (apply(&flags[code - FIRST_CODE], options, error) < 0)
+        else if (take_flag(command, code, options, error) < 0)
             return -EINVAL;
     }
+    if (check_ports(command, options, error) < 0)
+        return -EINVAL;
     options->arguments = argv + optind;
     options->argument_count = argc - optind;
     bool too_many = options->argument_count > command->most_arguments;

@@ -2,14 +2,18 @@
 #pragma once
 
 #include "base/error.h"
+#include "gpudsp.h"
 
 #define EXIT_USAGE 2 /* wrong usage, chain or input */
+#define MAIN_INPUT "in"
+#define PORT_NAME_BYTES 32
 
 enum option_group {
     OPTIONS_INPUT = 1,
     OPTIONS_RUN = 2,
     OPTIONS_STATUS = 4,
     OPTIONS_BENCH = 8,
+    OPTIONS_PORTS = 16,
 };
 
 /* Which of how many processes this one is. The count is 0 if it is alone. */
@@ -17,15 +21,32 @@ struct rank {
     int64_t index, count;
 };
 
+/* What the options say of one input or output. A value that was not given is NULL or 0, or for the centre
+ * NaN.
+ */
+struct port_options {
+    char name[PORT_NAME_BYTES];
+    const char *path;
+    const char *format, *axes;
+    double rate_hz, center_hz;
+    int64_t channels;
+    bool iq;
+};
+
+/* The inputs, or the outputs. */
+struct side_options {
+    struct port_options plain;                    /* from options with no NAME= */
+    struct port_options named[GPUDSP_MOST_PORTS]; /* in the order that they were first named */
+    int named_count;
+};
+
 struct options {
     const char *socket;
-    bool quiet, help, json, prometheus, iq;
-    const char *format, *out_format, *axes;
+    bool quiet, help, json, prometheus;
+    struct side_options inputs; /* the first that is named is MAIN_INPUT */
+    struct side_options outputs;
     const char *out_dir, *out_ext;
-    double rate_hz;   /* 0 if not given */
-    double center_hz; /* NaN if not given */
     struct rank part;
-    int64_t channels; /* 0 if not given */
     bool is_live;
     int64_t latency_ns; /* 0 if not given */
     int64_t bench_bytes, bench_rounds;

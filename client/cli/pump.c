@@ -42,91 +42,121 @@ static int64_t chunk_items(int64_t item_bytes)
     return max64(1, CHUNK_BYTES / item_bytes);
 }
 
-static int write_some(struct pump *pump, struct error *error)
+/* These return a pump_news, or an error. */
+
+static int write_some(struct pump *pump, int port, struct error *error)
 {
+    struct output *output = &pump->outputs[port];
     const void *data;
-    int64_t items = min64(gpudsp_stream_peek(pump->stream, &data),
-                          chunk_items((int64_t)pump->output->info->output_item_bytes));
-    if (checked(items, error) < 0 || output_write(pump->output, data, items, error) < 0)
+    int64_t items = min64(gpudsp_stream_peek_at(pump->stream, port, &data),
+                          chunk_items((int64_t)output->port->item_bytes));
+    if (items == 0)
+        return PUMP_IDLE;
+    if (checked(items, error) < 0 || output_write(output, data, items, error) < 0 ||
+        checked(gpudsp_stream_release_at(pump->stream, port, items), error) < 0)
         return error->code;
-    return checked(gpudsp_stream_release(pump->stream, items), error);
+    return PUMP_MOVED;
 }
 
 /* Part of an item stays where it is in the ring, and the next read completes it. */
-static int commit(struct pump *pump, struct error *error)
+static int commit(struct pump *pump, int port, struct error *error)
 {
-    int64_t items = pump->held_bytes / pump->input->item_bytes;
-    pump->held_bytes %= pump->input->item_bytes;
-    return checked(gpudsp_stream_commit(pump->stream, items), error);
+    struct feed *feed = &pump->feeds[port];
+    int64_t items = feed->held_bytes / feed->input->item_bytes;
+    feed->held_bytes %= feed->input->item_bytes;
+    return checked(gpudsp_stream_commit_at(pump->stream, port, items), error) < 0 ? error->code : PUMP_MOVED;
 }
 
-static int end_input(struct pump *pump, struct error *error)
+static int end_input(struct pump *pump, int port, struct error *error)
 {
-    pump->input_ended = true;
-    return commit(pump, error) < 0 ? error->code : checked(gpudsp_stream_finish(pump->stream), error);
+    pump->feeds[port].has_ended = true;
+    if (commit(pump, port, error) < 0 || checked(gpudsp_stream_finish_at(pump->stream, port), error) < 0)
+        return error->code;
+    return PUMP_MOVED;
 }
 
-static bool holds_an_item(const struct pump *pump)
+static bool holds_an_item(const struct feed *feed)
 {
-    return !pump->input_ended && pump->held_bytes >= pump->input->item_bytes;
+    return !feed->has_ended && feed->held_bytes >= feed->input->item_bytes;
 }
 
-static int read_some(struct pump *pump, struct error *error)
+static bool has_no_known_end(const struct input *input)
 {
+    return input->is_pipe && input->length < 0;
+}
+
+static bool can_read(const struct input *input)
+{
+    struct pollfd pipe = {.fd = input->fd, .events = POLLIN};
+    return !input->is_pipe || poll(&pipe, 1, 0) > 0;
+}
+
+static int read_some(struct pump *pump, int port, struct error *error)
+{
+    struct feed *feed = &pump->feeds[port];
     void *data;
-    int64_t item_bytes = pump->input->item_bytes;
-    int64_t room = min64(gpudsp_stream_reserve(pump->stream, &data), chunk_items(item_bytes));
+    int64_t item_bytes = feed->input->item_bytes;
+    int64_t room = min64(gpudsp_stream_reserve_at(pump->stream, port, &data), chunk_items(item_bytes));
     if (checked(room, error) < 0)
         return error->code;
+    feed->has_room = room > 0;
+    if (interrupted && has_no_known_end(feed->input) && !feed->has_ended)
+        return end_input(pump, port, error);
+    if (holds_an_item(feed) && clock_now_ns() >= feed->held_since_ns + pump->hold_ns)
+        return commit(pump, port, error);
+    if (!feed->has_room || !can_read(feed->input))
+        return PUMP_IDLE;
+
     int64_t bytes =
-        input_read(pump->input, (char *)data + pump->held_bytes, room * item_bytes - pump->held_bytes, error);
+        input_read(feed->input, (char *)data + feed->held_bytes, room * item_bytes - feed->held_bytes, error);
     if (bytes <= 0)
-        return bytes < 0 ? (int)bytes : end_input(pump, error);
-    if (!holds_an_item(pump))
-        pump->held_since_ns = clock_now_ns();
-    pump->held_bytes += bytes;
-    return !pump->input->is_pipe || pump->held_bytes == room * item_bytes ? commit(pump, error) : 0;
+        return bytes < 0 ? (int)bytes : end_input(pump, port, error);
+    if (!holds_an_item(feed))
+        feed->held_since_ns = clock_now_ns();
+    feed->held_bytes += bytes;
+    return !feed->input->is_pipe || feed->held_bytes == room * item_bytes ? commit(pump, port, error)
+                                                                          : PUMP_MOVED;
 }
 
-static bool can_read(const struct pump *pump)
+bool pump_is_live(const struct pump *pump)
 {
-    struct pollfd pipe = {.fd = pump->input->fd, .events = POLLIN};
-    return pump->has_room && (!pump->input->is_pipe || poll(&pipe, 1, 0) > 0);
-}
-
-static int moved(int status)
-{
-    return status < 0 ? status : PUMP_MOVED;
+    for (int i = 0; i < pump->feed_count; i++)
+        if (has_no_known_end(pump->feeds[i].input))
+            return true;
+    return false;
 }
 
 int pump_step(struct pump *pump, struct error *error)
 {
-    int events = gpudsp_stream_wait(pump->stream, GPUDSP_READABLE | GPUDSP_WRITABLE, 0);
+    int events = gpudsp_stream_wait(pump->stream, 0, 0), news = PUMP_IDLE;
     if (checked(events, error) < 0 || events & GPUDSP_ENDED)
         return events < 0 ? events : PUMP_ENDED;
-    pump->has_room = events & GPUDSP_WRITABLE;
-    if (interrupted && (!pump->input->is_pipe || pump->input->length >= 0))
+    if (interrupted && !pump_is_live(pump))
         return error_set(error, -EINTR, "interrupted");
-    if (interrupted && !pump->input_ended)
-        return moved(end_input(pump, error));
-    if (events & GPUDSP_READABLE && write_some(pump, error) < 0)
-        return error->code;
-    if (holds_an_item(pump) && clock_now_ns() >= pump->held_since_ns + pump->hold_ns)
-        return moved(commit(pump, error));
-    if (can_read(pump))
-        return moved(read_some(pump, error));
-    return events & GPUDSP_READABLE ? PUMP_MOVED : PUMP_IDLE;
+    for (int i = 0; i < pump->output_count + pump->feed_count; i++) {
+        int status = i < pump->output_count ? write_some(pump, i, error)
+                                            : read_some(pump, i - pump->output_count, error);
+        if (status < 0)
+            return status;
+        if (status == PUMP_MOVED)
+            news = PUMP_MOVED;
+    }
+    return news;
 }
 
 void pump_sleep(gpudsp_client *client, struct pump *const *pumps, int count)
 {
-    struct pollfd watched[1 + MOST_PUMPS] = {{.fd = gpudsp_fd(client), .events = POLLIN}};
+    struct pollfd watched[1 + MOST_PUMPS * GPUDSP_MOST_PORTS] = {{.fd = gpudsp_fd(client), .events = POLLIN}};
+    nfds_t watched_count = 1;
     int64_t ns = SECOND_NS / 4; /* never for long, since a signal may come just before the sleep */
     for (int i = 0; i < count; i++) {
         const struct pump *pump = pumps[i];
-        watched[1 + i] = (struct pollfd){.fd = pump->has_room ? pump->input->fd : -1, .events = POLLIN};
-        if (holds_an_item(pump))
-            ns = clamp64(pump->held_since_ns + pump->hold_ns - clock_now_ns(), 0, ns);
+        for (const struct feed *feed = pump->feeds; feed < pump->feeds + pump->feed_count; feed++) {
+            if (feed->has_room)
+                watched[watched_count++] = (struct pollfd){.fd = feed->input->fd, .events = POLLIN};
+            if (holds_an_item(feed))
+                ns = clamp64(feed->held_since_ns + pump->hold_ns - clock_now_ns(), 0, ns);
+        }
     }
-    ppoll(watched, (nfds_t)count + 1, &(struct timespec){.tv_nsec = ns}, NULL);
+    ppoll(watched, watched_count, &(struct timespec){.tv_nsec = ns}, NULL);
 }

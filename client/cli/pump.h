@@ -1,4 +1,4 @@
-/* Moves samples from an input, through a stream, to an output. Only pump_sleep() waits, so one thread can
+/* Moves samples from inputs, through a stream, to outputs. Only pump_sleep() waits, so one thread can
  * keep several pumps going. */
 #pragma once
 
@@ -12,18 +12,27 @@ enum pump_news {
     PUMP_ENDED,
 };
 
-struct pump {
-    gpudsp_stream *stream;
+/* One input's way into the stream. */
+struct feed {
     struct input *input;
-    struct output *output;
-    int64_t hold_ns; /* how long a pipe's samples are kept, in the hope of more */
-
     int64_t held_bytes, held_since_ns; /* read into the ring, but not committed */
-    bool has_room, input_ended;
+    bool has_room, has_ended;
 };
 
-/* From here on, SIGINT, SIGTERM and SIGHUP end a pipe's input as if it had closed, and abandon a file with
- * -EINTR. A second one ends the program. */
+struct pump {
+    gpudsp_stream *stream;
+    struct feed feeds[GPUDSP_MOST_PORTS];
+    int feed_count;
+    struct output *outputs;
+    int output_count;
+    int64_t hold_ns; /* how long a pipe's samples are kept, in the hope of more */
+};
+
+/* Whether an input has no known end, and so could not be read again. */
+bool pump_is_live(const struct pump *pump);
+
+/* From here on, SIGINT, SIGTERM and SIGHUP end a pipe's input as if it had closed, and abandon a run that has
+ * only files with -EINTR. A second one ends the program. */
 void pump_catch_signals(void);
 
 /* The signal that came, or 0. */

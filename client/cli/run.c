@@ -8,28 +8,50 @@
 #include "client/cli/many.h"
 #include "client/cli/say.h"
 
+/* Such as "audio: 4800 out (rf32_le at 48 kHz)". */
+static void describe_output(const struct output *output, bool is_named, FILE *text)
+{
+    const struct gpudsp_port *port = output->port;
+    fprintf(text, ", %s%s%" PRId64 " out (%s", is_named ? port->name : "",
+            is_named && *port->name ? ": " : "", output->items, output->stored_as);
+    if (port->rate > 0)
+        fprintf(text, " at %s", quantity_text(port->rate, "Hz").text);
+    fputc(')', text);
+}
+
 static void summarize(const struct transfer *transfer, int64_t elapsed_ns)
 {
-    const struct output *output = &transfer->output;
-    const struct part *part = output->part;
-    double seconds = (double)elapsed_ns / SECOND_NS, rate_hz = output->info->output_rate;
-    char parts[96] = "";
+    const struct input *input = transfer->ports.inputs;
+    const struct part *part = transfer->outputs->part;
+    double seconds = (double)elapsed_ns / SECOND_NS;
+    char line[4 * ERROR_TEXT_BYTES] = "";
+    FILE *text = fmemopen(line, sizeof line - 1, "w");
+    if (!text)
+        return;
+    fprintf(text, "%" PRId64 " items in", (input->position - input->first) / input->item_bytes);
+    for (int i = 0; i < transfer->ports.output_count; i++)
+        describe_output(&transfer->outputs[i], transfer->ports.output_count > 1, text);
+    fprintf(text, " in %.3f s, %.1f MB/s", seconds, (double)transfer_bytes_read(transfer) / seconds / 1e6);
     if (part)
-        snprintf(parts, sizeof parts, "; part %" PRId64 ", and %" PRId64 " of %" PRId64 " are done",
-                 part->index, part->done, part->count);
-    say("%" PRId64 " items in, %" PRId64 " out (%s%s%s) in %.3f s, %.1f MB/s%s",
-        transfer_bytes_read(transfer) / transfer->input.item_bytes, output->items, output->stored_as,
-        rate_hz > 0 ? " at " : "", rate_hz > 0 ? quantity_text(rate_hz, "Hz").text : "", seconds,
-        (double)transfer_bytes_read(transfer) / seconds / 1e6, parts);
+        fprintf(text, "; part %" PRId64 ", and %" PRId64 " of %" PRId64 " are done", part->index, part->done,
+                part->count);
+    fclose(text);
+    say("%s", line);
+}
+
+/* A bar would tear the lines of a table that is going to the same terminal. */
+static bool can_show_progress(const struct transfer *transfer)
+{
+    for (int i = 0; i < transfer->ports.output_count; i++)
+        if (transfer->outputs[i].kind == FILE_CSV && !*transfer->outputs[i].file.partial_path)
+            return false;
+    return !transfer->runner->options->quiet;
 }
 
 static int pump_to_the_end(struct transfer *transfer, int64_t started_ns, struct error *error)
 {
     struct pump *pump = &transfer->pump;
-    const struct options *options = transfer->runner->options;
-    /* A bar would tear the lines of a table that is going to the same terminal. */
-    bool shows_progress =
-        !options->quiet && (transfer->output.kind != FILE_CSV || *transfer->output.file.partial_path);
+    bool shows_progress = can_show_progress(transfer);
     for (int news; pump->stream && (news = pump_step(pump, error)) != PUMP_ENDED;) {
         if (news < 0)
             return EXIT_FAILURE;
@@ -42,8 +64,9 @@ static int pump_to_the_end(struct transfer *transfer, int64_t started_ns, struct
     return EXIT_SUCCESS;
 }
 
-static int run_one(const struct options *options, const struct chain *chain, const struct file_type *type,
-                   struct error *error)
+/* `output_path` may be NULL. */
+static int run_one(const struct options *options, const struct chain *chain, const char *output_path,
+                   const struct file_type *type, struct error *error)
 {
     struct runner runner = {options, chain};
     struct transfer transfer;
@@ -51,34 +74,73 @@ static int run_one(const struct options *options, const struct chain *chain, con
     int64_t started_ns = clock_now_ns();
     status = status ? status : session_connect(options, true, &runner.client, error);
     pump_catch_signals();
-    status = status ? status : transfer_start(&transfer, options->arguments[2], type, error);
+    status = status ? status : transfer_start(&transfer, output_path, type, error);
     status = status ? status : pump_to_the_end(&transfer, started_ns, error);
     status = status ? status : transfer_finish(&transfer, error);
     if (status == EXIT_SUCCESS && !options->quiet)
         summarize(&transfer, clock_now_ns() - started_ns);
     if (status == EXIT_SUCCESS && pump_interruption() && pump_interruption() != SIGINT &&
-        transfer.input.is_pipe) {
+        pump_is_live(&transfer.pump)) {
         error_format(error, -EINTR, "stopped by a signal; the output has what had come by then");
         status = EXIT_FAILURE;
     }
     say_no_progress();
-    /* A reader that has seen enough is no failure. */
-    bool reader_left = status == EXIT_FAILURE && error->code == -EPIPE;
+    /* A reader that has seen enough is no failure, unless that leaves other outputs unwritten. */
+    bool reader_left = status == EXIT_FAILURE && error->code == -EPIPE && transfer.ports.output_count == 1;
     transfer_close(&transfer);
     gpudsp_close(runner.client);
     return reader_left ? EXIT_SUCCESS : status;
 }
 
-static int check_usage(const struct options *options, const char *extension, struct error *error)
+/* A name that only another option has mentioned is most likely misspelt. */
+static int check_named_files(const struct side_options *side, int first, const char *flag,
+                             struct error *error)
 {
-    if (options->out_dir && options->part.count)
+    for (const struct port_options *port = side->named + first; port < side->named + side->named_count;
+         port++)
+        if (!port->path)
+            return error_set(error, -EINVAL, "an option describes '%s', but there is no %s %s=FILE",
+                             port->name, flag, port->name);
+    return 0;
+}
+
+static bool writes_standard_output(const struct options *options)
+{
+    bool found = options->argument_count == 3 && strcmp(options->arguments[2], "-") == 0;
+    for (int i = 0; i < options->outputs.named_count; i++)
+        found |= strcmp(options->outputs.named[i].path, "-") == 0;
+    return found;
+}
+
+static int check_many(const struct options *options, struct error *error)
+{
+    if (options->part.count)
         return error_set(error, -EINVAL,
                          "--part splits one file; with --out-dir, give each process its own files");
-    if (!options->out_dir && options->argument_count != 3)
+    if (options->outputs.named_count)
+        return error_set(error, -EINVAL, "--out names one file, so it cannot go with --out-dir");
+    for (int i = 1; i < options->inputs.named_count; i++) {
+        struct stat file;
+        const char *path = options->inputs.named[i].path;
+        if (strcmp(path, "-") == 0 || (stat(path, &file) == 0 && S_ISFIFO(file.st_mode)))
+            return error_set(error, -EINVAL,
+                             "with --out-dir, --in is read for every file, so it cannot be a pipe");
+    }
+    return 0;
+}
+
+static int check_usage(const struct options *options, const char *extension, struct error *error)
+{
+    if (check_named_files(&options->inputs, 1, "--in", error) < 0 ||
+        check_named_files(&options->outputs, 0, "--out", error) < 0 ||
+        (options->out_dir && check_many(options, error) < 0))
+        return -EINVAL;
+    if (!options->out_dir && options->argument_count != 3 &&
+        (options->argument_count != 2 || !options->outputs.named_count))
         return error_set(error, -EINVAL,
                          "usage: gpudsp run [options] CHAIN INPUT OUTPUT; put the chain in quotes, and for "
                          "many inputs use --out-dir");
-    if (!options->out_dir && options->out_ext && strcmp(options->arguments[2], "-") != 0)
+    if (!options->out_dir && options->out_ext && !writes_standard_output(options))
         return error_set(error, -EINVAL,
                          "--out-ext is for --out-dir and for '-'; a file's own name tells its kind");
     if (!*name_file_type(extension)->extension && !name_ends_with(extension, ".raw") &&
@@ -98,13 +160,15 @@ static int run_main(const struct options *options, struct error *error)
              options->out_ext ? options->out_ext + (*options->out_ext == '.') : "npy");
     if (check_usage(options, extension, error) < 0)
         return EXIT_USAGE;
-    int status = session_load_chain(&chain, options->arguments[0], error);
+    const char *output_path = options->argument_count > 2 ? options->arguments[2] : NULL;
+    bool has_own_kind = output_path && (!options->out_ext || strcmp(output_path, "-") != 0);
+    int status = chain_load(&chain, options->arguments[0], error) < 0 ? EXIT_USAGE : EXIT_SUCCESS;
     if (status == EXIT_SUCCESS && options->out_dir)
         status = many_run(options, &chain, extension, error);
     else if (status == EXIT_SUCCESS)
-        status = run_one(options, &chain,
-                         name_file_type(options->out_ext ? extension : options->arguments[2]), error);
-    arrays_release(&chain.arrays);
+        status = run_one(options, &chain, output_path, name_file_type(has_own_kind ? output_path : extension),
+                         error);
+    chain_release(&chain);
     return status;
 }
 
@@ -115,15 +179,17 @@ const struct command command_run = {
     .examples =
         "A file's name tells its kind: SigMF, .wav, .flac, .npy, or raw samples such as .cu8 and .cf32.\n"
         "OUTPUT may also be .csv or .png. '-' is raw samples on stdin or stdout.\n"
-        "CHAIN may be a name from the daemon's configuration. 'gpudsp ops' lists the operators.\n\n"
+        "With --out, OUTPUT may be left out.\n"
+        "CHAIN may be @FILE, or a name from the daemon's configuration. 'gpudsp ops' lists the operators.\n\n"
         "  gpudsp run --rate 2.4M 'psd size=4096 | db' capture.cu8 spectrum.png\n"
         "  gpudsp run 'shift freq=-250k | decimate factor=10' wide.sigmf-meta narrow.sigmf-meta\n"
         "  gpudsp run 'fir taps=@taps.txt align=center' in.wav out.wav\n"
         "  gpudsp run 'psd size=512' in/*.wav --out-dir out --out-ext csv\n"
+        "  gpudsp run 'd = expr x - ref; d | psd size=512' a.wav d.png --in ref=b.wav --out d=d.wav\n"
         "  rtl_sdr -f 98.5M -s 2.4M - | gpudsp run --format cu8 --rate 2.4M --out-format ri16 \\\n"
         "      --latency 20ms 'decimate factor=10 | fm_demod deviation=75k | resample rate=48k' - - |\n"
         "      aplay -f S16_LE -r 48000\n",
-    .groups = OPTIONS_INPUT | OPTIONS_RUN,
+    .groups = OPTIONS_INPUT | OPTIONS_PORTS | OPTIONS_RUN,
     .least_arguments = 2,
     .most_arguments = INT_MAX,
     .run = run_main,

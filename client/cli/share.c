@@ -4,28 +4,48 @@
 #include <zlib.h>
 
 #include "base/io.h"
+#include "client/cli/session.h"
 
-/* Of all that decides the output, as far as every host sees it alike. */
-static uint32_t digest_job(const struct gpudsp_plan_info *info, const struct arrays *arrays,
-                           const struct input *input, const struct options *options)
+static uLong digest_text(uLong hash, const char *text)
 {
-    const char *texts[] = {gpudsp_version(),       info->chain,
-                           info->input_format,     info->output_format,
-                           name_base(input->name), options->axes ? options->axes : ""};
-    const double numbers[] = {info->input_rate,
-                              info->input_center,
-                              (double)info->input_item_bytes,
+    return crc32_z(hash, (const void *)(text ? text : ""), text ? strlen(text) + 1 : 1);
+}
+
+static uLong digest_input(uLong hash, const struct input *input, const struct gpudsp_port *port,
+                          const char *axes)
+{
+    const double numbers[] = {port->rate,
+                              port->center,
+                              (double)port->item_bytes,
                               (double)input->length,
                               (double)input->records,
                               (double)input->file.st_mtime,
                               (double)input->sidecar.st_mtime,
-                              (double)input->file.st_mtim.tv_nsec,
-                              (double)options->part.count};
-    uLong hash = crc32_z(0, (const void *)numbers, sizeof numbers);
+                              (double)input->file.st_mtim.tv_nsec};
+    const char *texts[] = {port->name, port->format, name_base(input->name), axes};
     unsigned char start[16 * KIB];
+    hash = crc32_z(hash, (const void *)numbers, sizeof numbers);
     hash = crc32_z(hash, start, (size_t)max64(0, io_read_all_at(input->fd, start, sizeof start, 0)));
     for (size_t i = 0; i < ARRAY_LENGTH(texts); i++)
-        hash = crc32_z(hash, (const void *)texts[i], strlen(texts[i]) + 1);
+        hash = digest_text(hash, texts[i]);
+    return hash;
+}
+
+/* Of all that decides the outputs, as far as every host sees it alike. */
+static uint32_t digest_job(const struct ports *ports, const struct arrays *arrays,
+                           const struct options *options)
+{
+    uLong hash = crc32_z(0, (const void *)&options->part.count, sizeof options->part.count);
+    hash = digest_text(hash, gpudsp_version());
+    hash = digest_text(hash, gpudsp_plan_info(ports->plan)->chain);
+    hash = digest_text(hash, options->inputs.plain.axes);
+    for (int i = 0; i < ports->input_count; i++)
+        hash = digest_input(hash, &ports->inputs[i], gpudsp_plan_input(ports->plan, i),
+                            options->inputs.named[i].axes);
+    for (int i = 0; i < ports->output_count; i++) {
+        hash = digest_text(hash, gpudsp_plan_output(ports->plan, i)->name);
+        hash = digest_text(hash, gpudsp_plan_output(ports->plan, i)->format);
+    }
     for (const struct gpudsp_array *array = arrays->list; array < arrays->list + arrays->count; array++) {
         size_t bytes = sizeof(double) * (array->is_complex ? 2 : 1);
         for (int i = 0; i < array->rank; i++)
@@ -36,53 +56,81 @@ static uint32_t digest_job(const struct gpudsp_plan_info *info, const struct arr
     return (uint32_t)hash;
 }
 
-static int64_t border(int64_t total, int64_t index, int64_t count)
+/* This process's share of `total` things. */
+static void take_share(struct rank rank, int64_t total, int64_t *first, int64_t *count)
 {
-    return (int64_t)((int128)total * index / count);
+    *first = (int64_t)((int128)total * rank.index / rank.count);
+    *count = (int64_t)((int128)total * (rank.index + 1) / rank.count) - *first;
 }
 
-static int check_splittable(const struct gpudsp_plan_info *info, const struct input *input,
-                            struct error *error)
+static int check_splittable(const struct ports *ports, struct error *error)
 {
-    if (input->is_pipe || input->length < 0)
-        return error_set(error, -EINVAL, "--part needs a file whose length is known, and %s is not one",
-                         input->name);
-    if (info->output_per_input == 0 && input->records == 1)
-        return error_set(error, -EINVAL,
-                         "--part cannot split a chain that reduces the whole record to one item; give "
-                         "average= or count= a number, "
-                         "and then combine the rows with 'integrate count=all' in a second run");
+    for (const struct input *input = ports->inputs; input < ports->inputs + ports->input_count; input++)
+        if (input->is_pipe || input->length < 0)
+            return error_set(error, -EINVAL, "--part needs a file whose length is known, and %s is not one",
+                             input->name);
+    for (int i = 0; ports->inputs->records == 1 && i < ports->output_count; i++)
+        if (gpudsp_plan_output(ports->plan, i)->per_input == 0)
+            return error_set(error, -EINVAL,
+                             "--part cannot split a chain that reduces the whole record to one item; give "
+                             "average= or count= a number, "
+                             "and then combine the rows with 'integrate count=all' in a second run");
     return 0;
 }
 
-int share_take(const struct options *options, const struct chain *chain, struct gpudsp_job *job,
-               struct input *input, struct part *part, struct error *error)
+/* A count of 0 would reach to the record's end, so nothing is asked for by starting there. */
+static void narrow_port(struct gpudsp_job_port *port, int64_t first, int64_t count, int64_t length)
+{
+    port->first = count ? first : length;
+    port->count = count;
+}
+
+static void share_records(struct rank rank, struct ports *ports, struct ports_job *job, struct part *parts)
+{
+    int64_t first, count;
+    take_share(rank, ports->inputs->records, &first, &count);
+    job->job.records = count;
+    for (struct input *input = ports->inputs; input < ports->inputs + ports->input_count; input++)
+        input_narrow(input, first * input->length, count * input->length);
+    for (int i = 0; i < ports->output_count; i++) {
+        int64_t record_bytes = multiply_saturating(job->output_sizes[i].length,
+                                                   (int64_t)gpudsp_plan_output(ports->plan, i)->item_bytes);
+        parts[i].first_byte = multiply_saturating(first, record_bytes);
+        parts[i].bytes = multiply_saturating(count, record_bytes);
+    }
+}
+
+static int share_items(struct rank rank, struct ports *ports, struct ports_job *job, struct part *parts,
+                       struct error *error)
+{
+    for (int i = 0; i < ports->output_count; i++) {
+        int64_t first, count, item_bytes = (int64_t)gpudsp_plan_output(ports->plan, i)->item_bytes;
+        take_share(rank, job->output_sizes[i].length, &first, &count);
+        narrow_port(&job->outputs[i], first, count, job->output_sizes[i].length);
+        parts[i].first_byte = multiply_saturating(first, item_bytes);
+        parts[i].bytes = multiply_saturating(count, item_bytes);
+    }
+    int status = ports_measure(job, error);
+    for (int i = 0; status == EXIT_SUCCESS && i < ports->input_count; i++) {
+        narrow_port(&job->inputs[i], job->input_sizes[i].first, job->input_sizes[i].count,
+                    ports->inputs[i].length);
+        input_narrow(&ports->inputs[i], job->inputs[i].first, job->inputs[i].count);
+    }
+    return status;
+}
+
+int share_take(const struct options *options, const struct chain *chain, struct ports *ports,
+               struct ports_job *job, struct part *parts, struct error *error)
 {
     struct rank rank = options->part;
-    const struct gpudsp_plan_info *info = gpudsp_plan_info(job->plan);
-    if (check_splittable(info, input, error) < 0)
-        return EXIT_USAGE;
-    int64_t length = gpudsp_plan_output_length(job->plan, input->length);
-    if (length < 0)
-        return session_fail(length, error);
-    int64_t total = input->records > 1 ? input->records : length,
-            first = border(total, rank.index, rank.count);
-    int64_t count = border(total, rank.index + 1, rank.count) - first;
-    int64_t unit_bytes =
-        multiply_saturating(input->records > 1 ? length : 1, (int64_t)info->output_item_bytes);
-    *part = (struct part){rank.index, rank.count, digest_job(info, &chain->arrays, input, options),
-                          multiply_saturating(first, unit_bytes), multiply_saturating(count, unit_bytes)};
-    if (input->records > 1 || count == 0) {
-        job->records = count;
-        input_narrow(input, count ? first * input->length : 0, count * input->length);
-        return EXIT_SUCCESS;
-    }
-    struct gpudsp_sizes sizes = {.size = sizeof sizes};
-    job->output_first = first;
-    job->output_count = count;
-    int status = gpudsp_measure(job, &sizes);
-    job->input_first = sizes.input_first;
-    job->input_count = sizes.input_count;
-    input_narrow(input, sizes.input_first, sizes.input_count);
-    return status < 0 ? session_fail(status, error) : EXIT_SUCCESS;
+    int status = check_splittable(ports, error) < 0 ? EXIT_USAGE : ports_measure(job, error);
+    if (status)
+        return status;
+    uint32_t digest = digest_job(ports, &chain->arrays, options);
+    for (int i = 0; i < ports->output_count; i++)
+        parts[i] = (struct part){rank.index, rank.count, digest};
+    if (ports->inputs->records == 1)
+        return share_items(rank, ports, job, parts, error);
+    share_records(rank, ports, job, parts);
+    return EXIT_SUCCESS;
 }

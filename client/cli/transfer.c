@@ -1,55 +1,97 @@
 #include "client/cli/transfer.h"
 
-#include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "client/cli/clash.h"
 #include "client/cli/say.h"
 #include "client/cli/share.h"
 
 #define DEFAULT_LATENCY_NS (200 * MILLISECOND_NS)
 
+/* ---- Starting ---- */
+
 int transfer_open(struct transfer *transfer, struct runner *runner, const char *input_path,
                   struct error *error)
 {
-    *transfer = (struct transfer){.runner = runner, .result.size = sizeof transfer->result};
-    return input_open(&transfer->input, input_path, runner->options, error) < 0 ? EXIT_USAGE : EXIT_SUCCESS;
+    transfer->runner = runner;
+    transfer->pump = (struct pump){.outputs = transfer->outputs};
+    transfer->result = (struct gpudsp_result){.size = sizeof transfer->result};
+    return ports_open(&transfer->ports, runner->options, input_path, error);
 }
 
-static void warn_of_look_ahead(const struct gpudsp_plan_info *info, int64_t latency_ns)
+/* Of the output that comes soonest. */
+static void warn_of_look_ahead(const gpudsp_plan *plan, int64_t latency_ns)
 {
-    double latency_s = (double)latency_ns / SECOND_NS;
-    if (latency_s > 0 && info->look_ahead == GPUDSP_UNKNOWN)
+    double least_s = INFINITY, latency_s = (double)latency_ns / SECOND_NS;
+    for (int i = 0; i < gpudsp_plan_info(plan)->output_count; i++) {
+        const struct gpudsp_port *output = gpudsp_plan_output(plan, i);
+        double rate_hz = gpudsp_plan_input(plan, output->main_input)->rate;
+        if (output->look_ahead != GPUDSP_UNKNOWN)
+            least_s = fmin(least_s, rate_hz > 0 ? (double)output->look_ahead / rate_hz : 0);
+    }
+    if (latency_s > 0 && isinf(least_s))
         say_warning("--latency cannot be met: the chain gives nothing until its input ends");
-    else if (latency_s > 0 && info->input_rate > 0 && (double)info->look_ahead / info->input_rate > latency_s)
+    else if (latency_s > 0 && least_s > latency_s)
         say_warning("the chain's look-ahead of %s is longer than --latency, and adds to it",
-                    quantity_text((double)info->look_ahead / info->input_rate, "s").text);
+                    quantity_text(least_s, "s").text);
 }
 
 /* A ring that has to grow at least doubles, so that ever longer files don't each pin a new one. */
-static int fit_ring(struct runner *runner, int which, size_t bytes, struct gpudsp_region *region)
+static int fit_ring(gpudsp_client *client, gpudsp_buffer **ring, size_t bytes, struct gpudsp_region *region)
 {
-    gpudsp_buffer **ring = &runner->rings[which];
     size_t held = *ring ? gpudsp_buffer_size(*ring) : 0;
     int status = 0;
     if (held < bytes) {
         gpudsp_buffer_destroy(*ring);
-        status = gpudsp_buffer_create(runner->client, bytes > 2 * held ? bytes : 2 * held, ring);
+        status = gpudsp_buffer_create(client, bytes > 2 * held ? bytes : 2 * held, ring);
     }
     *region = (struct gpudsp_region){.buffer = *ring, .bytes = bytes};
     return status;
 }
 
-static int open_stream(struct transfer *transfer, struct gpudsp_job *job, const struct gpudsp_sizes *sizes,
-                       struct error *error)
+static int open_stream(struct transfer *transfer, struct ports_job *job, struct error *error)
 {
     struct runner *runner = transfer->runner;
     int status = gpudsp_fd(runner->client);
-    status = status < 0 ? status : fit_ring(runner, 0, sizes->best_input_ring, &job->input);
-    status = status < 0 ? status : fit_ring(runner, 1, sizes->best_output_ring, &job->output);
-    status = status < 0 ? status : gpudsp_stream_open(job, &transfer->pump.stream);
+    for (int i = 0; status >= 0 && i < transfer->ports.input_count; i++)
+        status = fit_ring(runner->client, &runner->input_rings[i], job->input_sizes[i].best_ring,
+                          &job->inputs[i].region);
+    for (int i = 0; status >= 0 && i < transfer->ports.output_count; i++)
+        status = fit_ring(runner->client, &runner->output_rings[i], job->output_sizes[i].best_ring,
+                          &job->outputs[i].region);
+    status = status < 0 ? status : gpudsp_stream_open(&job->job, &transfer->pump.stream);
     return status < 0 ? session_fail(status, error) : EXIT_SUCCESS;
+}
+
+static int open_outputs(struct transfer *transfer, const struct ports_job *job, struct error *error)
+{
+    const struct ports *ports = &transfer->ports;
+    for (int i = 0; i < ports->output_count; i++) {
+        const struct gpudsp_port *port = gpudsp_plan_output(ports->plan, i);
+        struct output *output = &transfer->outputs[transfer->pump.output_count++];
+        *output = (struct output){.path = ports->outputs[i].path,
+                                  .kind = ports->outputs[i].type->kind,
+                                  .input = &ports->inputs[port->main_input],
+                                  .port = port,
+                                  .input_port = gpudsp_plan_input(ports->plan, port->main_input),
+                                  .chain = gpudsp_plan_info(ports->plan)->chain,
+                                  .length = job->output_sizes[i].length,
+                                  .part = transfer->runner->options->part.count ? &transfer->parts[i] : NULL};
+        if (output_open(output, error) < 0)
+            return error->code == -ENOSPC || error->code == -EPIPE ? EXIT_FAILURE : EXIT_USAGE;
+    }
+    return EXIT_SUCCESS;
+}
+
+static bool has_work(const struct transfer *transfer)
+{
+    for (int i = 0; i < transfer->ports.output_count; i++)
+        if (!transfer->outputs[i].part || transfer->outputs[i].part->bytes > 0)
+            return true;
+    return false;
 }
 
 int transfer_start(struct transfer *transfer, const char *output_path, const struct file_type *type,
@@ -57,93 +99,125 @@ int transfer_start(struct transfer *transfer, const char *output_path, const str
 {
     const struct runner *runner = transfer->runner;
     const struct options *options = runner->options;
-    struct input *input = &transfer->input;
-    if (options->out_format && type->format &&
-        (!name_same_parts(options->out_format, type->format) ||
-         tolower(*options->out_format) != *type->format)) {
-        error_format(error, -EINVAL, "%s: its name says %s, but --out-format says %.20s", output_path,
-                     type->format, options->out_format);
-        return EXIT_USAGE;
-    }
-    int status =
-        session_plan(runner->client, runner->chain, input,
-                     options->out_format ? options->out_format : type->format, &transfer->plan, error);
+    struct ports *ports = &transfer->ports;
+    struct wanted_output last = {.path = output_path, .type = type};
+    int status = ports_list_outputs(ports, options, output_path ? &last : NULL, error);
+    status = status ? status : ports_plan(ports, runner->client, runner->chain, error);
+    if (status || clash_refuse(ports, runner->chain, error) < 0)
+        return status ? status : EXIT_USAGE;
+    ports_say_warnings(ports);
+    warn_of_look_ahead(ports->plan, options->latency_ns);
+
+    struct ports_job job;
+    ports_make_job(ports, &job);
+    job.job.priority = options->is_live ? GPUDSP_LIVE : GPUDSP_BATCH;
+    if (options->part.count)
+        status = share_take(options, runner->chain, ports, &job, transfer->parts, error);
+    status = status ? status : ports_measure(&job, error);
+    status = status ? status : open_outputs(transfer, &job, error);
     if (status)
         return status;
-    warn_of_look_ahead(gpudsp_plan_info(transfer->plan), options->latency_ns);
-
-    struct gpudsp_job job = {.size = sizeof job,
-                             .plan = transfer->plan,
-                             .length = input->length,
-                             .records = input->records,
-                             .priority = options->is_live ? GPUDSP_LIVE : GPUDSP_BATCH};
-    struct gpudsp_sizes sizes = {.size = sizeof sizes};
-    struct part *part = options->part.count ? &transfer->part : NULL;
-    if (part && (status = share_take(options, runner->chain, &job, input, part, error)))
-        return status;
-    if ((status = gpudsp_measure(&job, &sizes)) < 0)
-        return session_fail(status, error);
-
-    transfer->output = (struct output){output_path,    type->kind,          input, &runner->chain->arrays,
-                                       transfer->plan, sizes.output_length, part};
-    if (output_open(&transfer->output, error) < 0)
-        return error->code == -ENOSPC || error->code == -EPIPE ? EXIT_FAILURE : EXIT_USAGE;
+    struct pump *pump = &transfer->pump;
+    for (; pump->feed_count < ports->input_count; pump->feed_count++)
+        pump->feeds[pump->feed_count].input = &ports->inputs[pump->feed_count];
     /* Half of the latency is spent collecting, and the rest is left for the work. */
-    transfer->pump =
-        (struct pump){.input = input,
-                      .output = &transfer->output,
-                      .hold_ns = (options->latency_ns ? options->latency_ns : DEFAULT_LATENCY_NS) / 2};
-    return part && part->bytes == 0 ? EXIT_SUCCESS : open_stream(transfer, &job, &sizes, error);
+    pump->hold_ns = (options->latency_ns ? options->latency_ns : DEFAULT_LATENCY_NS) / 2;
+    return has_work(transfer) ? open_stream(transfer, &job, error) : EXIT_SUCCESS;
 }
 
-static void warn_of_result(const struct transfer *transfer)
+/* ---- Ending ---- */
+
+static int64_t length_of(const struct input *input)
 {
-    const struct input *input = &transfer->input;
-    const struct output *output = &transfer->output;
+    return input->length < 0 ? input->position / input->item_bytes : input->length;
+}
+
+static void warn_of_inputs(const struct transfer *transfer)
+{
+    const struct ports *ports = &transfer->ports;
+    for (int i = 0; i < ports->input_count; i++) {
+        const struct input *input = &ports->inputs[i];
+        /* A pipe that outlasts the job has only been read so far. */
+        bool is_whole = input->length >= 0 || ports->input_count == 1 || transfer->pump.feeds[i].has_ended;
+        if (is_whole && input_stray_bytes(input) && transfer->runner->options->part.index == 0)
+            say_warning("dropped the last %" PRId64 " bytes of %s, which make no whole item of %" PRId64
+                        " bytes",
+                        input_stray_bytes(input), input->name, input->item_bytes);
+        if (is_whole && length_of(input) == 0)
+            say_warning("%s has no samples", input->name);
+    }
+    if (transfer->result.unequal_inputs)
+        say_warning("the inputs differ in length, so what joins them ends with the shortest");
+}
+
+static void warn_of_values(const struct transfer *transfer)
+{
     const struct gpudsp_result *result = &transfer->result;
-    int64_t length = input->length < 0 ? input->position / input->item_bytes : input->length;
-    if (input_stray_bytes(input) && transfer->part.index == 0)
-        say_warning("dropped the last %" PRId64 " bytes of %s, which make no whole item of %" PRId64 " bytes",
-                    input_stray_bytes(input), input->name, input->item_bytes);
+    const struct ports *ports = &transfer->ports;
+    const char *source = ports->input_count == 1 ? ports->inputs->name : "the inputs";
+    int64_t clipped = result->clipped;
+    for (int i = 0; i < ports->output_count; i++)
+        clipped += transfer->outputs[i].clipped;
     if (result->non_finite)
         say_warning("%" PRId64 " non-finite input samples (NaN or infinity) of %s spoil the output near them",
-                    result->non_finite, input->name);
-    if (result->clipped || output->clipped)
+                    result->non_finite, source);
+    if (clipped)
         say_warning("clipped %" PRId64 " samples from %s that %s cannot hold; lower the level with 'gain'",
-                    result->clipped + output->clipped, input->name, output->stored_as);
+                    clipped, source,
+                    ports->output_count == 1 ? transfer->outputs->stored_as : "an output's integers");
     if (result->underflow)
         say_warning("some values from %s were too small for float32, and lost precision or became 0; put "
                     "'gain' first",
-                    input->name);
-    if (length == 0)
-        say_warning("%s has no samples", input->name);
-    else if (output->length == 0)
-        say_warning("the output is empty: the %" PRId64 " items of %s are too few for this chain", length,
-                    input->name);
+                    source);
 }
 
+static void warn_if_empty(const struct output *output)
+{
+    if (output->length == 0 && length_of(output->input) > 0)
+        say_warning("the output%s%s is empty: the %" PRId64 " items of %s are too few for this chain",
+                    *output->port->name ? " " : "", output->port->name, length_of(output->input),
+                    output->input->name);
+}
+
+/* No file gets its name until all are whole. */
 int transfer_finish(struct transfer *transfer, struct error *error)
 {
+    int count = transfer->ports.output_count;
     if (transfer->pump.stream)
         gpudsp_stream_result(transfer->pump.stream, &transfer->result);
-    if (output_finish(&transfer->output, error) < 0)
-        return EXIT_FAILURE;
-    warn_of_result(transfer);
+    for (int i = 0; i < count; i++)
+        if (output_finish(&transfer->outputs[i], error) < 0)
+            return EXIT_FAILURE;
+    for (int i = 0; i < count; i++)
+        if (output_publish(&transfer->outputs[i], error) < 0)
+            return EXIT_FAILURE;
+    warn_of_inputs(transfer);
+    warn_of_values(transfer);
+    for (int i = 0; i < count; i++)
+        warn_if_empty(&transfer->outputs[i]);
     return EXIT_SUCCESS;
 }
 
 void transfer_close(struct transfer *transfer)
 {
     gpudsp_stream_close(transfer->pump.stream);
-    output_close(&transfer->output);
-    gpudsp_plan_destroy(transfer->plan);
-    input_close(&transfer->input);
+    for (int i = 0; i < transfer->pump.output_count; i++)
+        output_close(&transfer->outputs[i]);
+    ports_close(&transfer->ports);
 }
 
 double transfer_progress(const struct transfer *transfer)
 {
-    const struct input *input = &transfer->input;
+    const struct input *input = transfer->ports.inputs;
     return input->length < 0
                ? -1
-               : (double)transfer_bytes_read(transfer) / (double)max64(1, input->end - input->first);
+               : (double)(input->position - input->first) / (double)max64(1, input->end - input->first);
+}
+
+int64_t transfer_bytes_read(const struct transfer *transfer)
+{
+    int64_t bytes = 0;
+    for (int i = 0; i < transfer->ports.input_count; i++)
+        bytes += transfer->ports.inputs[i].position - transfer->ports.inputs[i].first;
+    return bytes;
 }

@@ -9,8 +9,11 @@
  *
  *     struct gpudsp_input input = {.size = sizeof input, .format = "cu8", .rate = 2.4e6};
  *
+ * Such structs grow at their ends from one release to the next, and every released size stays valid.
+ *
  * An *item* is one time step: a sample of every channel, or a whole spectrum. A *record* is an independent
- * signal of items. Indices and lengths count items.
+ * signal of items. Indices and lengths count items. A *port* is one of a plan's inputs or outputs, which are
+ * numbered from 0 on each side. A function or field that names no port means the first.
  *
  * SPDX-License-Identifier: MIT */
 #ifndef GPUDSP_H
@@ -29,8 +32,9 @@ typedef struct gpudsp_plan gpudsp_plan;
 typedef struct gpudsp_stream gpudsp_stream;
 
 #define GPUDSP_DEFAULT_SOCKET "/run/gpudsp/gpudsp.sock"
-#define GPUDSP_UNKNOWN (-1) /* a length that is not known yet */
-#define GPUDSP_FOREVER (-1) /* a timeout */
+#define GPUDSP_UNKNOWN (-1)  /* a length that is not known yet */
+#define GPUDSP_FOREVER (-1)  /* a timeout */
+#define GPUDSP_MOST_PORTS 16 /* on each side */
 
 const char *gpudsp_version(void);
 
@@ -92,6 +96,10 @@ struct gpudsp_array {
     int64_t shape[4];
 };
 
+/* Lists the arrays that a chain calls @name, and returns how many there are. `*names`, which you free(), has
+ * them one after another, each with its NUL. */
+int gpudsp_chain_arrays(const char *chain, char **names);
+
 struct gpudsp_input {
     size_t size;
     const char *format;     /* a SigMF datatype such as "cu8" or "ci16_le" */
@@ -102,8 +110,12 @@ struct gpudsp_input {
     int channel_axis;       /* keep the axis `channel` even if there is one */
     const struct gpudsp_array *arrays;
     size_t array_count;
-    const char
-        *unit; /* if the input is an earlier result, its output_unit, which `db` heeds; NULL: "amplitude" */
+    /* If the input is an earlier result, its unit, which `db` heeds; NULL: "amplitude". */
+    const char *unit;
+    /* Instead of channels, the axes of an item, in JSON: an earlier result's `item`, or the likes of
+     * [{"name": "rx", "length": 4}, {"name": "sample", "length": 256}]. */
+    const char *item;
+    const char *name; /* what the chain calls it. The first input is always "in", and needs none */
 };
 
 /* `chain` may be the name of one in the daemon's configuration, which then supplies whatever `input` leaves
@@ -111,10 +123,21 @@ struct gpudsp_input {
 int gpudsp_plan_create(gpudsp_client *client, const char *chain, const struct gpudsp_input *input,
                        gpudsp_plan **plan);
 
+struct gpudsp_output {
+    size_t size;
+    const char *name;   /* of a signal in the chain; NULL: its last statement */
+    const char *format; /* NULL: "cf32_le" or "rf32_le" */
+};
+
+/* A plan with several ports. The arrays are those of the first input, and no out_format is used. */
+int gpudsp_plan_create_graph(gpudsp_client *client, const char *chain, const struct gpudsp_input *inputs,
+                             size_t input_count, const struct gpudsp_output *outputs, size_t output_count,
+                             gpudsp_plan **plan);
+
 /* Jobs that use the plan run on unharmed. */
 void gpudsp_plan_destroy(gpudsp_plan *plan);
 
-/* These two structs belong to the plan, and may grow at their ends. */
+/* These three structs belong to the plan, and may grow at their ends. */
 struct gpudsp_plan_info {
     const char *input_format;
     size_t input_item_bytes;
@@ -123,7 +146,7 @@ struct gpudsp_plan_info {
     size_t output_item_bytes;
     double output_rate; /* 0 if unknown, or if a record gives one item */
     double output_center;
-    const char *output_unit; /* "amplitude", "power", "power/Hz", "dB" or "rad" */
+    const char *output_unit; /* "amplitude", "power", "power/Hz", "dB", "rad" or "unknown" */
     int output_rank;         /* the axes of an item */
     int64_t look_ahead;      /* input items that an output waits for; GPUDSP_UNKNOWN: the whole record */
     const char *chain;       /* its text, also if it was asked for by name */
@@ -132,6 +155,24 @@ struct gpudsp_plan_info {
     /* If the chain ends with `peaks`, the axes that it searched, and otherwise 0. Field 1 + i of a peak is an
      * index of the axis numbered output_rank + i. */
     int searched_rank;
+    int input_count, output_count;
+    const char *warnings; /* for the user, each on a line of its own; or "" */
+};
+
+/* Its fields mean what those above do. */
+struct gpudsp_port {
+    const char *name; /* "" for a last statement that has none */
+    const char *format;
+    size_t item_bytes;
+    double rate, center;
+    const char *unit;
+    /* Only for an output: */
+    int rank, searched_rank;
+    const char
+        *item; /* its axes, for a gpudsp_input; "" if they have over 2^20 coordinates that follow no rule */
+    int main_input; /* the one that it descends from, which the next two count in */
+    int64_t look_ahead;
+    double per_input;
 };
 
 struct gpudsp_axis {
@@ -149,10 +190,18 @@ const struct gpudsp_axis *gpudsp_plan_axis(const gpudsp_plan *plan, int axis);
 /* Writes one coordinate for each index of the axis. */
 int gpudsp_plan_coordinates(const gpudsp_plan *plan, int axis, double *coordinates);
 
-/* The items that a record of `length` gives, or -errno. */
+/* NULL if there is no such port. */
+const struct gpudsp_port *gpudsp_plan_input(const gpudsp_plan *plan, int input);
+const struct gpudsp_port *gpudsp_plan_output(const gpudsp_plan *plan, int output);
+
+/* As gpudsp_plan_axis() and gpudsp_plan_coordinates(), for any output. */
+const struct gpudsp_axis *gpudsp_port_axis(const struct gpudsp_port *port, int axis);
+int gpudsp_port_coordinates(const struct gpudsp_port *port, int axis, double *coordinates);
+
+/* The items that the first output gives if a record of every input has `length`, or -errno. */
 int64_t gpudsp_plan_output_length(gpudsp_plan *plan, int64_t length);
 
-/* Describes each stage in text, which you free(). `length` may be GPUDSP_UNKNOWN. */
+/* Describes each operator in text, which you free(). `length` may be GPUDSP_UNKNOWN. */
 int gpudsp_plan_explain(gpudsp_plan *plan, int64_t length, char **text);
 
 /* ---- Jobs ---- */
@@ -169,6 +218,14 @@ struct gpudsp_region {
     size_t bytes; /* 0: up to the buffer's end */
 };
 
+/* What the fields of a gpudsp_job say of its first ports, for any port. */
+struct gpudsp_job_port {
+    size_t size;
+    struct gpudsp_region region;
+    int64_t length; /* only for an input */
+    int64_t first, count;
+};
+
 struct gpudsp_job {
     size_t size;
     gpudsp_plan *plan;
@@ -183,6 +240,9 @@ struct gpudsp_job {
      * what gpudsp_measure() asks for. A count of 0 reaches to the record's end. */
     int64_t output_first, output_count;
     int64_t input_first, input_count;
+    /* One for each of the plan's inputs, and one for each output. Either list, if it is not NULL, takes the
+     * place of the fields above for its side; a side with several ports needs it. Inputs may overlap. */
+    const struct gpudsp_job_port *inputs, *outputs;
 };
 
 /* Counts are for each record. Those that depend on an unknown length are GPUDSP_UNKNOWN. */
@@ -198,15 +258,27 @@ struct gpudsp_sizes {
 /* Ignores the job's regions, input_first and input_count. */
 int gpudsp_measure(const struct gpudsp_job *job, struct gpudsp_sizes *sizes);
 
+struct gpudsp_port_sizes {
+    size_t size;
+    int64_t length;       /* of the whole record */
+    int64_t first, count; /* that the job reads of an input, or gives of an output */
+    size_t least_ring, best_ring;
+};
+
+/* The same for every port. Each list has room for one side's, and the size of its first entry set. */
+int gpudsp_measure_ports(const struct gpudsp_job *job, struct gpudsp_port_sizes *inputs,
+                         struct gpudsp_port_sizes *outputs);
+
 struct gpudsp_result {
     size_t size;
     uint64_t tag;
     int status;         /* 0, or -errno: -ECANCELED, or -ECONNRESET if the daemon has gone */
     int underflow;      /* some value was too small for float32: put `gain` earlier in the chain */
-    int64_t items;      /* written, over all records */
+    int64_t items;      /* written to the first output, over all records */
     int64_t clipped;    /* output samples that an integer format could not hold */
     int64_t non_finite; /* input samples that were NaN or infinite */
     char message[512];  /* why it failed */
+    int unequal_inputs; /* inputs that are joined last for different times, so the shortest set the length */
 };
 
 /* Starts `count` batches, all from one client, and returns at once. If it returns 0, each gives exactly one
@@ -220,12 +292,12 @@ int gpudsp_wait(gpudsp_client *client, int timeout_ms, struct gpudsp_result *res
 /* Asks the outstanding batches with this tag to end early. They still give their results. */
 int gpudsp_cancel(gpudsp_client *client, uint64_t tag);
 
-/* Runs one record in ordinary memory, and waits for it, through any signals. This costs a copy each way.
- * `result` may be NULL. */
+/* Runs one record in ordinary memory, for a plan of one input and one output, and waits for it, through any
+ * signals. This costs a copy each way. `result` may be NULL. */
 int gpudsp_run(gpudsp_plan *plan, const void *input, int64_t length, void *output, int64_t output_capacity,
                struct gpudsp_result *result);
 
-/* ---- Streams: a job that is fed as it goes, through two rings. Only gpudsp_stream_wait() blocks. ---- */
+/* ---- Streams: a job that is fed as it goes, through a ring for each port. Only waiting blocks. ---- */
 
 int gpudsp_stream_open(const struct gpudsp_job *job, gpudsp_stream **stream);
 
@@ -236,22 +308,33 @@ void gpudsp_stream_close(gpudsp_stream *stream);
 int64_t gpudsp_stream_reserve(gpudsp_stream *stream, void **data);
 int gpudsp_stream_commit(gpudsp_stream *stream, int64_t items);
 
-/* Says that there is no more input. */
+/* Says that there is no more of any input. */
 int gpudsp_stream_finish(gpudsp_stream *stream);
 
 /* Returns how many items of output are at `*data`, which may be 0. Release those that you are done with. */
 int64_t gpudsp_stream_peek(gpudsp_stream *stream, const void **data);
 int gpudsp_stream_release(gpudsp_stream *stream, int64_t items);
 
+/* The same for one port. Feed every input that has room and drain every output: any one of them can hold up
+ * all the others. */
+int64_t gpudsp_stream_reserve_at(gpudsp_stream *stream, int input, void **data);
+int gpudsp_stream_commit_at(gpudsp_stream *stream, int input, int64_t items);
+int gpudsp_stream_finish_at(gpudsp_stream *stream, int input);
+int64_t gpudsp_stream_peek_at(gpudsp_stream *stream, int output, const void **data);
+int gpudsp_stream_release_at(gpudsp_stream *stream, int output, int64_t items);
+
 enum {
-    GPUDSP_WRITABLE = 1, /* reserve has room */
-    GPUDSP_READABLE = 2, /* peek has output */
+    GPUDSP_WRITABLE = 1, /* some input has room */
+    GPUDSP_READABLE = 2, /* some output has items */
     GPUDSP_ENDED = 4     /* all output has been released; reported whether or not you ask */
 };
 
 /* Waits for any of `events`, and returns those that hold: 0 if the time ran out. Returns -EINTR on a signal,
  * and the job's error if it has failed. */
 int gpudsp_stream_wait(gpudsp_stream *stream, int events, int timeout_ms);
+
+/* The same, but only for room in the inputs and items in the outputs whose bits are set: 1 << port. */
+int gpudsp_stream_wait_for(gpudsp_stream *stream, unsigned inputs, unsigned outputs, int timeout_ms);
 
 /* -EAGAIN while the job is still running. */
 int gpudsp_stream_result(gpudsp_stream *stream, struct gpudsp_result *result);

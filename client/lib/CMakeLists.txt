@@ -1,13 +1,15 @@
 add_library(gpudsp_objects OBJECT
-    api.c batch.c buffer.c client.c connect.c job.c plan.c private_daemon.c query.c run.c stream.c)
-set(parts $<TARGET_OBJECTS:gpudsp_objects> $<TARGET_OBJECTS:gpudsp_wire_objects> $<TARGET_OBJECTS:gpudsp_base_objects>)
+    api.c batch.c buffer.c connect.c connection.c job.c plan.c plan_request.c private_daemon.c query.c request.c
+    run.c stream.c)
+set(parts $<TARGET_OBJECTS:gpudsp_objects> $<TARGET_OBJECTS:gpudsp_wire_objects>
+    $<TARGET_OBJECTS:gpudsp_syntax_objects> $<TARGET_OBJECTS:gpudsp_base_objects>)
 
 # One object in which only gpudsp_* is visible, so that not even the static library's inner names can clash
 # with an application's.
 add_custom_command(OUTPUT libgpudsp.o
     COMMAND ${CMAKE_LINKER} -r -o libgpudsp.o ${parts}
     COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=gpudsp_* libgpudsp.o
-    DEPENDS ${parts} gpudsp_objects gpudsp_wire_objects gpudsp_base_objects
+    DEPENDS ${parts} gpudsp_objects gpudsp_wire_objects gpudsp_syntax_objects gpudsp_base_objects
     COMMAND_EXPAND_LISTS VERBATIM)
 add_library(gpudsp_static STATIC libgpudsp.o)
 add_library(gpudsp::static ALIAS gpudsp_static)
@@ -15,7 +17,7 @@ set_target_properties(gpudsp_static PROPERTIES OUTPUT_NAME gpudsp EXPORT_NAME st
 
 add_library(gpudsp_shared SHARED ${parts})
 add_library(gpudsp::gpudsp ALIAS gpudsp_shared)
-set_target_properties(gpudsp_shared PROPERTIES OUTPUT_NAME gpudsp EXPORT_NAME gpudsp VERSION 1.0.0 SOVERSION 1)
+set_target_properties(gpudsp_shared PROPERTIES OUTPUT_NAME gpudsp EXPORT_NAME gpudsp VERSION 1.1.0 SOVERSION 1)
 target_link_options(gpudsp_shared PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libgpudsp.map)
 
 foreach(target gpudsp_shared gpudsp_static)

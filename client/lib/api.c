@@ -1,7 +1,6 @@
-/* What every public function leans on: the last error, and structs that carry their size. */
-#include <string.h>
+#include "client/lib/api.h"
 
-#include "client/lib/client.h"
+#include <string.h>
 
 #define MOST_STRUCT_BYTES 4096
 
@@ -17,33 +16,65 @@ const char *gpudsp_error(void)
     return last_error.text;
 }
 
-/* No struct has grown yet, so every caller's is at least as large as ours. */
-static int check_size(const void *theirs, size_t our_size, const char *name)
+#define SIZED(type, least)                                                                                   \
+    {                                                                                                        \
+#type, sizeof(struct type), least                                                                    \
+    }
+
+const struct sized_type sized_options = SIZED(gpudsp_options, 32);
+const struct sized_type sized_array = SIZED(gpudsp_array, 64);
+const struct sized_type sized_input = SIZED(gpudsp_input, 72);
+const struct sized_type sized_output = SIZED(gpudsp_output, 24);
+const struct sized_type sized_job = SIZED(gpudsp_job, 128);
+const struct sized_type sized_job_port = SIZED(gpudsp_job_port, 56);
+const struct sized_type sized_sizes = SIZED(gpudsp_sizes, 72);
+const struct sized_type sized_port_sizes = SIZED(gpudsp_port_sizes, 48);
+const struct sized_type sized_result = SIZED(gpudsp_result, 560);
+
+/* The size of the caller's struct, or 0 with an error. */
+static size_t size_of(const struct sized_type *type, const void *theirs)
 {
     size_t size = theirs ? *(const size_t *)theirs : 0;
-    if (size < our_size || size > MOST_STRUCT_BYTES)
-        return fail(-EINVAL, "struct %s is missing, or its `size` is not set to its sizeof", name);
+    if (size >= type->least_bytes && size <= MOST_STRUCT_BYTES)
+        return size;
+    error_format(&last_error, -EINVAL, "struct %s is missing, or its `size` is not set to its sizeof",
+                 type->name);
     return 0;
 }
 
-int sized_read(void *ours, size_t our_size, const void *theirs, const char *name)
+int sized_read(const struct sized_type *type, void *ours, const void *theirs)
 {
-    if (check_size(theirs, our_size, name) < 0)
+    size_t size = size_of(type, theirs);
+    if (size == 0)
         return -EINVAL;
-    for (size_t at = our_size; at < *(const size_t *)theirs; at++)
+    for (size_t at = type->bytes; at < size; at++)
         if (((const char *)theirs)[at])
-            return fail(-E2BIG, "struct %s uses fields that libgpudsp %s does not have", name,
+            return fail(-E2BIG, "struct %s uses fields that libgpudsp %s does not have", type->name,
                         GPUDSP_VERSION);
-    memcpy(ours, theirs, our_size);
+    memset(ours, 0, type->bytes);
+    memcpy(ours, theirs, size < type->bytes ? size : type->bytes);
+    *(size_t *)ours = type->bytes;
     return 0;
 }
 
-int sized_write(void *theirs, const void *ours, size_t our_size, const char *name)
+int sized_read_entry(const struct sized_type *type, void *ours, const void *list, size_t index)
 {
-    if (check_size(theirs, our_size, name) < 0)
+    size_t size = size_of(type, list);
+    return size ? sized_read(type, ours, (const char *)list + index * size) : -EINVAL;
+}
+
+int sized_write_entry(const struct sized_type *type, void *list, size_t index, const void *ours)
+{
+    size_t size = size_of(type, list);
+    if (size == 0)
         return -EINVAL;
-    size_t skip = sizeof(size_t);
-    memset((char *)theirs + skip, 0, *(size_t *)theirs - skip);
-    memcpy((char *)theirs + skip, (const char *)ours + skip, our_size - skip);
+    char *theirs = memset((char *)list + index * size, 0, size);
+    memcpy(theirs, ours, size < type->bytes ? size : type->bytes);
+    memcpy(theirs, &size, sizeof size);
     return 0;
+}
+
+int sized_write(const struct sized_type *type, void *theirs, const void *ours)
+{
+    return sized_write_entry(type, theirs, 0, ours);
 }

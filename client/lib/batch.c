@@ -2,46 +2,48 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "client/lib/connection.h"
 #include "client/lib/job.h"
+#include "client/lib/request.h"
 
 #define SMALL_BATCH_BYTES (256 * KIB)
 #define SPIN_NS (100 * MICROSECOND_NS)
 
 struct batch {
     struct job job; /* first, so that freeing it frees the batch */
-    struct wire_job body;
+    struct encoded_job encoded;
 };
 
-static int prepare(gpudsp_client *client, const struct gpudsp_job *given, struct list *prepared)
+static int prepare(gpudsp_client *client, const struct gpudsp_job *jobs, size_t index, struct list *prepared)
 {
-    struct gpudsp_job job;
-    if (job_read(&job, given) < 0)
+    struct job_request request;
+    if (request_read(&request, jobs, index) < 0)
         return last_error.code;
-    if (job.plan->client != client || !job.input.buffer || !job.output.buffer)
+    if (request.plan->client != client || !request_has_buffers(&request))
         return fail(-EINVAL, "each batch needs an input and an output buffer, and all must be of one client");
     struct batch *batch = calloc(1, sizeof *batch);
-    if (!batch || job_register(client, &batch->job, job.tag) < 0) {
+    if (!batch || job_register(client, &batch->job, request.tag) < 0) {
         free(batch);
         return fail_no_memory();
     }
-    batch->body = job_encode(&job);
+    request_encode(&request, &batch->encoded);
     list_move_last(prepared, &batch->job.link);
     return 0;
 }
 
 int gpudsp_submit(const struct gpudsp_job *jobs, size_t count)
 {
-    struct gpudsp_job first;
+    struct job_request first;
     if (count == 0)
         return 0;
-    if (job_read(&first, jobs) < 0)
+    if (request_read(&first, jobs, 0) < 0)
         return last_error.code;
     gpudsp_client *client = first.plan->client;
     struct list prepared;
     list_init(&prepared);
     int status = client_flush(client);
     for (size_t i = 0; i < count && status == 0; i++)
-        status = prepare(client, (const void *)((const char *)jobs + i * jobs->size), &prepared);
+        status = prepare(client, jobs, i, &prepared);
     if (status < 0) {
         list_for_each (link, &prepared) {
             id_map_remove(&client->running, CONTAINER_OF(link, struct job, link)->id);
@@ -54,11 +56,11 @@ int gpudsp_submit(const struct gpudsp_job *jobs, size_t count)
     while (!list_empty(&prepared)) {
         struct batch *batch = CONTAINER_OF(prepared.next, struct batch, job.link);
         list_move_last(&client->batches, &batch->job.link);
-        client_queue(client, &(struct wire_message){
-                                 .type = WIRE_JOB_START, .id = batch->job.id, WIRE_BODY(batch->body)});
+        struct wire_message message = request_message(WIRE_JOB_START, batch->job.id, &batch->encoded);
+        client_queue(client, &message);
     }
     client_flush(client);
-    if (first.length < SMALL_BATCH_BYTES / (int64_t)first.plan->info.input_item_bytes)
+    if (first.inputs->length < SMALL_BATCH_BYTES / (int64_t)first.plan->info.input_item_bytes)
         client->spin_until_ns = clock_now_ns() + SPIN_NS;
     return 0;
 }
@@ -82,10 +84,10 @@ int gpudsp_wait(gpudsp_client *client, int timeout_ms, struct gpudsp_result *res
         if (status < 0)
             return fail(status, status == -EINTR ? "interrupted" : "no batch finished in time");
     }
-    if (sized_write(result, &job->result, sizeof job->result, "gpudsp_result") < 0)
+    if (sized_write(&sized_result, result, &job->result) < 0)
         return -EINVAL;
     list_remove(&job->link);
-    client_signal_news(client);
+    job_signal_news(client);
     free(job);
     return 0;
 }

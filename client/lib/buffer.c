@@ -2,7 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "client/lib/client.h"
+#include "client/lib/connection.h"
 
 static int share(gpudsp_buffer *buffer, int fd)
 {

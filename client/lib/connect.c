@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "client/lib/connection.h"
 #include "client/lib/job.h"
 
 static int connect_to(const char *path)
@@ -42,16 +43,18 @@ static int open_socket(const struct gpudsp_options *options, pid_t *private_daem
 
 static int greet(gpudsp_client *client)
 {
-    struct wire_hello hello = {WIRE_MAGIC, WIRE_VERSION};
+    struct wire_hello hello = {WIRE_MAGIC, WIRE_VERSION, WIRE_FEATURES}, answer = {0};
     struct wire_message request = {.type = WIRE_HELLO, .id = ++client->last_id, WIRE_BODY(hello)};
-    return client_call(client, &request, &(struct reply){0});
+    int status = client_call(client, &request, &(struct reply){WIRE_BODY(answer)});
+    client->features = answer.features;
+    return status;
 }
 
 int gpudsp_connect(const struct gpudsp_options *given, gpudsp_client **result)
 {
     struct gpudsp_options options = {0};
     *result = NULL;
-    if (given && sized_read(&options, sizeof options, given, "gpudsp_options") < 0)
+    if (given && sized_read(&sized_options, &options, given) < 0)
         return last_error.code;
     gpudsp_client *client = calloc(1, sizeof *client);
     if (!client)
@@ -132,6 +135,6 @@ int gpudsp_fd(gpudsp_client *client)
         close_poll_fds(client);
         return status;
     }
-    client_signal_news(client);
+    job_signal_news(client);
     return client->poll_fd;
 }

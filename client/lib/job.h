@@ -7,7 +7,7 @@ struct job {
     uint64_t id;
     struct list link; /* in the client's `batches` or `news` */
     bool is_stream, started, done;
-    struct wire_progress progress;
+    struct wire_progress progress[GPUDSP_MOST_PORTS];
     struct gpudsp_result result;
 };
 
@@ -22,13 +22,10 @@ struct gpudsp_stream {
     struct job job;
     struct list link;
     gpudsp_client *client;
-    struct ring input, output;
-    struct wire_feed feed;
+    int input_count, output_count;
+    struct ring inputs[GPUDSP_MOST_PORTS], outputs[GPUDSP_MOST_PORTS];
+    struct wire_feed feeds[GPUDSP_MOST_PORTS];
 };
-
-/* Copies and checks what the caller gave. */
-int job_read(struct gpudsp_job *job, const struct gpudsp_job *given);
-struct wire_job job_encode(const struct gpudsp_job *description);
 
 /* Gives the job an id under which the daemon's messages find it. */
 int job_register(gpudsp_client *client, struct job *job, uint64_t tag);
@@ -38,3 +35,6 @@ void job_receive(gpudsp_client *client, const struct wire_message *message);
 
 /* Ends every running job with the error that broke the connection. */
 void job_fail_all(gpudsp_client *client);
+
+/* Call after changing the client's `news`, to keep gpudsp_fd() in step. */
+void job_signal_news(gpudsp_client *client);

@@ -1,144 +1,177 @@
-#include <stdio.h>
+/* A plan's life, and what the daemon has said of it. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/quantity.h"
-#include "client/lib/client.h"
+#include "client/lib/connection.h"
+#include "client/lib/plan_request.h"
 
-static uint32_t put_text(const char *text, FILE *tail)
+#define OLD_DAEMON "the daemon is of an older release than this client"
+
+/* ---- The daemon's answer ---- */
+
+static int refuse_answer(void)
 {
-    size_t bytes = strlen(text) + 1;
-    fwrite(text, 1, bytes, tail);
-    fwrite((char[8]){0}, 1, wire_padded(bytes) - bytes, tail);
-    return (uint32_t)bytes;
+    return fail(-EPROTO, "the daemon's description of the plan is malformed");
 }
 
-static int put_array(const struct gpudsp_array *given, FILE *tail)
+/* A daemon that lists no ports describes its two in the body. */
+static void take_only_ports(const struct wire_plan_info *info, struct wire_port *input,
+                            struct wire_port *output)
 {
-    struct gpudsp_array array;
-    if (sized_read(&array, sizeof array, given, "gpudsp_array") < 0)
-        return last_error.code;
-    if (!array.name || array.rank < 0 || array.rank > (int)ARRAY_LENGTH(array.shape))
-        return fail(-EINVAL, "an array needs a name, and a rank from 0 to 4");
+    *input = (struct wire_port){.name = "in",
+                                .item_bytes = info->input_item_bytes,
+                                .rate = info->input_rate,
+                                .center = info->input_center};
+    *output = (struct wire_port){.item_bytes = info->output_item_bytes,
+                                 .rate = info->output_rate,
+                                 .center = info->output_center,
+                                 .look_ahead = info->look_ahead,
+                                 .per_input = info->output_per_input,
+                                 .rank = info->rank,
+                                 .searched_rank = info->searched_rank};
+    memcpy(input->format, info->input_format, sizeof input->format);
+    memcpy(output->format, info->output_format, sizeof output->format);
+    memcpy(output->unit, info->output_unit, sizeof output->unit);
+}
 
-    struct wire_array header = {
-        (uint32_t)strlen(array.name) + 1, (uint16_t)array.rank, array.is_complex != 0, {0}};
-    int64_t bytes = (int64_t)sizeof(double) * (array.is_complex ? 2 : 1);
-    for (int i = 0; i < array.rank; i++) {
-        if (array.shape[i] < 0)
-            return fail(-EINVAL, "array '%s' has a negative length", array.name);
-        header.shape[i] = array.shape[i];
-        bytes = multiply_saturating(bytes, array.shape[i]);
+static int read_axes(struct port *port, const struct wire_plan_info *info, const struct wire_message *answer)
+{
+    uint64_t count = (uint64_t)port->wire.rank + port->wire.searched_rank;
+    if (count > MOST_PORT_AXES)
+        return refuse_answer();
+    for (size_t i = 0; i < count; i++) {
+        struct wire_axis *axis = &port->wire_axes[i];
+        if (!wire_read_entry(answer, 0, info->axis_bytes, port->wire.first_axis + i, axis, sizeof *axis) ||
+            axis->listed_at > answer->tail_bytes ||
+            (axis->listed_at &&
+             (uint64_t)axis->length > (answer->tail_bytes - axis->listed_at) / sizeof(double)))
+            return refuse_answer();
+        port->axes[i] = (struct gpudsp_axis){axis->name, axis->unit, axis->length, axis->origin};
     }
-    if (bytes > WIRE_MOST_TAIL_BYTES - ftell(tail))
-        return fail(-E2BIG, "array '%s' is past the limit of %s for a chain's arrays", array.name,
-                    quantity_bytes_text(WIRE_MOST_TAIL_BYTES).text);
-    if (bytes > 0 && !array.values)
-        return fail(-EINVAL, "array '%s' has no values", array.name);
-    fwrite(&header, sizeof header, 1, tail);
-    put_text(array.name, tail);
-    if (bytes > 0)
-        fwrite(array.values, 1, (size_t)bytes, tail);
     return 0;
 }
 
-static int put_word(char *field, const char *word, const char *what)
+/* `has_item`: whether the daemon has described its item. */
+static int describe_port(struct port *port, const struct wire_plan_info *info,
+                         const struct wire_message *answer, bool has_item)
 {
-    if (word && snprintf(field, WIRE_FORMAT_BYTES, "%s", word) >= WIRE_FORMAT_BYTES)
-        return fail(-EINVAL, "unknown %s '%.40s'", what, word);
-    return 0;
+    const struct wire_port *wire = &port->wire;
+    if (wire->item_bytes <= 0 || wire->item_at > answer->tail_bytes ||
+        wire->main_input >= max64(info->input_count, 1))
+        return refuse_answer();
+    port->tail = answer->tail;
+    port->described = (struct gpudsp_port){.name = wire->name,
+                                           .format = wire->format,
+                                           .item_bytes = (size_t)wire->item_bytes,
+                                           .rate = wire->rate,
+                                           .center = wire->center,
+                                           .unit = wire->unit,
+                                           .rank = (int)wire->rank,
+                                           .searched_rank = (int)wire->searched_rank,
+                                           .item = has_item ? port->tail + wire->item_at : "",
+                                           .main_input = (int)wire->main_input,
+                                           .look_ahead = wire->look_ahead,
+                                           .per_input = wire->per_input};
+    return read_axes(port, info, answer);
 }
 
-static int encode(const char *chain, const struct gpudsp_input *input, struct wire_plan *body, FILE *tail)
+static void describe_first_ports(gpudsp_plan *plan)
 {
-    if (input->channels < 0 || input->array_count > WIRE_MOST_ARRAYS ||
-        (input->array_count && !input->arrays))
-        return fail(-EINVAL, "the count of channels or of arrays (at most %d) is wrong", WIRE_MOST_ARRAYS);
-    *body = (struct wire_plan){.rate = input->rate,
-                               .center = input->center,
-                               .channels = (uint32_t)input->channels,
-                               .channel_axis = input->channel_axis != 0,
-                               .chain_bytes = put_text(chain, tail),
-                               .array_count = (uint32_t)input->array_count};
-    if (put_word(body->format, input->format, "sample format") < 0 ||
-        put_word(body->out_format, input->out_format, "sample format") < 0 ||
-        put_word(body->unit, input->unit, "unit") < 0)
-        return -EINVAL;
-    for (size_t i = 0; i < input->array_count; i++)
-        if (put_array((const void *)((const char *)input->arrays + i * input->arrays->size), tail) < 0)
+    const struct gpudsp_port *input = &plan->inputs->described, *output = &plan->outputs->described;
+    plan->info = (struct gpudsp_plan_info){.input_format = input->format,
+                                           .input_item_bytes = input->item_bytes,
+                                           .input_rate = input->rate,
+                                           .output_format = output->format,
+                                           .output_item_bytes = output->item_bytes,
+                                           .output_rate = output->rate,
+                                           .output_center = output->center,
+                                           .output_unit = output->unit,
+                                           .output_rank = output->rank,
+                                           .look_ahead = output->look_ahead,
+                                           .input_center = input->center,
+                                           .output_per_input = output->per_input,
+                                           .searched_rank = output->searched_rank};
+}
+
+static int decode(gpudsp_plan *plan, const struct plan_ports *asked, const struct wire_plan_info *info,
+                  const struct wire_message *answer)
+{
+    size_t count = asked->input_count + asked->output_count;
+    bool lists_ports = info->input_count > 0;
+    if (info->chain_at > answer->tail_bytes || info->warnings_at > answer->tail_bytes ||
+        (lists_ports ? info->input_count != asked->input_count || info->output_count != asked->output_count
+                     : count != 2))
+        return refuse_answer();
+    if (!(plan->inputs = calloc(count, sizeof *plan->inputs)))
+        return fail_no_memory();
+    plan->outputs = plan->inputs + asked->input_count;
+    if (!lists_ports)
+        take_only_ports(info, &plan->inputs->wire, &plan->outputs->wire);
+    for (size_t i = 0; i < count; i++) {
+        struct port *port = &plan->inputs[i];
+        if (lists_ports &&
+            !wire_read_entry(answer, info->ports_at, info->port_bytes, i, &port->wire, sizeof port->wire))
+            return refuse_answer();
+        if (describe_port(port, info, answer, lists_ports && i >= asked->input_count) < 0)
             return last_error.code;
-    return fflush(tail) == 0 && !ferror(tail) ? 0 : fail_no_memory();
-}
-
-static int decode(gpudsp_plan *plan, const struct reply *reply)
-{
-    const struct wire_plan_info *info = &plan->wire_info;
-    size_t axis_count = (size_t)info->rank + info->searched_rank;
-    if (axis_count > ARRAY_LENGTH(plan->axes) || info->chain_at > reply->tail_bytes ||
-        info->axis_bytes < sizeof(struct wire_axis) || axis_count * info->axis_bytes > reply->tail_bytes ||
-        info->input_item_bytes <= 0 || info->output_item_bytes <= 0)
-        return fail(-EPROTO, "the daemon's description of the plan is malformed");
-    plan->info = (struct gpudsp_plan_info){.input_format = info->input_format,
-                                           .input_item_bytes = (size_t)info->input_item_bytes,
-                                           .input_rate = info->input_rate,
-                                           .output_format = info->output_format,
-                                           .output_item_bytes = (size_t)info->output_item_bytes,
-                                           .output_rate = info->output_rate,
-                                           .output_center = info->output_center,
-                                           .output_unit = info->output_unit,
-                                           .output_rank = (int)info->rank,
-                                           .look_ahead = info->look_ahead,
-                                           .chain = reply->tail + info->chain_at,
-                                           .input_center = info->input_center,
-                                           .output_per_input = info->output_per_input,
-                                           .searched_rank = (int)info->searched_rank};
-    for (size_t i = 0; i < axis_count; i++) {
-        struct wire_axis *axis =
-            memcpy(&plan->wire_axes[i], reply->tail + i * info->axis_bytes, sizeof *axis);
-        if (axis->listed_at &&
-            (axis->listed_at > reply->tail_bytes ||
-             (uint64_t)axis->length > (reply->tail_bytes - axis->listed_at) / sizeof(double)))
-            return fail(-EPROTO, "the daemon's description of an axis is malformed");
-        plan->axes[i] = (struct gpudsp_axis){axis->name, axis->unit, axis->length, axis->origin};
     }
+    describe_first_ports(plan);
+    plan->info.chain = plan->tail + info->chain_at;
+    plan->info.input_count = (int)asked->input_count;
+    plan->info.output_count = (int)asked->output_count;
+    plan->info.warnings = lists_ports ? plan->tail + info->warnings_at : "";
     return 0;
 }
 
-static int request_plan(gpudsp_plan *plan, const char *chain, const struct gpudsp_input *input)
+/* ---- Making and destroying ---- */
+
+static int request_plan(gpudsp_plan *plan, const char *chain, const struct plan_ports *ports)
 {
     struct wire_plan body;
-    struct reply reply = {.body = &plan->wire_info, .body_bytes = sizeof plan->wire_info, .wants_tail = true};
+    struct wire_plan_info info;
+    struct reply reply = {WIRE_BODY(info), .wants_tail = true};
     struct wire_message request = {.type = WIRE_PLAN_ADD, .id = plan->id, WIRE_BODY(body)};
     char *tail = NULL;
     FILE *stream = open_memstream(&tail, &request.tail_bytes);
     if (!stream)
         return fail_no_memory();
-    int status = encode(chain, input, &body, stream);
+    int status = plan_request_encode(chain, ports, &body, stream);
     fclose(stream);
     request.tail = tail;
-    status = status < 0 ? status : client_call(plan->client, &request, &reply);
-    status = status < 0 ? status : decode(plan, &reply);
+    if (status == 0)
+        status = client_call(plan->client, &request, &reply);
+    if (reply.error.code == -EINVAL && (plan->client->features & WIRE_FEATURES) != WIRE_FEATURES)
+        error_append(&last_error, " (" OLD_DAEMON ", and may lack what the chain uses)");
     plan->tail = reply.tail;
     free(tail);
-    return status;
+    if (status < 0)
+        return status;
+    return decode(plan, ports, &info,
+                  &(struct wire_message){.tail = reply.tail, .tail_bytes = reply.tail_bytes});
 }
 
-int gpudsp_plan_create(gpudsp_client *client, const char *chain, const struct gpudsp_input *given,
-                       gpudsp_plan **result)
+static void free_plan(gpudsp_plan *plan)
 {
-    struct gpudsp_input input;
-    *result = NULL;
-    if (sized_read(&input, sizeof input, given, "gpudsp_input") < 0)
-        return last_error.code;
+    free(plan->inputs);
+    free(plan->tail);
+    free(plan);
+}
+
+static int create(gpudsp_client *client, const char *chain, const struct plan_ports *ports,
+                  gpudsp_plan **result)
+{
+    if (plan_request_lists_ports(ports) && !(client->features & WIRE_FEATURE_PORTS))
+        return fail(-EOPNOTSUPP,
+                    OLD_DAEMON ", and cannot take several inputs, named outputs or an input's axes; "
+                               "upgrade it, or restart it if that has been done");
     gpudsp_plan *plan = calloc(1, sizeof *plan);
     if (!plan)
         return fail_no_memory();
     plan->client = client;
     plan->id = ++client->last_id;
-    int status = request_plan(plan, chain ? chain : "", &input);
+    int status = request_plan(plan, chain ? chain : "", ports);
     if (status < 0) {
-        free(plan->tail);
-        free(plan);
+        free_plan(plan);
         return status;
     }
     list_init(&plan->link);
@@ -147,42 +180,88 @@ int gpudsp_plan_create(gpudsp_client *client, const char *chain, const struct gp
     return 0;
 }
 
+int gpudsp_plan_create(gpudsp_client *client, const char *chain, const struct gpudsp_input *input,
+                       gpudsp_plan **result)
+{
+    struct plan_ports ports = {.input_count = 1, .output_count = 1};
+    *result = NULL;
+    if (sized_read(&sized_input, ports.inputs, input) < 0)
+        return last_error.code;
+    ports.outputs->format = ports.inputs->out_format;
+    return create(client, chain, &ports, result);
+}
+
+int gpudsp_plan_create_graph(gpudsp_client *client, const char *chain, const struct gpudsp_input *inputs,
+                             size_t input_count, const struct gpudsp_output *outputs, size_t output_count,
+                             gpudsp_plan **result)
+{
+    struct plan_ports ports = {.input_count = input_count, .output_count = output_count};
+    *result = NULL;
+    if (input_count < 1 || input_count > GPUDSP_MOST_PORTS || output_count < 1 ||
+        output_count > GPUDSP_MOST_PORTS)
+        return fail(-EINVAL, "a plan has from 1 to %d inputs, and from 1 to %d outputs", GPUDSP_MOST_PORTS,
+                    GPUDSP_MOST_PORTS);
+    for (size_t i = 0; i < input_count; i++)
+        if (sized_read_entry(&sized_input, &ports.inputs[i], inputs, i) < 0)
+            return last_error.code;
+    for (size_t i = 0; i < output_count; i++)
+        if (sized_read_entry(&sized_output, &ports.outputs[i], outputs, i) < 0)
+            return last_error.code;
+    return create(client, chain, &ports, result);
+}
+
 void gpudsp_plan_destroy(gpudsp_plan *plan)
 {
     if (!plan)
         return;
     client_send(plan->client, &(struct wire_message){.type = WIRE_PLAN_DROP, .id = plan->id});
     list_remove(&plan->link);
-    free(plan->tail);
-    free(plan);
+    free_plan(plan);
 }
+
+/* ---- Describing ---- */
 
 const struct gpudsp_plan_info *gpudsp_plan_info(const gpudsp_plan *plan)
 {
     return &plan->info;
 }
 
-const struct gpudsp_axis *gpudsp_plan_axis(const gpudsp_plan *plan, int axis)
+const struct gpudsp_port *gpudsp_plan_input(const gpudsp_plan *plan, int input)
 {
-    return axis >= 0 && axis < plan->info.output_rank + plan->info.searched_rank ? &plan->axes[axis] : NULL;
+    return input >= 0 && input < plan->info.input_count ? &plan->inputs[input].described : NULL;
 }
 
-int gpudsp_plan_coordinates(const gpudsp_plan *plan, int index, double *coordinates)
+const struct gpudsp_port *gpudsp_plan_output(const gpudsp_plan *plan, int output)
 {
-    if (!gpudsp_plan_axis(plan, index))
+    return output >= 0 && output < plan->info.output_count ? &plan->outputs[output].described : NULL;
+}
+
+const struct gpudsp_axis *gpudsp_port_axis(const struct gpudsp_port *port, int axis)
+{
+    if (axis < 0 || axis >= port->rank + port->searched_rank)
+        return NULL;
+    return &CONTAINER_OF(port, struct port, described)->axes[axis];
+}
+
+int gpudsp_port_coordinates(const struct gpudsp_port *described, int index, double *coordinates)
+{
+    const struct port *port = CONTAINER_OF(described, struct port, described);
+    if (!gpudsp_port_axis(described, index))
         return fail(-EINVAL, "the output has no axis %d", index);
-    const struct wire_axis *axis = &plan->wire_axes[index];
+    const struct wire_axis *axis = &port->wire_axes[index];
     if (axis->listed_at)
-        memcpy(coordinates, plan->tail + axis->listed_at, (size_t)axis->length * sizeof *coordinates);
+        memcpy(coordinates, port->tail + axis->listed_at, (size_t)axis->length * sizeof *coordinates);
     for (int64_t i = 0; !axis->listed_at && i < axis->length; i++)
         coordinates[i] = axis->step * (double)(axis->first + i - (i >= axis->wrap ? axis->length : 0));
     return 0;
 }
 
-int64_t gpudsp_plan_output_length(gpudsp_plan *plan, int64_t length)
+const struct gpudsp_axis *gpudsp_plan_axis(const gpudsp_plan *plan, int axis)
 {
-    struct gpudsp_job job = {.size = sizeof job, .plan = plan, .length = length};
-    struct gpudsp_sizes sizes = {.size = sizeof sizes};
-    int status = length < 0 ? fail(-EINVAL, "a length cannot be negative") : gpudsp_measure(&job, &sizes);
-    return status < 0 ? status : sizes.output_length;
+    return gpudsp_port_axis(&plan->outputs->described, axis);
+}
+
+int gpudsp_plan_coordinates(const gpudsp_plan *plan, int axis, double *coordinates)
+{
+    return gpudsp_port_coordinates(&plan->outputs->described, axis, coordinates);
 }

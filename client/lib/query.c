@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "client/lib/client.h"
+#include "client/lib/connection.h"
 
 static int ask(gpudsp_client *client, struct wire_query query, const char *argument, char **text)
 {

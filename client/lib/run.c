@@ -65,6 +65,8 @@ int gpudsp_run(gpudsp_plan *plan, const void *input, int64_t length, void *outpu
     gpudsp_stream *stream;
     if (length < 0)
         return fail(-EINVAL, "a length cannot be negative");
+    if (plan->info.input_count > 1 || plan->info.output_count > 1)
+        return fail(-EINVAL, "gpudsp_run takes one input and one output; submit a batch, or open a stream");
     if (gpudsp_measure(&job, &sizes) < 0)
         return last_error.code;
     if (sizes.output_length > output_capacity)

@@ -1,7 +1,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "client/lib/connection.h"
 #include "client/lib/job.h"
+#include "client/lib/request.h"
+
+#define EVERY_PORT (~0U)
+
+/* ---- Opening and closing ---- */
 
 /* Makes the region's buffer if it has none. The daemon checks the bounds before anything is touched. */
 static int open_ring(gpudsp_client *client, struct gpudsp_region *region, size_t best_bytes,
@@ -25,44 +31,54 @@ static int report(const gpudsp_stream *stream)
     return result->status < 0 ? fail(result->status, "%s", result->message) : 0;
 }
 
-static int start(gpudsp_stream *stream, struct gpudsp_job *job)
+static int open_rings(gpudsp_stream *stream, struct job_request *request)
+{
+    struct gpudsp_port_sizes inputs[GPUDSP_MOST_PORTS] = {{0}}, outputs[GPUDSP_MOST_PORTS] = {{0}};
+    const gpudsp_plan *plan = request->plan;
+    int status = request_has_buffers(request) ? 0 : request_measure(request, inputs, outputs);
+    for (int i = 0; status == 0 && i < stream->input_count; i++)
+        status = open_ring(stream->client, &request->inputs[i].region, inputs[i].best_ring,
+                           plan->inputs[i].described.item_bytes, &stream->inputs[i]);
+    for (int i = 0; status == 0 && i < stream->output_count; i++)
+        status = open_ring(stream->client, &request->outputs[i].region, outputs[i].best_ring,
+                           plan->outputs[i].described.item_bytes, &stream->outputs[i]);
+    return status;
+}
+
+static int start(gpudsp_stream *stream, struct job_request *request)
 {
     gpudsp_client *client = stream->client;
-    const struct gpudsp_plan_info *info = &job->plan->info;
-    struct gpudsp_sizes sizes = {.size = sizeof sizes};
-    if (((!job->input.buffer || !job->output.buffer) && gpudsp_measure(job, &sizes) < 0) ||
-        open_ring(client, &job->input, sizes.best_input_ring, info->input_item_bytes, &stream->input) < 0 ||
-        open_ring(client, &job->output, sizes.best_output_ring, info->output_item_bytes, &stream->output) <
-            0 ||
-        client_flush(client) < 0 || job_register(client, &stream->job, job->tag) < 0)
+    struct encoded_job encoded;
+    if (open_rings(stream, request) < 0 || client_flush(client) < 0 ||
+        job_register(client, &stream->job, request->tag) < 0)
         return last_error.code;
-
-    struct wire_job body = job_encode(job);
-    body.is_stream = 1;
+    request_encode(request, &encoded);
+    encoded.body.is_stream = 1;
     stream->job.done = false;
-    client_send(client,
-                &(struct wire_message){.type = WIRE_JOB_START, .id = stream->job.id, WIRE_BODY(body)});
+    struct wire_message message = request_message(WIRE_JOB_START, stream->job.id, &encoded);
+    client_send(client, &message);
     while (!stream->job.started && !stream->job.done)
         client_receive(client, INT64_MAX);
     return report(stream);
 }
 
-int gpudsp_stream_open(const struct gpudsp_job *given, gpudsp_stream **result)
+int gpudsp_stream_open(const struct gpudsp_job *job, gpudsp_stream **result)
 {
-    struct gpudsp_job job;
+    struct job_request request;
     *result = NULL;
-    if (job_read(&job, given) < 0)
+    if (request_read(&request, job, 0) < 0)
         return last_error.code;
-    job.size = sizeof job;
     gpudsp_stream *stream = calloc(1, sizeof *stream);
     if (!stream)
         return fail_no_memory();
-    stream->client = job.plan->client;
+    stream->client = request.plan->client;
+    stream->input_count = request.plan->info.input_count;
+    stream->output_count = request.plan->info.output_count;
     stream->job.is_stream = stream->job.done = true;
     list_init(&stream->job.link);
     list_init(&stream->link);
     list_move_last(&stream->client->streams, &stream->link);
-    int status = start(stream, &job);
+    int status = start(stream, &request);
     if (status < 0)
         gpudsp_stream_close(stream);
     else
@@ -73,7 +89,7 @@ int gpudsp_stream_open(const struct gpudsp_job *given, gpudsp_stream **result)
 static void acknowledge(gpudsp_stream *stream)
 {
     list_remove(&stream->job.link);
-    client_signal_news(stream->client);
+    job_signal_news(stream->client);
 }
 
 void gpudsp_stream_close(gpudsp_stream *stream)
@@ -85,11 +101,15 @@ void gpudsp_stream_close(gpudsp_stream *stream)
     while (!stream->job.done)
         client_receive(stream->client, INT64_MAX);
     acknowledge(stream);
-    gpudsp_buffer_destroy(stream->input.own);
-    gpudsp_buffer_destroy(stream->output.own);
+    for (int i = 0; i < GPUDSP_MOST_PORTS; i++) {
+        gpudsp_buffer_destroy(stream->inputs[i].own);
+        gpudsp_buffer_destroy(stream->outputs[i].own);
+    }
     list_remove(&stream->link);
     free(stream);
 }
+
+/* ---- Rings ---- */
 
 /* How many of `items` from `position` on lie before the ring's end. */
 static int64_t contiguous(const struct ring *ring, int64_t position, int64_t items)
@@ -103,97 +123,155 @@ static char *address(const struct ring *ring, int64_t position)
 }
 
 /* A job can end before its input does, if the rest fills no frame. That rest is taken and dropped. */
-static int64_t writable(const gpudsp_stream *stream)
+static int64_t writable(const gpudsp_stream *stream, int input)
 {
-    int64_t valid = stream->feed.input_valid,
-            held = stream->job.done ? 0 : valid - stream->job.progress.input_free;
-    return stream->feed.finished ? 0 : contiguous(&stream->input, valid, stream->input.capacity - held);
+    const struct ring *ring = &stream->inputs[input];
+    int64_t valid = stream->feeds[input].input_valid;
+    int64_t held = stream->job.done ? 0 : valid - stream->job.progress[input].input_free;
+    return stream->feeds[input].finished ? 0 : contiguous(ring, valid, ring->capacity - held);
 }
 
-static int64_t readable(const gpudsp_stream *stream)
+static int64_t readable(const gpudsp_stream *stream, int output)
 {
-    int64_t consumed = stream->feed.output_consumed;
-    return contiguous(&stream->output, consumed, stream->job.progress.output_valid - consumed);
+    int64_t consumed = stream->feeds[output].output_consumed;
+    return contiguous(&stream->outputs[output], consumed,
+                      stream->job.progress[output].output_valid - consumed);
 }
 
 /* Takes in whatever the daemon has sent, if `look` finds nothing without it. */
-static int64_t look_twice(gpudsp_stream *stream, int64_t (*look)(const gpudsp_stream *))
+static int64_t look_twice(gpudsp_stream *stream, int port, int64_t (*look)(const gpudsp_stream *, int))
 {
-    while (look(stream) == 0 && !stream->job.done && client_receive(stream->client, 0) == 0)
+    while (look(stream, port) == 0 && !stream->job.done && client_receive(stream->client, 0) == 0)
         continue;
-    return report(stream) < 0 ? stream->job.result.status : look(stream);
+    return report(stream) < 0 ? stream->job.result.status : look(stream, port);
+}
+
+static int check_port(int port, int count, const char *side)
+{
+    return port >= 0 && port < count ? 0 : fail(-EINVAL, "the stream has no %s %d", side, port);
+}
+
+static int feed(gpudsp_stream *stream, int port)
+{
+    stream->feeds[port].port = (uint64_t)port;
+    if (!stream->job.done)
+        client_send(stream->client, &(struct wire_message){.type = WIRE_JOB_FEED,
+                                                           .id = stream->job.id,
+                                                           WIRE_BODY(stream->feeds[port])});
+    return report(stream);
+}
+
+int64_t gpudsp_stream_reserve_at(gpudsp_stream *stream, int input, void **data)
+{
+    if (check_port(input, stream->input_count, "input") < 0)
+        return -EINVAL;
+    *data = address(&stream->inputs[input], stream->feeds[input].input_valid);
+    return look_twice(stream, input, writable);
+}
+
+int gpudsp_stream_commit_at(gpudsp_stream *stream, int input, int64_t items)
+{
+    if (check_port(input, stream->input_count, "input") < 0)
+        return -EINVAL;
+    if (items < 0 || items > writable(stream, input))
+        return fail(-EINVAL, "%" PRId64 " items were committed, but only %" PRId64 " are reserved", items,
+                    writable(stream, input));
+    stream->feeds[input].input_valid += items;
+    return feed(stream, input);
+}
+
+int gpudsp_stream_finish_at(gpudsp_stream *stream, int input)
+{
+    if (check_port(input, stream->input_count, "input") < 0)
+        return -EINVAL;
+    stream->feeds[input].finished = 1;
+    return feed(stream, input);
+}
+
+int64_t gpudsp_stream_peek_at(gpudsp_stream *stream, int output, const void **data)
+{
+    if (check_port(output, stream->output_count, "output") < 0)
+        return -EINVAL;
+    *data = address(&stream->outputs[output], stream->feeds[output].output_consumed);
+    return look_twice(stream, output, readable);
+}
+
+int gpudsp_stream_release_at(gpudsp_stream *stream, int output, int64_t items)
+{
+    if (check_port(output, stream->output_count, "output") < 0)
+        return -EINVAL;
+    if (items < 0 || items > readable(stream, output))
+        return fail(-EINVAL, "%" PRId64 " items were released, but only %" PRId64 " are there", items,
+                    readable(stream, output));
+    stream->feeds[output].output_consumed += items;
+    return feed(stream, output);
 }
 
 int64_t gpudsp_stream_reserve(gpudsp_stream *stream, void **data)
 {
-    *data = address(&stream->input, stream->feed.input_valid);
-    return look_twice(stream, writable);
-}
-
-int64_t gpudsp_stream_peek(gpudsp_stream *stream, const void **data)
-{
-    *data = address(&stream->output, stream->feed.output_consumed);
-    return look_twice(stream, readable);
-}
-
-static int feed(gpudsp_stream *stream)
-{
-    if (!stream->job.done)
-        client_send(
-            stream->client,
-            &(struct wire_message){.type = WIRE_JOB_FEED, .id = stream->job.id, WIRE_BODY(stream->feed)});
-    return report(stream);
+    return gpudsp_stream_reserve_at(stream, 0, data);
 }
 
 int gpudsp_stream_commit(gpudsp_stream *stream, int64_t items)
 {
-    if (items < 0 || items > writable(stream))
-        return fail(-EINVAL, "%" PRId64 " items were committed, but only %" PRId64 " are reserved", items,
-                    writable(stream));
-    stream->feed.input_valid += items;
-    return feed(stream);
+    return gpudsp_stream_commit_at(stream, 0, items);
 }
 
 int gpudsp_stream_finish(gpudsp_stream *stream)
 {
-    stream->feed.finished = 1;
-    return feed(stream);
+    int status = 0;
+    for (int i = 0; status == 0 && i < stream->input_count; i++)
+        status = gpudsp_stream_finish_at(stream, i);
+    return status;
+}
+
+int64_t gpudsp_stream_peek(gpudsp_stream *stream, const void **data)
+{
+    return gpudsp_stream_peek_at(stream, 0, data);
 }
 
 int gpudsp_stream_release(gpudsp_stream *stream, int64_t items)
 {
-    if (items < 0 || items > readable(stream))
-        return fail(-EINVAL, "%" PRId64 " items were released, but only %" PRId64 " are there", items,
-                    readable(stream));
-    stream->feed.output_consumed += items;
-    return feed(stream);
+    return gpudsp_stream_release_at(stream, 0, items);
 }
 
-static int events_now(const gpudsp_stream *stream)
+/* ---- Waiting ---- */
+
+static int events_now(const gpudsp_stream *stream, unsigned inputs, unsigned outputs)
 {
-    bool has_output = readable(stream) > 0;
-    return (writable(stream) > 0 ? GPUDSP_WRITABLE : 0) | (has_output ? GPUDSP_READABLE : 0) |
-           (stream->job.done && !has_output ? GPUDSP_ENDED : 0);
+    int events = stream->job.done ? GPUDSP_ENDED : 0;
+    for (int i = 0; i < stream->input_count; i++)
+        if (inputs >> i & 1 && writable(stream, i) > 0)
+            events |= GPUDSP_WRITABLE;
+    for (int i = 0; i < stream->output_count; i++)
+        if (readable(stream, i) > 0)
+            events = (events & ~GPUDSP_ENDED) | (outputs >> i & 1 ? GPUDSP_READABLE : 0);
+    return events;
 }
 
-int gpudsp_stream_wait(gpudsp_stream *stream, int events, int timeout_ms)
+int gpudsp_stream_wait_for(gpudsp_stream *stream, unsigned inputs, unsigned outputs, int timeout_ms)
 {
     int64_t deadline_ns = client_deadline(timeout_ms);
     int status = 0;
-    events |= GPUDSP_ENDED;
     while (!stream->job.done && client_receive(stream->client, 0) == 0)
         continue;
-    while (status == 0 && !stream->job.done && !(events_now(stream) & events))
+    while (status == 0 && !stream->job.done && !events_now(stream, inputs, outputs))
         status = client_receive(stream->client, deadline_ns);
     acknowledge(stream);
     if (status == -EINTR)
         return fail(-EINTR, "interrupted");
-    return report(stream) < 0 ? stream->job.result.status : events_now(stream) & events;
+    return report(stream) < 0 ? stream->job.result.status : events_now(stream, inputs, outputs);
+}
+
+int gpudsp_stream_wait(gpudsp_stream *stream, int events, int timeout_ms)
+{
+    return gpudsp_stream_wait_for(stream, events & GPUDSP_WRITABLE ? EVERY_PORT : 0,
+                                  events & GPUDSP_READABLE ? EVERY_PORT : 0, timeout_ms);
 }
 
 int gpudsp_stream_result(gpudsp_stream *stream, struct gpudsp_result *result)
 {
     if (!stream->job.done)
         return fail(-EAGAIN, "the stream is still running");
-    return sized_write(result, &stream->job.result, sizeof *result, "gpudsp_result");
+    return sized_write(&sized_result, result, &stream->job.result);
 }

@@ -8,7 +8,17 @@
 #define WIRE_VERSION 1
 #define WIRE_MOST_TAIL_BYTES (512 * MIB)
 #define WIRE_FORMAT_BYTES 16
+#define WIRE_NAME_BYTES 32
 #define WIRE_MOST_ARRAYS 64
+#define WIRE_MOST_PORTS 16
+
+/* A peer ignores fields that it does not know, which would silently drop part of a request. So each side says
+ * in its hello what it understands, and a client sends nothing that the daemon has not listed. */
+enum wire_feature {
+    WIRE_FEATURE_PORTS = 1, /* several inputs and outputs, outputs by name, and the axes of an input's item */
+};
+
+#define WIRE_FEATURES WIRE_FEATURE_PORTS
 
 enum wire_type {
     /* From the client.        Body            Answered with */
@@ -32,6 +42,7 @@ enum wire_type {
 
 struct wire_hello {
     uint32_t magic, version;
+    uint64_t features; /* enum wire_feature */
 };
 
 struct wire_error {
@@ -40,13 +51,26 @@ struct wire_error {
 };
 
 /* The tail is the chain, and then for each array a wire_array, its name and its float64 values. Each text
- * ends with a NUL, which its count includes, and is padded to 8 bytes. */
+ * ends with a NUL, which its count includes, and is padded to 8 bytes.
+ *
+ * If `input_count` is not 0, a wire_port_request follows for each input and then each output, and takes the
+ * place of the description here. */
 struct wire_plan {
     char format[WIRE_FORMAT_BYTES], out_format[WIRE_FORMAT_BYTES];
     double rate, center;
     uint32_t channels, channel_axis;
     uint32_t chain_bytes, array_count;
     char unit[WIRE_FORMAT_BYTES];
+    uint16_t input_count, output_count;
+    uint32_t port_bytes; /* the size of each wire_port_request */
+};
+
+/* Followed by the text of its item, unless `item_bytes` is 0. An output has only a name and a format. */
+struct wire_port_request {
+    char name[WIRE_NAME_BYTES], format[WIRE_FORMAT_BYTES], unit[WIRE_FORMAT_BYTES];
+    double rate, center;
+    uint32_t channels, channel_axis;
+    uint64_t item_bytes;
 };
 
 struct wire_array {
@@ -55,6 +79,7 @@ struct wire_array {
     int64_t shape[4];
 };
 
+/* Up to `chain_at`, it describes the first input and the first output. The tail starts with the axes. */
 struct wire_plan_info {
     char input_format[WIRE_FORMAT_BYTES], output_format[WIRE_FORMAT_BYTES], output_unit[16];
     int64_t input_item_bytes, output_item_bytes;
@@ -64,6 +89,22 @@ struct wire_plan_info {
     double input_center, output_per_input;
     uint32_t searched_rank, unused; /* the axes that follow those of an item */
     uint64_t chain_at;              /* where the chain's text starts; it runs to the tail's end */
+    uint16_t input_count, output_count;
+    uint32_t port_bytes;  /* the size of each wire_port */
+    uint64_t ports_at;    /* the inputs, and then the outputs */
+    uint64_t warnings_at; /* a line each, and then a NUL */
+};
+
+/* From `look_ahead` on, an input has only zeros. */
+struct wire_port {
+    char name[WIRE_NAME_BYTES], format[WIRE_FORMAT_BYTES], unit[16];
+    int64_t item_bytes;
+    double rate, center;
+    int64_t look_ahead;
+    double per_input;
+    uint32_t main_input;
+    uint32_t first_axis, rank, searched_rank;
+    uint64_t item_at; /* text that ends with a NUL */
 };
 
 /* Index i is at step * (first + i), less step * length from index `wrap` on. If `listed_at` is not 0, the
@@ -80,7 +121,8 @@ struct wire_region {
     uint64_t buffer, offset, bytes;
 };
 
-/* A length or count of -1 is unknown, or reaches to the record's end. */
+/* A length or count of -1 is unknown, or reaches to the record's end. It has the first input and the first
+ * output; the tail has a wire_job_port for each further input, and then for each further output. */
 struct wire_job {
     uint64_t plan;
     int64_t length, records;
@@ -88,29 +130,49 @@ struct wire_job {
     int64_t output_first, output_count;
     struct wire_region input, output;
     uint32_t is_live, is_stream;
+    uint16_t further_inputs, further_outputs;
+    uint32_t port_bytes; /* the size of each wire_job_port */
 };
 
+struct wire_job_port {
+    int64_t length; /* of an input */
+    int64_t first, count;
+    struct wire_region region;
+};
+
+/* Likewise, with a wire_port_sizes in the tail for each further port. */
 struct wire_sizes {
     int64_t output_length, output_count;
     int64_t input_first, input_count;
     int64_t least_input_ring, least_output_ring;
     int64_t best_input_ring, best_output_ring;
+    uint32_t port_bytes, unused;
 };
 
-/* Counters are totals of items since the job began. Item k is in slot k mod capacity of its ring. */
+struct wire_port_sizes {
+    int64_t length, first, count;
+    int64_t least_ring, best_ring;
+};
+
+/* Counters are totals of items since the job began. Item k is in slot k mod capacity of its ring. A message
+ * is about the input and the output numbered `port`, as far as the job has those. */
 struct wire_feed {
     int64_t input_valid, output_consumed;
     uint32_t finished, unused;
+    uint64_t port;
 };
 
 struct wire_progress {
     int64_t input_free, output_valid;
+    uint64_t port;
 };
 
+/* `items` is of the first output. A stream has had the last PROGRESS of its others by now. */
 struct wire_done {
     int32_t status;
     uint32_t underflow;
     int64_t items, clipped, non_finite;
+    uint32_t unequal_inputs, unused;
 };
 
 /* The tail is the topic's argument. */

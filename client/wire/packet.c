@@ -138,6 +138,18 @@ void wire_read_body(const struct wire_message *message, void *body, size_t bytes
     memcpy(body, message->body, bytes < message->body_bytes ? bytes : message->body_bytes);
 }
 
+bool wire_read_entry(const struct wire_message *message, uint64_t offset, size_t entry_bytes, size_t index,
+                     void *entry, size_t bytes)
+{
+    memset(entry, 0, bytes);
+    if (entry_bytes == 0 || offset > message->tail_bytes ||
+        index >= (message->tail_bytes - offset) / entry_bytes)
+        return false;
+    memcpy(entry, (const char *)message->tail + offset + index * entry_bytes,
+           bytes < entry_bytes ? bytes : entry_bytes);
+    return true;
+}
+
 int wire_map_tail(struct wire_message *message, struct mapping *mapping, int64_t most_bytes,
                   struct error *error)
 {

@@ -60,6 +60,11 @@ int wire_receive(int socket, struct wire_packet *packet);
  */
 void wire_read_body(const struct wire_message *message, void *body, size_t bytes);
 
+/* The same for entry `index` of a list whose entries have `entry_bytes` each, from `offset` in the tail on.
+ * Returns false if the tail ends before it does. */
+bool wire_read_entry(const struct wire_message *message, uint64_t offset, size_t entry_bytes, size_t index,
+                     void *entry, size_t bytes);
+
 /* Points the message's tail at its memfd, if it has one, for as long as `mapping` stays open. */
 int wire_map_tail(struct wire_message *message, struct mapping *mapping, int64_t most_bytes,
                   struct error *error);

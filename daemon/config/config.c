@@ -12,7 +12,6 @@
 #include "base/suggest.h"
 #include "daemon/config/document.h"
 #include "gpudsp.h"
-#include "kernels/lowering/op.h"
 
 #define LEAST_ARRAY_BYTES (16 * MIB) /* one batch of FFTs */
 #define MOST_ARRAY_BYTES GIB         /* kernels index an array with 32 bits */
@@ -213,12 +212,26 @@ static int read_log(struct document *document, yaml_node_t *node, void *field)
 
 struct plan_request named_chain_request(const struct named_chain *chain)
 {
-    return (struct plan_request){.chain = chain->chain,
-                                 .format = chain->format.text,
-                                 .out_format = chain->out_format.text,
-                                 .rate_hz = chain->rate_hz,
-                                 .center_hz = chain->center_hz,
-                                 .channels = chain->channels};
+    struct plan_request request =
+        plan_request_of(chain->chain, chain->format.text, chain->rate_hz, chain->channels);
+    request.inputs->center_hz = chain->center_hz;
+    request.outputs->format = chain->out_format.text;
+    return request;
+}
+
+/* A configured chain hides any other operator, so that adding one breaks nobody's configuration. */
+static bool is_first_operator(const char *name)
+{
+    static const char *const names[] = {
+        "am_demod",  "angle",    "cfar",       "channelize", "conj",  "correlate", "covariance",
+        "db",        "decimate", "deemphasis", "delay",      "fft",   "fir",       "fm_demod",
+        "frame",     "gain",     "hilbert",    "ifft",       "iir",   "imag",      "integrate",
+        "magnitude", "mel",      "mix",        "peaks",      "power", "psd",       "real",
+        "reduce",    "resample", "select",     "shift",      "stft"};
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
 }
 
 static int read_chain(struct document *document, yaml_node_t *key, yaml_node_t *node,
@@ -238,7 +251,7 @@ static int read_chain(struct document *document, yaml_node_t *key, yaml_node_t *
         copy_text(name, chain->name, NAME_BYTES, document->error) < 0)
         return document_fail(document, key, "a chain's name is up to %d letters, digits, '_', '-' and '.'",
                              NAME_BYTES - 1);
-    if (op_find(name, document->error))
+    if (is_first_operator(name))
         return document_fail(document, key, "a chain cannot be called '%s', as an operator is", name);
     chain->channels = 1;
     if (document_read(document, node, keys, chain) < 0)

@@ -1,222 +1,288 @@
-/* A running job: cutting shards, and moving the rings' counters as they finish.
- *
- * It cannot deadlock. Each ring holds what one output needs, and a segment with nothing in flight sends
- * whatever it can, however short. With shards in flight it waits for a full one, so a fast source gets
- * large shards and a slow one gets little delay. */
 #include "daemon/schedule/job.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
-/* The positions that one record takes in a segment's `cut`. */
-static int64_t record_positions(const struct segment *segment)
+#include "daemon/schedule/flow.h"
+#include "daemon/schedule/ring_sizes.h"
+#include "daemon/schedule/segments.h"
+#include "daemon/schedule/shard_sizes.h"
+
+#define SCRATCH_ALIGNMENT 4096
+
+/* ---- Making one ---- */
+
+struct extent extent_whole(int64_t length, int64_t records)
 {
-    return range_count(segment->folds ? segment->in : segment->out);
+    struct extent extent = {.records = records};
+    for (int i = 0; i < MOST_PORTS; i++) {
+        extent.lengths[i] = length;
+        extent.inputs[i] = extent.outputs[i] = (struct range){0, ENDLESS};
+    }
+    return extent;
 }
 
-static bool is_exhausted(const struct job *job, const struct segment *segment, int64_t position)
+static bool knows_lengths(const struct job *job)
 {
-    return position >= record_positions(segment) * job->extent.records;
+    for (int i = 0; i < job->plan->graph.input_count; i++)
+        if (job->lengths[i] == ENDLESS)
+            return false;
+    return true;
 }
 
-/* Everything before the oldest shard in flight is done. */
-static void update_rings(struct job *job, int index)
+static int check_lengths(const struct job *job, struct error *error)
 {
-    const struct segment *segment = &job->segments[index];
-    const struct shard *oldest =
-        list_empty(&segment->shards) ? NULL : CONTAINER_OF(segment->shards.next, struct shard, link);
-    int64_t done = oldest ? oldest->cut : segment->cut;
-    struct ring *in = &job->rings[index];
-    in[1].valid = oldest ? oldest->written : segment->written;
-    if (is_exhausted(job, segment, done)) {
-        in->unneeded = oldest ? in->unneeded : ENDLESS;
-    } else if (segment->folds) {
-        in->unneeded = done;
-    } else {
-        int64_t record = done / record_positions(segment),
-                next = segment->out.first + done % record_positions(segment);
-        int64_t first = slice_input(job_segment_slice(job, index), (struct range){next, next + 1}).first;
-        in->unneeded = record * range_count(segment->in) +
-                       clamp64(first - segment->in.first, 0, range_count(segment->in));
+    if (!knows_lengths(job))
+        return job->records == 1 ? 0 : error_set(error, -EINVAL, "several records need a known length");
+    for (int k = 0; k < job->plan->graph.count; k++)
+        if (multiply_saturating(max64(job->lengths[k], 1), job->records) >= ENDLESS)
+            return error_set(error, -E2BIG, "the job is past the limit of 2^62 items");
+    return 0;
+}
+
+/* From the outputs back to the inputs. */
+static void find_ranges(struct job *job, const struct extent *extent)
+{
+    const struct graph *graph = &job->plan->graph;
+    for (int i = 0; i < graph->output_count; i++)
+        job_output_ring(job, i)->range = range_clip(extent->outputs[i], job->lengths[graph->outputs[i]]);
+    for (struct segment *segment = job->segments + job->segment_count; segment-- > job->segments;) {
+        const struct subgraph *subgraph = &segment->subgraph;
+        struct range ranges[MOST_STAGES];
+        subgraph_clear(subgraph, ranges);
+        for (int i = 0; i < subgraph->output_count; i++)
+            ranges[subgraph->outputs[i]] = job->rings[subgraph->outputs[i]].range;
+        subgraph_spread(subgraph, ranges);
+        segment->rows = ranges[subgraph->members[0]];
+        for (int i = 0; i < subgraph->given_count; i++) {
+            struct ring *ring = &job->rings[subgraph->members[i]];
+            ring->range = range_hull(ring->range, ranges[subgraph->members[i]]);
+        }
+    }
+    for (int i = 0; i < graph->input_count; i++) {
+        job->needed[i] = job->rings[i].range;
+        job->rings[i].range = range_clip(extent->inputs[i], job->lengths[i]);
     }
 }
 
-static int finish_input(struct job *job, struct error *error)
+int job_init(struct job *job, const struct plan *plan, const struct extent *extent,
+             struct shard_policy policy, struct error *error)
 {
-    struct range given = job->segments->in;
-    int64_t valid = job->rings->valid, total = range_count(given) * job->extent.records;
-    job->finished = true;
-    if (job->extent.length == ENDLESS && valid < total) {
-        job->extent.length = given.first + valid;
-        job_set_ranges(job);
-        return 0;
+    const struct graph *graph = &plan->graph;
+    *job = (struct job){.plan = plan, .policy = policy, .records = extent->records};
+    if (!(job->rings = calloc((size_t)graph->count, sizeof *job->rings + sizeof *job->lengths)))
+        return error_set(error, -ENOMEM, "the daemon is out of memory");
+    job->lengths = (int64_t *)(job->rings + graph->count);
+    for (int k = 0; k < graph->count; k++)
+        job->rings[k].item_bytes = item_bytes(graph->stages[k].out);
+    for (int i = 0; i < graph->input_count; i++) {
+        job->rings[i].kind = RING_INPUT;
+        job->lengths[i] = extent->lengths[i];
     }
-    int64_t unread = given.end - slice_input(job->slice, job->segments[job->segment_count - 1].out).end;
-    if (valid >= total - unread || job_is_complete(job))
-        return 0;
-    return error_set(error, -ENODATA, "the input ended after %" PRId64 " of its %" PRId64 " items", valid,
-                     total);
+    for (int i = 0; i < graph->output_count; i++)
+        job_output_ring(job, i)->kind = RING_OUTPUT;
+    graph_lengths(graph, job->lengths);
+    if (check_lengths(job, error) < 0 || segments_make(job, error) < 0)
+        return error->code;
+    find_ranges(job, extent);
+    return 0;
 }
 
-int job_feed(struct job *job, int64_t input_valid, int64_t output_consumed, bool finished,
-             struct error *error)
+void job_release(struct job *job)
 {
-    struct ring *in = job->rings, *out = &job->rings[job->segment_count];
-    if (input_valid < in->valid || input_valid - ring_free(in) > in->capacity ||
-        (job->finished && input_valid != in->valid) || output_consumed < out->unneeded ||
-        output_consumed > out->valid)
-        return error_set(error, -ERANGE, "the stream's counters went backwards, or past their rings");
-    if (input_valid > range_count(job->segments->in) * job->extent.records)
-        return error_set(error, -ERANGE, "the stream was given more input than its length");
-    in->valid = input_valid;
-    out->unneeded = output_consumed;
-    int status = finished && !job->finished ? finish_input(job, error) : 0;
-    for (int i = 0; i < job->segment_count; i++)
-        update_rings(job, i);
+    free(job->segments);
+    free(job->rings);
+    job->segments = NULL;
+    job->rings = NULL;
+}
+
+int job_check_plan(const struct plan *plan, int64_t array_bytes, struct error *error)
+{
+    struct job job;
+    struct extent endless = extent_whole(ENDLESS, 1);
+    int status =
+        job_init(&job, plan, &endless, (struct shard_policy){.bytes = 1, .array_bytes = array_bytes}, error);
+    job_release(&job);
     return status;
 }
 
-/* Where a segment stands, within the record of its next shard. */
-struct standing {
-    int64_t record;
-    int64_t next;  /* the index at which that shard starts */
-    int64_t valid; /* input items from the record's start, which may reach into later records */
-    int64_t room;  /* for output items */
-    bool eager;    /* a short shard will do */
-};
+/* ---- Measuring it ---- */
 
-static bool choose_records(const struct job *job, const struct segment *segment, struct standing at,
-                           struct worker_shard *order)
+/* What a full shard takes of each ring, if those of one kind hold all that passes through them and the others
+ * may be of any size. */
+static void find_shard_bytes(struct job *job, enum ring_kind kind, int64_t *shard_bytes)
 {
-    int64_t full = min64(segment->shard_records, job->extent.records - at.record);
-    int64_t present = range_count(segment->in) ? at.valid / range_count(segment->in) : full;
-    order->records = min64(full, min64(present, at.room / range_count(segment->out)));
-    order->in_range = segment->in;
-    order->out_range = segment->out;
-    return order->records == full || (order->records > 0 && at.eager);
+    int64_t bytes[MOST_STAGES];
+    for (int k = 0; k < job->plan->graph.count; k++) {
+        bytes[k] = job->rings[k].kind == kind ? job_ring_total_bytes(job, &job->rings[k]) : INT64_MAX;
+        shard_bytes[k] = 0;
+    }
+    for (int i = 0; i < job->segment_count; i++)
+        shard_sizes_fit(job, &job->segments[i], bytes, shard_bytes);
 }
 
-/* Moves `end` back to the border of a block, unless that leaves nothing. Otherwise two shards would each
- * compute the block between them. */
-static int64_t snap_to_block(struct slice slice, int64_t first, int64_t end)
+/* After a reduction, a later segment never has more to do than the shards of the inputs give it. */
+static int64_t most_bytes_given(const struct job *job, const int64_t *input_shard_bytes, int output)
 {
-    int64_t inputs = slice_input(slice, (struct range){end - 1, end}).end;
-    if (inputs == 0 || slice_settled(slice, inputs) == end)
-        return end;
-    int64_t border = slice_settled(slice, inputs - 1);
-    return border > first ? min64(border, end) : end;
+    const struct graph *graph = &job->plan->graph;
+    struct subgraph whole;
+    double seconds = 0;
+    for (int i = 0; i < graph->input_count; i++) {
+        int64_t items = input_shard_bytes[i] / job->rings[i].item_bytes;
+        seconds = fmax(seconds, (double)items / graph->stages[i].pace);
+    }
+    subgraph_of_stage(&whole, graph, job->lengths, output);
+    double items = ceil(seconds * graph->stages[output].pace) + (double)cost_block(&whole, output);
+    return (int64_t)fmin(items * (double)job->rings[output].item_bytes, (double)ENDLESS);
 }
 
-static bool choose_outputs(const struct segment *segment, struct slice slice, struct standing at,
-                           struct worker_shard *order)
+void job_measure(struct job *job, struct port_sizes *inputs, struct port_sizes *outputs)
 {
-    int64_t left = segment->out.end - at.next, items = segment->shard_items;
-    if (segment->tapers)
-        items = clamp64(left / 4, divide_up(items, 8), items);
-    int64_t full = left <= items ? segment->out.end : snap_to_block(slice, at.next, at.next + items);
-    int64_t end = min64(full, at.next + at.room);
-    if (at.valid < range_count(segment->in))
-        end = min64(end, slice_settled(slice, segment->in.first + at.valid));
-    if (end <= at.next || (end < full && !at.eager))
+    const struct graph *graph = &job->plan->graph;
+    struct ring_size sizes[MOST_STAGES];
+    int64_t in_bytes[MOST_STAGES], out_bytes[MOST_STAGES];
+    ring_sizes_find(job, sizes);
+    find_shard_bytes(job, RING_INPUT, in_bytes);
+    find_shard_bytes(job, RING_OUTPUT, out_bytes);
+    for (int i = 0; i < graph->input_count; i++) {
+        /* An input that nothing reads still has to be taken in. */
+        int64_t bytes = graph_reader_count(graph, i) ? in_bytes[i] : min64(job->policy.bytes, MIB);
+        inputs[i] = (struct port_sizes){job->lengths[i], job->needed[i], sizes[i].least,
+                                        ring_sizes_best(job, &job->rings[i], sizes[i], bytes)};
+    }
+    for (int i = 0; i < graph->output_count; i++) {
+        int k = graph->outputs[i];
+        int64_t bytes = out_bytes[k];
+        if (job->segment_count > 1)
+            bytes = min64(bytes, most_bytes_given(job, in_bytes, k));
+        outputs[i] =
+            (struct port_sizes){knows_lengths(job) ? job->lengths[k] : ENDLESS, job->rings[k].range,
+                                sizes[k].least, ring_sizes_best(job, &job->rings[k], sizes[k], bytes)};
+    }
+}
+
+/* ---- Giving it memory ---- */
+
+static void blame_port(const struct plan_port *port, int count, struct error *error)
+{
+    if (count > 1 && *port->name)
+        error_prefix(error, "'%s': ", port->name);
+}
+
+static int attach_ring(struct job *job, struct ring *ring, struct region region, int64_t least_bytes,
+                       bool is_stream, struct error *error)
+{
+    int64_t needed = is_stream ? least_bytes : job_ring_total_bytes(job, ring);
+    if (region.bytes < needed)
+        return error_set(error, -ERANGE, "the %s %s has %" PRId64 " bytes, but the job needs %" PRId64,
+                         ring->kind == RING_INPUT ? "input" : "output", is_stream ? "ring" : "region",
+                         region.bytes, needed);
+    ring->memory = region.memory;
+    ring->offset = region.offset;
+    ring->capacity = max64(1, (is_stream ? region.bytes : needed) / ring->item_bytes);
+    return 0;
+}
+
+static int check_supplied(const struct job *job, int input, struct error *error)
+{
+    struct range given = job->rings[input].range, needed = job->needed[input];
+    if (range_count(needed) == 0 || (needed.first >= given.first && needed.end <= given.end))
+        return 0;
+    return error_set(error, -ERANGE,
+                     "the output needs the input from item %" PRId64 " to %" PRId64
+                     ", but the job has %" PRId64 " to %" PRId64,
+                     needed.first, needed.end, given.first, given.end);
+}
+
+static int64_t take_scratch(struct job *job, int64_t bytes)
+{
+    int64_t offset = job->scratch_bytes;
+    job->scratch_bytes += round_up(bytes, SCRATCH_ALIGNMENT);
+    return offset;
+}
+
+/* `bytes` has the size of every ring that has one yet. A scratch ring gets its own from its writer's shards,
+ * which are then fitted to it. */
+static void lay_out_segment(struct job *job, struct segment *segment, const struct ring_size *sizes,
+                            int64_t *bytes)
+{
+    const struct subgraph *subgraph = &segment->subgraph;
+    int64_t shard_bytes[MOST_STAGES];
+    bool has_scratch = false;
+    cost_clear_counts(subgraph, shard_bytes);
+    shard_sizes_fit(job, segment, bytes, shard_bytes);
+    for (int i = 0; i < subgraph->output_count; i++) {
+        int k = subgraph->outputs[i];
+        struct ring *ring = &job->rings[k];
+        if (ring->kind != RING_SCRATCH)
+            continue;
+        bytes[k] = ring_sizes_scratch(job, ring, sizes[k], shard_bytes[k]);
+        ring->capacity = bytes[k] / ring->item_bytes;
+        ring->offset = take_scratch(job, bytes[k]);
+        has_scratch = true;
+    }
+    if (has_scratch)
+        shard_sizes_fit(job, segment, bytes, shard_bytes);
+    for (int i = 0; segment->is_serial && i < 2; i++)
+        segment->state[i] = take_scratch(job, 2 * job->rings[subgraph->members[0]].item_bytes);
+}
+
+int job_attach(struct job *job, const struct region *inputs, const struct region *outputs, bool is_stream,
+               struct error *error)
+{
+    const struct graph *graph = &job->plan->graph;
+    struct ring_size sizes[MOST_STAGES];
+    int64_t bytes[MOST_STAGES];
+    if (!is_stream && !knows_lengths(job))
+        return error_set(error, -EINVAL, "a batch needs a known length");
+    ring_sizes_find(job, sizes);
+    for (int i = 0; i < graph->input_count; i++) {
+        if (check_supplied(job, i, error) < 0 ||
+            attach_ring(job, &job->rings[i], inputs[i], sizes[i].least, is_stream, error) < 0) {
+            blame_port(&job->plan->inputs[i], graph->input_count, error);
+            return error->code;
+        }
+    }
+    for (int i = 0; i < graph->output_count; i++) {
+        if (attach_ring(job, job_output_ring(job, i), outputs[i], sizes[graph->outputs[i]].least, is_stream,
+                        error) < 0) {
+            blame_port(&job->plan->outputs[i], graph->output_count, error);
+            return error->code;
+        }
+    }
+    for (int k = 0; k < graph->count; k++)
+        bytes[k] = job->rings[k].capacity ? ring_bytes(&job->rings[k]) : INT64_MAX;
+    for (int i = 0; i < job->segment_count; i++)
+        lay_out_segment(job, &job->segments[i], sizes, bytes);
+    for (int i = 0; i < graph->input_count; i++)
+        if (job_feed_input(job, i, is_stream ? 0 : job_ring_end(job, &job->rings[i]), !is_stream, error) < 0)
+            return error->code;
+    return 0;
+}
+
+void job_attach_scratch(struct job *job, uint64_t memory)
+{
+    for (struct ring *ring = job->rings; ring < job->rings + job->plan->graph.count; ring++)
+        if (ring->kind == RING_SCRATCH)
+            ring->memory = memory;
+}
+
+bool job_is_small(const struct job *job)
+{
+    const struct subgraph *subgraph = &job->segments->subgraph;
+    int64_t counts[MOST_STAGES];
+    if (job->segment_count > 1 || job->segments->shard_records < job->records)
         return false;
-    order->out_range = (struct range){at.next, end};
-    order->in_range = slice_input(slice, order->out_range);
-    return true;
-}
-
-static bool choose_rows(const struct segment *segment, struct slice slice, struct standing at,
-                        struct worker_shard *order)
-{
-    int64_t step = slice.stages->reach.step, length = slice.lengths[0], first_output = at.next / step;
-    /* The shard with a record's last row writes its result, so a row that may be the last one waits. */
-    int64_t held_back = step == ENDLESS && length == ENDLESS;
-    int64_t end = min64(at.next + segment->shard_items,
-                        min64(segment->in.end, segment->in.first + at.valid - held_back));
-    if (step != ENDLESS)
-        end = min64(end, multiply_saturating(first_output + at.room + 1, step) - 1);
-    else if (at.room == 0)
-        end = min64(end, length - 1);
-    order->in_range = (struct range){at.next, end};
-    order->out_range = (struct range){first_output, end == length ? slice.lengths[1] : end / step};
-    order->state_from = segment->state[0];
-    order->state_to = segment->state[1];
-    return end > at.next && list_empty(&segment->shards);
-}
-
-static struct worker_span span(const struct ring *ring, int64_t position, int64_t items)
-{
-    return (struct worker_span){ring->memory, ring->offset, ring->capacity * ring->item_bytes,
-                                modulo(position, ring->capacity) * ring->item_bytes,
-                                items * ring->item_bytes};
-}
-
-static bool cut_segment(struct job *job, int index, struct shard *shard)
-{
-    struct segment *segment = &job->segments[index];
-    const struct ring *in = &job->rings[index], *out = in + 1;
-    if (is_exhausted(job, segment, segment->cut))
-        return false;
-    struct slice slice = job_segment_slice(job, index);
-    int64_t record = segment->cut / record_positions(segment),
-            offset = segment->cut % record_positions(segment);
-    struct standing at = {.record = record,
-                          .next = (segment->folds ? segment->in.first : segment->out.first) + offset,
-                          .valid = in->valid - record * range_count(segment->in),
-                          .room = ring_free(out) + out->capacity - segment->written,
-                          .eager = job->policy.is_live || list_empty(&segment->shards)};
-    struct worker_shard *order = &shard->order;
-    *order = (struct worker_shard){.first_stage = segment->first_stage,
-                                   .end_stage = segment->end_stage,
-                                   .length = job->extent.length,
-                                   .records = 1,
-                                   .count_from = offset ? segment->counted : 0,
-                                   .folds = segment->folds};
-    if (at.valid < 0 || !(segment->folds               ? choose_rows(segment, slice, at, order)
-                          : segment->shard_records > 1 ? choose_records(job, segment, at, order)
-                                                       : choose_outputs(segment, slice, at, order)))
-        return false;
-
-    int64_t inputs = order->records * range_count(order->in_range),
-            outputs = order->records * range_count(order->out_range);
-    order->in =
-        span(in, record * range_count(segment->in) + order->in_range.first - segment->in.first, inputs);
-    order->out = span(out, segment->written, outputs);
-    shard->segment = index;
-    shard->cut = segment->cut;
-    shard->written = segment->written;
-    shard->flops = segment->folds
-                       ? (double)order->in.bytes
-                       : (double)order->records * slice_cost(slice, range_count(order->out_range)).flops;
-    segment->cut += segment->folds ? inputs : outputs;
-    segment->written += outputs;
-    segment->counted = max64(order->count_from, order->in_range.end);
-    list_init(&shard->link);
-    list_move_last(&segment->shards, &shard->link);
-    return true;
-}
-
-bool job_cut(struct job *job, struct shard *shard)
-{
-    /* The last segment first, since that makes room for the others. */
-    for (int i = job->segment_count - 1; i >= 0; i--)
-        if (cut_segment(job, i, shard))
-            return true;
-    return false;
-}
-
-void job_complete(struct job *job, struct shard *shard)
-{
-    struct segment *segment = &job->segments[shard->segment];
-    segment->state[0] = shard->order.state_to;
-    segment->state[1] = shard->order.state_from;
-    list_remove(&shard->link);
-    update_rings(job, shard->segment);
-}
-
-bool job_is_complete(const struct job *job)
-{
-    for (const struct segment *segment = job->segments; segment < job->segments + job->segment_count;
-         segment++)
-        if (!list_empty(&segment->shards) || !is_exhausted(job, segment, segment->cut))
+    cost_clear_counts(subgraph, counts);
+    for (int i = 0; i < subgraph->output_count; i++) {
+        const struct ring *ring = &job->rings[subgraph->outputs[i]];
+        if (ring->shard_items < range_count(ring->range))
             return false;
-    return true;
+        cost_raise_counts(subgraph, subgraph->outputs[i], range_count(ring->range), counts);
+    }
+    for (int i = 0; i < subgraph->given_count; i++)
+        counts[subgraph->members[i]] = range_count(job->rings[subgraph->members[i]].range);
+    struct shard_cost cost = cost_of_counts(subgraph, counts);
+    return multiply_saturating(max64(cost.in_bytes, cost.out_bytes), job->records) <= SMALL_JOB_BYTES &&
+           cost.flops * (double)job->records <= job->policy.flops;
 }

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "daemon/schedule/cut.h"
+#include "daemon/schedule/flow.h"
 
 /* While batch work waits, live work gets nine parts of the time to its one, in bursts of at most this. */
 #define LIVE_PARTS 9
@@ -141,13 +143,12 @@ static struct sched_task *assign(struct scheduler *scheduler, struct sched_task 
                                  enum lane lane, int64_t now_ns)
 {
     struct sched_worker *worker = &scheduler->workers[index];
-    const struct worker_shard *order = &task->shard.order;
     task->id = ++scheduler->last_id;
     task->worker = index;
     task->lane = lane;
     task->sent_ns = now_ns;
     task->estimate_ns = (int64_t)fmax(task->shard.flops / worker->flops_per_ns,
-                                      (double)(order->in.bytes + order->out.bytes) / worker->bytes_per_ns);
+                                      (double)task->shard.bytes / worker->bytes_per_ns);
     worker->held[lane]++;
     worker->held_ns[lane] += task->estimate_ns;
     worker->batch_tasks += task->job->queue != QUEUE_LIVE;
@@ -290,7 +291,8 @@ static struct sched_task *next_of(struct scheduler *scheduler, enum priority pri
     struct sched_task *task = scheduler->spare;
     for (struct sched_job *job; (job = most_deserving(scheduler, priority, room));) {
         list_remove(&job->link);
-        *task = (struct sched_task){.job = job};
+        memset(task, 0, offsetof(struct sched_task, shard));
+        task->job = job;
         if (!job_cut(&job->job, &task->shard))
             continue;
         scheduler->spare = NULL;

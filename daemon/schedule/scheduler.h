@@ -46,7 +46,6 @@ struct sched_job {
 };
 
 struct sched_task {
-    struct shard shard;
     struct sched_job *job;
     struct list link;
     uint64_t id;
@@ -55,7 +54,8 @@ struct sched_task {
     int64_t sent_ns, estimate_ns;
     bool suspect; /* a worker died holding it, so it runs alone */
     int strikes;
-    uint64_t fatal_to; /* the workers that died running it alone */
+    uint64_t fatal_to;  /* the workers that died running it alone */
+    struct shard shard; /* last, so that it need not be zeroed: it is large, and job_cut() fills it */
 };
 
 struct sched_worker {

@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/quantity.h"
+
 /* Takes over `fd`. The whole size counts, since a sparse file costs nothing only until a worker pins it. */
 static struct buffer *create(struct client *client, int fd, int64_t bytes, struct error *error)
 {
@@ -16,7 +18,7 @@ static struct buffer *create(struct client *client, int fd, int64_t bytes, struc
     } else if (quota_take_sized(&daemon->quota, client->user, RESOURCE_BUFFERS, RESOURCE_SHARED_BYTES, bytes,
                                 error) == 0) {
         *buffer = (struct buffer){.user = client->user, .file = file.st_ino, .references = 1};
-        pool_share(&daemon->pool, &buffer->shared, fd, bytes, false);
+        sharing_add(&daemon->pool, &buffer->shared, fd, bytes, false);
         return buffer;
     }
     free(buffer);
@@ -30,14 +32,18 @@ void buffer_release(struct daemon *daemon, struct buffer *buffer)
         return;
     quota_give(&daemon->quota, buffer->user, RESOURCE_BUFFERS, 1);
     quota_give(&daemon->quota, buffer->user, RESOURCE_SHARED_BYTES, buffer->shared.bytes);
-    pool_withdraw(&daemon->pool, &buffer->shared);
+    sharing_withdraw(&daemon->pool, &buffer->shared);
     free(buffer);
 }
 
 struct buffer *buffer_for_scratch(struct client *client, int64_t bytes, struct error *error)
 {
     int fd = memfd_for_samples(bytes, error);
-    return fd < 0 ? NULL : create(client, fd, bytes, error);
+    struct buffer *buffer = fd < 0 ? NULL : create(client, fd, bytes, error);
+    if (!buffer)
+        error_append(error, "; the job needs %s to hold what waits between its parts",
+                     quantity_bytes_text(bytes).text);
+    return buffer;
 }
 
 struct buffer *buffer_find(struct client *client, uint64_t id, struct error *error)

@@ -11,6 +11,7 @@ struct client {
     struct user *user;
     pid_t pid;
     bool greeted;
+    uint64_t features;    /* that its hello listed */
     uint64_t last_answer; /* a mark on its channel */
     struct id_map buffers, plans, jobs;
     int64_t job_count, shared_bytes;
@@ -20,6 +21,13 @@ struct client {
 typedef int request_handler(struct client *client, struct wire_message *message, struct error *error);
 
 #define daemon_out_of_memory(error) error_set(error, -ENOMEM, "the daemon is out of memory")
+
+/* As WIRE_BODY, for a body whose fields from `first_of_ports` on came with WIRE_FEATURE_PORTS. A client that
+ * lacks that feature gets the body that it was written for. */
+#define CLIENT_BODY(client, value, first_of_ports)                                                           \
+    .body = &(value), .body_bytes = (client)->features & WIRE_FEATURE_PORTS                                  \
+                                        ? sizeof(value)                                                      \
+                                        : offsetof(__typeof__(value), first_of_ports)
 
 static inline void client_send_error(struct client *client, uint64_t id, const struct error *error)
 {

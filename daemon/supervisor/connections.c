@@ -29,9 +29,12 @@ static int handle_hello(struct client *client, struct wire_message *message, str
         return error_set(error, -EPROTO, "this is gpudspd, and that was not its greeting");
     /* Versions only add, so each side keeps to the lower. */
     hello.version = WIRE_VERSION;
+    client->features = hello.features;
+    hello.features = WIRE_FEATURES;
     client->greeted = true;
-    channel_send(client->channel,
-                 &(struct wire_message){.type = WIRE_REPLY, .id = message->id, WIRE_BODY(hello)});
+    channel_send(
+        client->channel,
+        &(struct wire_message){.type = WIRE_REPLY, .id = message->id, CLIENT_BODY(client, hello, features)});
     return 0;
 }
 

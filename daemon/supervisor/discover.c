@@ -15,7 +15,7 @@
 #define NVIDIA_VENDOR 0x10de
 #define DISPLAY_CLASS 0x03
 
-struct listing {
+struct gpu_list {
     uv_process_t process;
     uv_pipe_t output;
     uv_timer_t timer;
@@ -24,7 +24,7 @@ struct listing {
     bool exited, succeeded, lacks_library, output_ended;
 };
 
-static void stop_if_done(struct listing *listing)
+static void stop_if_done(struct gpu_list *listing)
 {
     if (listing->exited && listing->output_ended)
         uv_stop(listing->timer.loop);
@@ -32,7 +32,7 @@ static void stop_if_done(struct listing *listing)
 
 static void on_exit_of_list(uv_process_t *process, int64_t status, int signal)
 {
-    struct listing *listing = CONTAINER_OF(process, struct listing, process);
+    struct gpu_list *listing = CONTAINER_OF(process, struct gpu_list, process);
     listing->exited = true;
     listing->succeeded = status == 0 && signal == 0;
     listing->lacks_library = status == LOADER_FAILED;
@@ -42,7 +42,7 @@ static void on_exit_of_list(uv_process_t *process, int64_t status, int signal)
 static void lend_room(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
 {
     (void)suggested;
-    struct listing *listing = CONTAINER_OF(handle, struct listing, output);
+    struct gpu_list *listing = CONTAINER_OF(handle, struct gpu_list, output);
     *buffer =
         uv_buf_init(listing->text + listing->bytes, (unsigned)(sizeof listing->text - 1 - listing->bytes));
 }
@@ -50,7 +50,7 @@ static void lend_room(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
 static void on_output(uv_stream_t *stream, ssize_t bytes, const uv_buf_t *buffer)
 {
     (void)buffer;
-    struct listing *listing = CONTAINER_OF(stream, struct listing, output);
+    struct gpu_list *listing = CONTAINER_OF(stream, struct gpu_list, output);
     listing->bytes += bytes > 0 ? (size_t)bytes : 0;
     listing->output_ended = bytes < 0;
     if (listing->output_ended)
@@ -60,7 +60,7 @@ static void on_output(uv_stream_t *stream, ssize_t bytes, const uv_buf_t *buffer
 
 static void on_timeout(uv_timer_t *timer)
 {
-    struct listing *listing = CONTAINER_OF(timer, struct listing, timer);
+    struct gpu_list *listing = CONTAINER_OF(timer, struct gpu_list, timer);
     if (!listing->exited)
         uv_process_kill(&listing->process, SIGKILL);
     snprintf(listing->text, sizeof listing->text, "the driver did not answer in time");
@@ -69,7 +69,7 @@ static void on_timeout(uv_timer_t *timer)
 }
 
 /* Leaves the program's output, or why it failed, in the listing's text. */
-static void run_list(struct listing *listing, char *program)
+static void run_list(struct gpu_list *listing, char *program)
 {
     uv_loop_t loop;
     if (uv_loop_init(&loop) < 0)
@@ -133,7 +133,7 @@ static bool gpu_is_installed(void)
 void discover_devices(struct device_list *devices, struct error *notice)
 {
     char program[PATH_MAX] = "", *rest;
-    struct listing listing = {0};
+    struct gpu_list listing = {0};
     io_path_beside_program(WORKER_FOLDER "gpudsp-worker-cuda", program);
     run_list(&listing, program);
 

@@ -4,7 +4,9 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "daemon/schedule/flow.h"
 #include "daemon/supervisor/buffers.h"
+#include "daemon/supervisor/job_wire.h"
 #include "daemon/supervisor/log.h"
 #include "daemon/supervisor/plans.h"
 
@@ -20,11 +22,14 @@ struct client_job {
     struct user *user;
     struct sched_job sched;
     struct plan_hold *plan;
-    struct buffer *input, *output, *scratch;
+    struct buffer
+        *buffers[2 * MOST_PORTS + 1]; /* of its inputs, of its outputs, and perhaps its scratch memory */
+    int buffer_count;
     bool is_stream;
     int64_t started_ns;
-    struct wire_progress told;
+    struct wire_progress told[MOST_PORTS];
     struct wire_done outcome;
+    bool has_non_finite;
     char *failure; /* the text of outcome.status */
 };
 
@@ -49,113 +54,119 @@ static struct shard_policy make_policy(const struct daemon *daemon, bool is_live
         .is_live = is_live};
 }
 
-static bool read_range(int64_t first, int64_t count, struct range *range)
-{
-    if (first < 0 || first >= ENDLESS || count < -1 || count >= ENDLESS - first)
-        return false;
-    *range = (struct range){first, count < 0 ? ENDLESS : first + count};
-    return true;
-}
-
 /* Call job_release() afterwards in any case. */
-static int init_geometry(struct job *job, const struct client *client, const struct wire_job *request,
-                         const struct plan_hold *plan, struct error *error)
+static int init_geometry(struct job *job, const struct client *client, const struct decoded_job *request,
+                         const struct plan_hold *hold, struct error *error)
 {
-    struct extent extent = {.length = request->length < 0 ? ENDLESS : request->length,
-                            .records = request->records};
-    if (request->length < -1 || request->length >= ENDLESS || request->records < 1 ||
-        !read_range(request->input_first, request->input_count, &extent.input) ||
-        !read_range(request->output_first, request->output_count, &extent.output))
-        return error_set(error, -EINVAL, "a length, index or count of the job is negative, or past 2^62");
-    return job_init(job, plan->cached->plan, extent, make_policy(client->daemon, request->is_live), error);
-}
-
-static int64_t known(int64_t count, bool is_known)
-{
-    return is_known ? count : -1;
+    const struct plan *plan = hold->cached->plan;
+    struct extent extent;
+    if (job_wire_extent(request, plan, &extent, error) < 0)
+        return error->code;
+    return job_init(job, plan, &extent, make_policy(client->daemon, request->body.is_live), error);
 }
 
 int jobs_handle_measure(struct client *client, struct wire_message *message, struct error *error)
 {
-    struct wire_job request;
+    struct decoded_job request;
     struct job job = {0};
-    wire_read_body(message, &request, sizeof request);
-    request.input_first = 0;
-    request.input_count = -1;
-    struct plan_hold *plan = plan_hold_find(client, request.plan, error);
+    if (job_wire_decode(message, &request, error) < 0)
+        return error->code;
+    for (int i = 0; i < request.input_count; i++)
+        request.inputs[i] = (struct wire_job_port){.length = request.inputs[i].length, .count = -1};
+    struct plan_hold *plan = plan_hold_find(client, request.body.plan, error);
     int status = plan ? init_geometry(&job, client, &request, plan, error) : error->code;
     if (status == 0) {
-        struct job_sizes sizes = job_measure(&job);
-        bool is_bounded = request.length >= 0 || request.output_count >= 0;
-        struct wire_sizes body = {known(job.slice.lengths[job.slice.count], request.length >= 0),
-                                  known(range_count(job.segments[job.segment_count - 1].out), is_bounded),
-                                  sizes.input.first,
-                                  known(range_count(sizes.input), is_bounded && sizes.input.end < ENDLESS),
-                                  sizes.least_input_ring,
-                                  sizes.least_output_ring,
-                                  sizes.best_input_ring,
-                                  sizes.best_output_ring};
+        struct measured_job measured;
+        job_wire_measure(&job, &request, &measured);
         channel_send(client->channel,
-                     &(struct wire_message){.type = WIRE_REPLY, .id = message->id, WIRE_BODY(body)});
+                     &(struct wire_message){.type = WIRE_REPLY,
+                                            .id = message->id,
+                                            CLIENT_BODY(client, measured.body, port_bytes),
+                                            .tail = measured.further,
+                                            .tail_bytes = measured.further_count * sizeof *measured.further});
     }
     job_release(&job);
     plan_hold_release(client->daemon, plan);
     return status;
 }
 
-static int read_region(struct client *client, struct wire_region region, const char *name,
-                       struct buffer **buffer, struct ring *ring, struct error *error)
+/* Adds the ports' buffers to the job's. */
+static int read_regions(struct client_job *job, const struct wire_job_port *ports, int count,
+                        const char *name, struct region *regions, struct error *error)
 {
-    if (!(*buffer = buffer_find(client, region.buffer, error)))
-        return error->code;
-    uint64_t size = (uint64_t)(*buffer)->shared.bytes;
-    if (region.offset > size || region.bytes > size - region.offset)
-        return error_set(error, -ERANGE, "the %s region ends past its %" PRIu64 "-byte buffer", name, size);
-    *ring = (struct ring){(*buffer)->shared.id, (int64_t)region.offset, (int64_t)region.bytes, 0, 0, 0};
+    for (int i = 0; i < count; i++) {
+        struct wire_region region = ports[i].region;
+        struct buffer *buffer = buffer_find(job->client, region.buffer, error);
+        if (!buffer)
+            return error->code;
+        job->buffers[job->buffer_count++] = buffer;
+        uint64_t size = (uint64_t)buffer->shared.bytes;
+        if (region.offset > size || region.bytes > size - region.offset)
+            return error_set(error, -ERANGE, "the %s region ends past its %" PRIu64 "-byte buffer", name,
+                             size);
+        regions[i] = (struct region){buffer->shared.id, (int64_t)region.offset, (int64_t)region.bytes};
+    }
     return 0;
 }
 
-/* Of a batch's regions, only what the job fills counts. */
-static bool overlaps(const struct client_job *job)
+/* Ports count through the inputs and then the outputs, as the job's buffers do. */
+static const struct ring *ring_of(const struct job *geometry, int port)
 {
-    const struct job *geometry = &job->sched.job;
-    const struct ring *in = geometry->rings, *out = &geometry->rings[geometry->segment_count];
-    return job->input->file == job->output->file && !job_is_complete(geometry) &&
-           range_count(geometry->segments->in) > 0 &&
-           in->offset < out->offset + out->capacity * out->item_bytes &&
-           out->offset < in->offset + in->capacity * in->item_bytes;
+    int inputs = geometry->plan->graph.input_count;
+    return port < inputs ? &geometry->rings[port] : job_output_ring(geometry, port - inputs);
 }
 
-static int prepare(struct client_job *job, const struct wire_job *request, struct error *error)
+/* Inputs may share memory. Of a batch's regions, only what the job fills counts. */
+static int refuse_overlaps(const struct client_job *job, struct error *error)
+{
+    const struct job *geometry = &job->sched.job;
+    int inputs = geometry->plan->graph.input_count;
+    for (int output = inputs; output < job->buffer_count; output++) {
+        for (int other = 0; other < output; other++) {
+            const struct ring *a = ring_of(geometry, output), *b = ring_of(geometry, other);
+            if (job->buffers[output]->file == job->buffers[other]->file && range_count(a->range) > 0 &&
+                range_count(b->range) > 0 && a->offset < b->offset + ring_bytes(b) &&
+                b->offset < a->offset + ring_bytes(a))
+                return error_set(error, -EINVAL, "%s regions overlap",
+                                 other < inputs ? "the input and output" : "two output");
+        }
+    }
+    return 0;
+}
+
+static int add_scratch(struct client_job *job, struct error *error)
+{
+    struct buffer *scratch = buffer_for_scratch(job->client, job->sched.job.scratch_bytes, error);
+    if (!scratch)
+        return error->code;
+    job->buffers[job->buffer_count++] = scratch;
+    job_attach_scratch(&job->sched.job, scratch->shared.id);
+    return 0;
+}
+
+static int prepare(struct client_job *job, const struct decoded_job *request, struct error *error)
 {
     struct client *client = job->client;
     struct job *geometry = &job->sched.job;
-    struct ring input = {0}, output = {0};
+    struct region inputs[MOST_PORTS], outputs[MOST_PORTS];
     if (client->daemon->draining)
         return error_set(error, -ESHUTDOWN, "the daemon is shutting down");
-    if (!(job->plan = plan_hold_find(client, request->plan, error)) ||
-        read_region(client, request->input, "input", &job->input, &input, error) < 0 ||
-        read_region(client, request->output, "output", &job->output, &output, error) < 0 ||
+    if (!(job->plan = plan_hold_find(client, request->body.plan, error)) ||
+        read_regions(job, request->inputs, request->input_count, "input", inputs, error) < 0 ||
+        read_regions(job, request->outputs, request->output_count, "output", outputs, error) < 0 ||
         init_geometry(geometry, client, request, job->plan, error) < 0 ||
-        job_attach(geometry, input, output, job->is_stream, error) < 0)
+        job_attach(geometry, inputs, outputs, job->is_stream, error) < 0 || refuse_overlaps(job, error) < 0 ||
+        (geometry->scratch_bytes && add_scratch(job, error) < 0))
         return error->code;
-    if (overlaps(job))
-        return error_set(error, -EINVAL, "the input and output regions overlap");
-    if (geometry->scratch_bytes) {
-        if (!(job->scratch = buffer_for_scratch(client, geometry->scratch_bytes, error)))
-            return error->code;
-        job_attach_scratch(geometry, job->scratch->shared.id);
-    }
-    job->sched.preferred_workers = job->input->shared.workers;
+    job->sched.preferred_workers = job->buffers[0]->shared.workers;
     return client_name_object(&client->jobs, &job->id, error);
 }
 
 static void destroy(struct daemon *daemon, struct client_job *job)
 {
     job_release(&job->sched.job);
-    buffer_release(daemon, job->input);
-    buffer_release(daemon, job->output);
-    buffer_release(daemon, job->scratch);
+    for (int i = 0; i < job->buffer_count; i++)
+        buffer_release(daemon, job->buffers[i]);
     plan_hold_release(daemon, job->plan);
     quota_give(&daemon->quota, job->user, RESOURCE_JOBS, 1);
     free(job->failure);
@@ -166,7 +177,7 @@ static void send_done(struct client *client, uint64_t id, struct wire_done done,
 {
     channel_send(client->channel, &(struct wire_message){.type = WIRE_DONE,
                                                          .id = id,
-                                                         WIRE_BODY(done),
+                                                         CLIENT_BODY(client, done, unequal_inputs),
                                                          .tail = text,
                                                          .tail_bytes = text ? strlen(text) : 0});
 }
@@ -174,8 +185,9 @@ static void send_done(struct client *client, uint64_t id, struct wire_done done,
 static int start(struct client *client, const struct wire_message *message, struct error *error)
 {
     struct daemon *daemon = client->daemon;
-    struct wire_job request;
-    wire_read_body(message, &request, sizeof request);
+    struct decoded_job request;
+    if (job_wire_decode(message, &request, error) < 0)
+        return error->code;
     struct client_job *job = malloc(sizeof *job);
     if (!job)
         return daemon_out_of_memory(error);
@@ -186,9 +198,9 @@ static int start(struct client *client, const struct wire_message *message, stru
     *job = (struct client_job){.id = message->id,
                                .client = client,
                                .user = client->user,
-                               .is_stream = request.is_stream,
+                               .is_stream = request.body.is_stream,
                                .started_ns = clock_now_ns(),
-                               .told = {-1, 0}};
+                               .told = {{.input_free = -1}}};
     if (prepare(job, &request, error) < 0) {
         destroy(daemon, job);
         return error->code;
@@ -241,6 +253,19 @@ static struct client_job *find(struct client *client, uint64_t id)
     return found ? CONTAINER_OF(found, struct client_job, id) : NULL;
 }
 
+static int feed_port(struct job *geometry, const struct wire_feed *feed, struct error *error)
+{
+    const struct graph *graph = &geometry->plan->graph;
+    bool has_input = feed->port < (uint64_t)graph->input_count,
+         has_output = feed->port < (uint64_t)graph->output_count;
+    if (!has_input && !has_output)
+        return error_set(error, -ERANGE, "the stream has no port %" PRIu64, feed->port);
+    if (has_output && job_consume_output(geometry, (int)feed->port, feed->output_consumed, error) < 0)
+        return error->code;
+    return has_input ? job_feed_input(geometry, (int)feed->port, feed->input_valid, feed->finished, error)
+                     : 0;
+}
+
 int jobs_handle_feed(struct client *client, struct wire_message *message, struct error *error)
 {
     struct client_job *job = find(client, message->id);
@@ -250,7 +275,7 @@ int jobs_handle_feed(struct client *client, struct wire_message *message, struct
     if (!job->is_stream)
         return error_set(error, -EINVAL, "only a stream can be fed");
     wire_read_body(message, &feed, sizeof feed);
-    if (job_feed(&job->sched.job, feed.input_valid, feed.output_consumed, feed.finished, error) < 0)
+    if (feed_port(&job->sched.job, &feed, error) < 0)
         fail(client->daemon, job, error);
     scheduler_wake(&client->daemon->scheduler, &job->sched);
     return 0;
@@ -297,8 +322,28 @@ void jobs_on_shard(void *data, struct sched_task *task, const struct worker_done
     }
     job->outcome.clipped += done->clipped;
     job->outcome.non_finite += done->non_finite;
+    job->has_non_finite |= done->non_finite_again > 0;
     job->outcome.underflow |= done->underflow;
     histogram_add(&daemon->shard_latency[priority_of(job)], clock_now_ns() - task->sent_ns);
+}
+
+static void tell_progress(struct client_job *job, int first_port)
+{
+    const struct job *geometry = &job->sched.job;
+    const struct graph *graph = &geometry->plan->graph;
+    if (!job->is_stream || job->sched.stopped || !job->client)
+        return;
+    for (int port = first_port; port < max64(graph->input_count, graph->output_count); port++) {
+        struct wire_progress now = {port < graph->input_count ? ring_free(&geometry->rings[port]) : 0,
+                                    port < graph->output_count ? job_output_ring(geometry, port)->valid : 0,
+                                    (uint64_t)port};
+        if (now.input_free == job->told[port].input_free && now.output_valid == job->told[port].output_valid)
+            continue;
+        job->told[port] = now;
+        channel_send(job->client->channel, &(struct wire_message){.type = WIRE_PROGRESS,
+                                                                  .id = job->id,
+                                                                  CLIENT_BODY(job->client, now, port)});
+    }
 }
 
 /* ---- Ending ---- */
@@ -314,7 +359,11 @@ static void end(struct daemon *daemon, struct client_job *job)
         record_failure(job, &error);
     }
     int status = job->outcome.status;
-    job->outcome.items = status < 0 ? job->told.output_valid : job_output_valid(&job->sched.job);
+    job->outcome.items = status < 0 ? job->told->output_valid : job_output_ring(&job->sched.job, 0)->valid;
+    job->outcome.unequal_inputs = job_has_unequal_inputs(&job->sched.job);
+    /* One branch may pass over what another reads only later, and so leave it uncounted. */
+    job->outcome.non_finite = max64(job->outcome.non_finite, job->has_non_finite);
+    tell_progress(job, 1);
     daemon->outcomes[status == 0            ? OUTCOME_DONE
                      : status == -ECANCELED ? OUTCOME_CANCELLED
                                             : OUTCOME_FAILED]++;
@@ -330,17 +379,6 @@ static void end(struct daemon *daemon, struct client_job *job)
     }
     list_remove(&job->link);
     destroy(daemon, job);
-}
-
-static void tell_progress(struct client_job *job)
-{
-    struct wire_progress now = {ring_free(job->sched.job.rings), job_output_valid(&job->sched.job)};
-    if (!job->is_stream || job->sched.stopped || !job->client ||
-        (now.input_free == job->told.input_free && now.output_valid == job->told.output_valid))
-        return;
-    job->told = now;
-    channel_send(job->client->channel,
-                 &(struct wire_message){.type = WIRE_PROGRESS, .id = job->id, WIRE_BODY(now)});
 }
 
 static void fail_if_no_device(struct daemon *daemon)
@@ -360,15 +398,16 @@ void jobs_advance(struct daemon *daemon)
     fail_if_no_device(daemon);
     for (struct sched_task *task; (task = scheduler_next(&daemon->scheduler, now_ns));) {
         struct client_job *job = job_of(task->job);
-        struct shared *needs[] = {&job->plan->cached->shared, &job->input->shared, &job->output->shared,
-                                  job->scratch ? &job->scratch->shared : NULL};
+        struct shared *needs[1 + ARRAY_LENGTH(job->buffers)] = {&job->plan->cached->shared};
+        for (int i = 0; i < job->buffer_count; i++)
+            needs[1 + i] = &job->buffers[i]->shared;
         task->shard.order.plan = needs[0]->id;
-        pool_send(&daemon->pool, task, needs, ARRAY_LENGTH(needs));
+        pool_send(&daemon->pool, task, needs, 1 + job->buffer_count);
     }
     for (struct sched_job *sched; (sched = scheduler_take_changed(&daemon->scheduler));) {
         if (scheduler_job_is_over(sched))
             end(daemon, job_of(sched));
         else
-            tell_progress(job_of(sched));
+            tell_progress(job_of(sched), 0);
     }
 }

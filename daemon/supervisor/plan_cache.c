@@ -1,11 +1,12 @@
 #include "daemon/supervisor/plan_cache.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "daemon/supervisor/log.h"
 
-#define MOST_KEYED_ARRAY_BYTES MIB
+#define MOST_KEYED_BYTES MIB     /* of arrays and items */
 #define LOAD_NS_FOR_A_POINT 2000 /* planning an FFT of a prime size is this slow at worst */
 #define MOST_IDLE_PLANS 64
 #define MOST_IDLE_BYTES (256 * MIB)
@@ -21,18 +22,32 @@ static struct format_name spelt_out(const char *text)
     return name;
 }
 
+static void write_ports(const struct plan_request *request, FILE *stream)
+{
+    for (const struct input_request *input = request->inputs; input < request->inputs + request->input_count;
+         input++)
+        fprintf(stream, "%s%c%s%c%s%c%s%c%a %a %" PRId64 " %d%c", input->name, 0,
+                spelt_out(input->format).text, 0,
+                *input->unit ? input->unit : signal_unit_name(UNIT_AMPLITUDE), 0, input->item, 0,
+                input->rate_hz, input->center_hz, input->channels, input->channel_axis, 0);
+    for (int i = 0; i < request->output_count; i++)
+        fprintf(stream, "%s%c%s%c", request->outputs[i].name, 0, spelt_out(request->outputs[i].format).text,
+                0);
+}
+
 struct plan_key plan_key_make(const struct plan_request *request, const void *arrays, size_t array_bytes)
 {
     struct plan_key key = {0};
-    bool is_short =
-        array_bytes <= MOST_KEYED_ARRAY_BYTES && strnlen(request->chain, MOST_CHAIN_BYTES) < MOST_CHAIN_BYTES;
+    size_t bytes = array_bytes;
+    for (int i = 0; i < request->input_count; i++)
+        bytes += strnlen(request->inputs[i].item, MOST_KEYED_BYTES + 1);
+    bool is_short = bytes <= MOST_KEYED_BYTES && strnlen(request->chain, MOST_CHAIN_BYTES) < MOST_CHAIN_BYTES;
     FILE *stream = is_short ? open_memstream(&key.bytes, &key.count) : NULL;
     if (!stream)
         return key;
-    fprintf(stream, "%s%c%s%c%s%c%a %a %d %d %d %s%c", request->chain, 0, spelt_out(request->format).text, 0,
-            spelt_out(request->out_format).text, 0, request->rate_hz, request->center_hz,
-            (int)request->channels, request->channel_axis, request->array_count,
-            request->unit && *request->unit ? request->unit : signal_unit_name(UNIT_AMPLITUDE), 0);
+    fprintf(stream, "%s%c%d %d %d%c", request->chain, 0, request->input_count, request->output_count,
+            request->array_count, 0);
+    write_ports(request, stream);
     if (array_bytes)
         fwrite(arrays, 1, array_bytes, stream);
     bool failed = ferror(stream);
@@ -43,14 +58,13 @@ struct plan_key plan_key_make(const struct plan_request *request, const void *ar
 
 int64_t cached_plan_bytes(const struct cached_plan *cached)
 {
-    return cached->shared.bytes +
-           (int64_t)(cached->key.count + (size_t)cached->plan->step_count * sizeof(struct plan_step));
+    return cached->shared.bytes + (int64_t)cached->key.count + plan_bytes(cached->plan);
 }
 
 static void evict(struct daemon *daemon, struct cached_plan *cached)
 {
     list_remove(&cached->link);
-    pool_withdraw(&daemon->pool, &cached->shared);
+    sharing_withdraw(&daemon->pool, &cached->shared);
     plan_destroy(cached->plan);
     free(cached->key.bytes);
     free(cached);
@@ -102,9 +116,9 @@ struct cached_plan *plan_cache_add(struct daemon *daemon, struct plan_key key, s
     *cached = (struct cached_plan){.key = key, .plan = plan, .references = 1};
     list_init(&cached->link);
     list_move_last(&daemon->plans, &cached->link);
-    pool_share(&daemon->pool, &cached->shared, image_fd, image_bytes, true);
-    for (int k = 0; k < plan->stage_count; k++)
-        cached->shared.load_ns += plan->stages[k].fft_size * LOAD_NS_FOR_A_POINT;
+    sharing_add(&daemon->pool, &cached->shared, image_fd, image_bytes, true);
+    for (int k = 0; k < plan->graph.count; k++)
+        cached->shared.load_ns += plan->graph.stages[k].fft_size * LOAD_NS_FOR_A_POINT;
     return cached;
 }
 
@@ -135,14 +149,14 @@ static void warm(struct daemon *daemon, struct named_chain *chain)
         log_line(LOG_WARNING, "the chain %s cannot be kept warm: %s", chain->name, error.text);
         return;
     }
-    pool_set_warm(&daemon->pool, &cached->shared, true);
+    sharing_set_warm(&daemon->pool, &cached->shared, true);
     cached->references--;
 }
 
 static void cool_all(struct daemon *daemon)
 {
     list_for_each (link, &daemon->plans)
-        pool_set_warm(&daemon->pool, &CONTAINER_OF(link, struct cached_plan, link)->shared, false);
+        sharing_set_warm(&daemon->pool, &CONTAINER_OF(link, struct cached_plan, link)->shared, false);
 }
 
 void plan_cache_warm(struct daemon *daemon)

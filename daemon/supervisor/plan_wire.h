@@ -8,8 +8,9 @@
 struct decoded_plan {
     struct plan_request request;
     struct wire_plan body;
+    struct wire_port_request ports[2 * WIRE_MOST_PORTS];
     struct named_array arrays[WIRE_MOST_ARRAYS];
-    const char *array_bytes; /* the part of the tail after the chain */
+    const char *array_bytes; /* the part of the tail that holds the arrays */
     size_t array_byte_count;
 };
 

@@ -4,7 +4,7 @@
 
 #include "base/suggest.h"
 #include "daemon/supervisor/plan_wire.h"
-#include "kernels/lowering/op.h"
+#include "kernels/ops/table.h"
 
 /* Of libuv's four threads, one is left for closing files and reloading, and no user has them all. */
 #define MOST_COMPILING 3
@@ -83,15 +83,17 @@ static int grant(const struct compilation *compilation, struct cached_plan *cach
     struct client *client = compilation->client;
     uint64_t id = compilation->id;
     struct daemon *daemon = client->daemon;
-    struct wire_message reply = {.type = WIRE_REPLY, .id = id, .body_bytes = sizeof(struct wire_plan_info)};
     void *tail;
+    size_t tail_bytes;
     struct wire_plan_info info =
-        plan_wire_describe(cached->plan, compilation->decoded.request.chain, &tail, &reply.tail_bytes);
+        plan_wire_describe(cached->plan, compilation->decoded.request.chain, &tail, &tail_bytes);
     int status = tail ? hold_plan(client, id, cached, error) : daemon_out_of_memory(error);
-    reply.body = &info;
-    reply.tail = tail;
     if (status == 0)
-        channel_send(client->channel, &reply);
+        channel_send(client->channel, &(struct wire_message){.type = WIRE_REPLY,
+                                                             .id = id,
+                                                             CLIENT_BODY(client, info, input_count),
+                                                             .tail = tail,
+                                                             .tail_bytes = tail_bytes});
     plan_cache_release(daemon, cached);
     free(tail);
     return status;
@@ -183,42 +185,63 @@ static void start_compilations(struct daemon *daemon)
 
 /* ---- Requests ---- */
 
-/* One word that is no operator can only be meant as the name of a configured chain. */
-static int find_named(const struct chain_list *list, const char *word, const struct named_chain **named,
-                      struct error *error)
+/* A configured chain hides an operator of its name. One word that is neither, nor an input, can only have
+ * been meant as a configured chain. */
+static int find_named(const struct chain_list *list, const struct plan_request *request,
+                      const struct named_chain **named, struct error *error)
 {
+    const char *word = request->chain;
     struct suggestion suggestion = {.typed = word};
-    *named = NULL;
-    if (list->count == 0 || !*word || strpbrk(word, " \t\r\n|=") || op_find(word, error))
-        return 0;
     for (int i = 0; i < list->count; i++) {
         *named = &list->chains[i];
-        if (strcmp(word, list->chains[i].name) == 0)
+        if (strcmp(word, (*named)->name) == 0)
             return 0;
-        suggestion_offer(&suggestion, list->chains[i].name);
+        suggestion_offer(&suggestion, (*named)->name);
     }
+    *named = NULL;
+    for (int i = 0; i < request->input_count; i++)
+        if (strcmp(word, request->inputs[i].name) == 0)
+            return 0;
+    if (list->count == 0 || !*word || strpbrk(word, SPACE "|=;(") ||
+        op_find(&(struct suggestion){.typed = word}, error))
+        return 0;
     error_append(error, " It is not a configured chain either");
     return suggestion_append(&suggestion, error);
+}
+
+static void take_defaults(struct plan_request *request, const struct named_chain *named)
+{
+    struct input_request *input = request->inputs;
+    request->chain = named->chain;
+    if (!*input->format)
+        input->format = named->format.text;
+    if (input->rate_hz == 0)
+        input->rate_hz = named->rate_hz;
+    if (input->center_hz == 0)
+        input->center_hz = named->center_hz;
+    if (input->channels == 0 && !*input->item)
+        input->channels = named->channels;
+    for (struct output_request *output = request->outputs; output < request->outputs + request->output_count;
+         output++)
+        if (!*output->name && !*output->format)
+            output->format = named->out_format.text;
 }
 
 static int apply_named(struct compilation *compilation, struct error *error)
 {
     struct plan_request *request = &compilation->decoded.request;
     const struct named_chain *found;
-    struct named_chain *named = &compilation->named;
-    if (find_named(&compilation->daemon->config->chains, request->chain, &found, error) < 0)
+    if (find_named(&compilation->daemon->config->chains, request, &found, error) < 0)
         return error->code;
     if (found) {
-        *named = *found;
-        request->chain = named->chain = strdup(found->chain);
-        request->format = *request->format ? request->format : named->format.text;
-        request->out_format = *request->out_format ? request->out_format : named->out_format.text;
-        request->rate_hz = request->rate_hz != 0 ? request->rate_hz : named->rate_hz;
-        request->center_hz = request->center_hz != 0 ? request->center_hz : named->center_hz;
+        compilation->named = *found;
+        if (!(compilation->named.chain = strdup(found->chain)))
+            return daemon_out_of_memory(error);
+        take_defaults(request, &compilation->named);
     }
-    if (request->channels == 0)
-        request->channels = found ? named->channels : 1;
-    return request->chain ? 0 : daemon_out_of_memory(error);
+    for (int i = 0; i < request->input_count; i++)
+        request->inputs[i].channels = max64(request->inputs[i].channels, 1);
+    return 0;
 }
 
 static int read_request(struct compilation *compilation, struct wire_message *message, struct error *error)

@@ -20,62 +20,6 @@
 #define LONGEST_CRASH_BACKOFF_MS 1000 /* a crash may be one job's fault, and other jobs are waiting */
 #define RECENT_NS (2.0 * SECOND_NS)
 
-/* ---- What workers share ---- */
-
-static void offer(struct worker *worker, struct shared *shared)
-{
-    uint64_t bit = (uint64_t)1 << worker->index;
-    if (shared->workers & bit || !worker->channel)
-        return;
-    shared->workers |= bit;
-    int64_t *loading_until_ns = &worker->pool->scheduler->workers[worker->index].loading_until_ns;
-    if (shared->load_ns)
-        *loading_until_ns = max64(*loading_until_ns, clock_now_ns()) + shared->load_ns;
-    channel_send(worker->channel,
-                 &(struct wire_message){.type = shared->is_plan ? WORKER_PLAN_ADD : WORKER_MEMORY_ADD,
-                                        .flags = WIRE_TAKES_FD,
-                                        .id = shared->id,
-                                        WIRE_BODY(shared->bytes),
-                                        .fd = shared->fd});
-}
-
-void pool_share(struct pool *pool, struct shared *shared, int fd, int64_t bytes, bool is_plan)
-{
-    *shared = (struct shared){.id = ++pool->last_id, .fd = fd, .bytes = bytes, .is_plan = is_plan};
-    list_init(&shared->link);
-    list_move_last(&pool->shared, &shared->link);
-}
-
-void pool_set_warm(struct pool *pool, struct shared *shared, bool is_warm)
-{
-    shared->is_warm = is_warm;
-    for (int i = 0; is_warm && i < pool->count; i++)
-        offer(&pool->workers[i], shared);
-}
-
-static void on_file_closed(uv_fs_t *request)
-{
-    uv_fs_req_cleanup(request);
-    free(request);
-}
-
-void pool_withdraw(struct pool *pool, struct shared *shared)
-{
-    struct wire_message drop = {.type = shared->is_plan ? WORKER_PLAN_DROP : WORKER_MEMORY_DROP,
-                                .id = shared->id};
-    for (int i = 0; i < pool->count; i++)
-        if (shared->workers >> i & 1)
-            channel_send(pool->workers[i].channel, &drop);
-    list_remove(&shared->link);
-
-    /* The last close of a large file frees its pages, which takes too long for the loop. */
-    uv_fs_t *request = shared->bytes > MIB ? malloc(sizeof *request) : NULL;
-    if (request)
-        uv_fs_close(pool->loop, request, shared->fd, on_file_closed);
-    else
-        close(shared->fd);
-}
-
 /* ---- A worker's end ---- */
 
 static void launch(uv_timer_t *timer);
@@ -170,8 +114,7 @@ static void on_process_exit(uv_process_t *process, int64_t status, int signal)
     }
     stop_listening(worker);
     scheduler_worker_lost(pool->scheduler, worker->index);
-    list_for_each (link, &pool->shared)
-        CONTAINER_OF(link, struct shared, link)->workers &= ~((uint64_t)1 << worker->index);
+    sharing_forget(worker);
     forget_process(worker);
     if (!pool->stopping)
         schedule_restart(worker);
@@ -229,8 +172,7 @@ static void on_done(struct worker *worker, const struct wire_message *message)
         error_format(&failure, done.status, "%s: %.*s", worker->device, (int)message->tail_bytes,
                      (const char *)message->tail);
     worker->deaths = 0;
-    count_shard(&worker->counts, task->shard.order.in.bytes + task->shard.order.out.bytes, done.busy_ns,
-                now_ns);
+    count_shard(&worker->counts, task->shard.bytes, done.busy_ns, now_ns);
     pool->owner.on_shard(pool->owner.data, task, &done, done.status < 0 ? &failure : NULL);
     scheduler_complete(pool->scheduler, task, done.busy_ns, now_ns);
 }
@@ -297,9 +239,7 @@ static void introduce(struct worker *worker)
     snprintf(options.device, sizeof options.device, "%s",
              worker->is_cuda ? strchr(worker->device, ':') + 1 : "");
     channel_send(worker->channel, &(struct wire_message){.type = WORKER_OPEN, WIRE_BODY(options)});
-    list_for_each (link, &worker->pool->shared)
-        if (CONTAINER_OF(link, struct shared, link)->is_warm)
-            offer(worker, CONTAINER_OF(link, struct shared, link));
+    sharing_offer_warm(worker);
     channel_send(worker->channel, &(struct wire_message){.type = WORKER_PING});
 }
 
@@ -358,10 +298,13 @@ void pool_send(struct pool *pool, const struct sched_task *task, struct shared *
 {
     struct worker *worker = &pool->workers[task->worker];
     for (int i = 0; i < need_count; i++)
-        if (needs[i])
-            offer(worker, needs[i]);
-    channel_send(worker->channel,
-                 &(struct wire_message){.type = WORKER_SHARD, .id = task->id, WIRE_BODY(task->shard.order)});
+        sharing_offer(worker, needs[i]);
+    channel_send(worker->channel, &(struct wire_message){.type = WORKER_SHARD,
+                                                         .id = task->id,
+                                                         WIRE_BODY(task->shard.order),
+                                                         .tail = task->shard.spans,
+                                                         .tail_bytes = (size_t)task->shard.order.span_count *
+                                                                       sizeof *task->shard.spans});
     if (!uv_is_active((uv_handle_t *)&pool->watch))
         uv_timer_start(&pool->watch, on_watch, WATCH_INTERVAL_MS, WATCH_INTERVAL_MS);
 }

@@ -4,7 +4,7 @@
 
 #include "base/suggest.h"
 #include "daemon/supervisor/plans.h"
-#include "kernels/lowering/op.h"
+#include "kernels/ops/table.h"
 
 enum topic {
     TOPIC_STATUS,

@@ -6,9 +6,11 @@
 #include "daemon/worker/device.h"
 #include "kernels/cpu/cpu.h"
 
+#define WRAPPED_ALIGNMENT 64
+
 struct device {
     struct cpu cpu;
-    struct cpu_area in, out; /* for samples that pass the end of their ring */
+    struct cpu_area wrapped; /* for the spans that pass the end of their ring */
 };
 
 static int out_of_memory(struct error *error)
@@ -28,8 +30,7 @@ static int cpu_open(const struct worker_open *options, struct device **device, s
 static void cpu_close(struct device *device)
 {
     cpu_release(&device->cpu);
-    cpu_area_release(&device->in);
-    cpu_area_release(&device->out);
+    cpu_area_release(&device->wrapped);
     free(device);
     fftwf_cleanup();
 }
@@ -38,7 +39,7 @@ static int cpu_load_plan(struct device *device, const struct plan_image *image, 
                          struct error *error)
 {
     *state = NULL;
-    for (int k = 0; k < image->stage_count; k++)
+    for (int k = 0; k < image->graph.count; k++)
         if (image->stages[k].fft_size && !cpu_fft_get(&device->cpu, image->stages[k].fft_size))
             return out_of_memory(error);
     return 0;
@@ -50,29 +51,36 @@ static void cpu_unload_plan(struct device *device, void *state)
     (void)state;
 }
 
-/* The samples where they are, or else room to put them in one piece. */
-static void *place(const struct transfer *transfer, struct cpu_area *area)
+static int64_t wrapped_bytes(const struct span *span)
 {
-    if (transfer->bytes[1] == 0)
-        return transfer->memory->data + transfer->offsets[0];
-    return cpu_area_reserve(area, transfer_bytes(transfer));
+    return span->bytes[1] ? round_up(span_bytes(span), WRAPPED_ALIGNMENT) : 0;
+}
+
+/* Each span is used where it is, unless it has to be put in one run. */
+static bool locate_spans(struct device *device, struct task *task)
+{
+    int64_t bytes = 0;
+    for (const struct span *span = task->spans; span < task_spans_end(task); span++)
+        bytes += wrapped_bytes(span);
+    char *room = cpu_area_reserve(&device->wrapped, bytes);
+    for (const struct span *span = task->spans; room && span < task_spans_end(task); span++) {
+        task_locate(task, span, span->bytes[1] ? room : span->memory->data + span->offsets[0]);
+        if (span->bytes[1] && span < task_outputs(task))
+            span_read(span, room);
+        room += wrapped_bytes(span);
+    }
+    return room != NULL;
 }
 
 static int cpu_start(struct device *device, struct task *task, struct error *error)
 {
     int64_t started_ns = clock_now_ns();
-    struct stage_call call = task_call(task);
-    void *in = place(&task->in, &device->in);
-    call.in = in;
-    call.out = place(&task->out, &device->out);
-    if (!call.in || !call.out)
+    struct shard_call call = task_call(task);
+    if (!locate_spans(device, task) || cpu_run(&device->cpu, &call) < 0)
         return out_of_memory(error);
-    if (task->in.bytes[1])
-        transfer_read(&task->in, in);
-    if (cpu_run(&device->cpu, task->slice, &call) < 0)
-        return out_of_memory(error);
-    if (task->out.bytes[1])
-        transfer_write(&task->out, call.out);
+    for (const struct span *span = task_outputs(task); span < task_spans_end(task); span++)
+        if (span->bytes[1])
+            span_write(span, task->arrays[span->order.stage].data);
     task->busy_ns = clock_now_ns() - started_ns;
     return 1;
 }

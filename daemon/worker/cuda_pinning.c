@@ -39,42 +39,42 @@ static void pin(struct memory *memory, int64_t piece)
     warned = true;
 }
 
-bool pinning_covers(const struct transfer *transfer)
+bool pinning_covers(const struct span *span)
 {
-    const uint8_t *states = transfer->memory->device_state;
-    for (int run = 0; run < 2 && transfer->bytes[run]; run++) {
-        int64_t end = transfer->offsets[run] + transfer->bytes[run];
-        for (int64_t piece = transfer->offsets[run] / PIECE_BYTES; piece * PIECE_BYTES < end; piece++)
+    const uint8_t *states = span->memory->device_state;
+    for (int run = 0; run < 2 && span->bytes[run]; run++) {
+        int64_t end = span->offsets[run] + span->bytes[run];
+        for (int64_t piece = span->offsets[run] / PIECE_BYTES; piece * PIECE_BYTES < end; piece++)
             if (!states || states[piece] != PIECE_PINNED)
                 return false;
     }
     return true;
 }
 
-void *pinning_reach(const struct transfer *transfer, struct format format)
+void *pinning_reach(const struct span *span)
 {
-    struct memory *memory = transfer->memory;
-    int64_t offset = transfer->offsets[0];
+    struct memory *memory = span->memory;
+    int64_t offset = span->offsets[0];
     void *reached = NULL;
     if (++memory->small_uses == USES_WORTH_PINNING && memory->bytes <= PIECE_BYTES / 4)
         pin(memory, 0);
-    if (transfer->bytes[0] && !transfer->bytes[1] && offset % format_sample_bytes(format) == 0 &&
-        offset % PIECE_BYTES + transfer->bytes[0] <= PIECE_BYTES && pinning_covers(transfer))
+    if (span->bytes[0] && !span->bytes[1] && offset % format_sample_bytes(span->format) == 0 &&
+        offset % PIECE_BYTES + span->bytes[0] <= PIECE_BYTES && pinning_covers(span))
         cudaHostGetDevicePointer(&reached, memory->data + offset, 0);
     return reached;
 }
 
-cudaError_t pinning_copy(const struct transfer *transfer, void *device_data, enum cudaMemcpyKind kind,
+cudaError_t pinning_copy(const struct span *span, void *device_data, enum cudaMemcpyKind kind,
                          cudaStream_t stream)
 {
     cudaError_t status = cudaSuccess;
     char *device = device_data;
     for (int run = 0; run < 2; run++) {
-        int64_t offset = transfer->offsets[run], end = offset + transfer->bytes[run];
+        int64_t offset = span->offsets[run], end = offset + span->bytes[run];
         for (int64_t bytes; offset < end && !status; offset += bytes, device += bytes) {
-            char *host = transfer->memory->data + offset;
+            char *host = span->memory->data + offset;
             bytes = min64(end - offset, PIECE_BYTES - offset % PIECE_BYTES);
-            pin(transfer->memory, offset / PIECE_BYTES);
+            pin(span->memory, offset / PIECE_BYTES);
             status = kind == cudaMemcpyHostToDevice
                          ? cudaMemcpyAsync(device, host, (size_t)bytes, kind, stream)
                          : cudaMemcpyAsync(host, device, (size_t)bytes, kind, stream);

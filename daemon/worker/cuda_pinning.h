@@ -5,14 +5,14 @@
 
 #include "daemon/worker/device.h"
 
-bool pinning_covers(const struct transfer *transfer);
+bool pinning_covers(const struct span *span);
 
-/* Where a kernel can read or write the transfer in place, or NULL. A buffer that small shards keep coming
+/* Where a kernel can read or write the span in place, or NULL. A buffer that small shards keep coming
  * back to is pinned for this. */
-void *pinning_reach(const struct transfer *transfer, struct format format);
+void *pinning_reach(const struct span *span);
 
-/* Queues a copy between the transfer and `device_data`, in the direction `kind`. */
-cudaError_t pinning_copy(const struct transfer *transfer, void *device_data, enum cudaMemcpyKind kind,
+/* Queues a copy between the span and `device_data`, in the direction `kind`. */
+cudaError_t pinning_copy(const struct span *span, void *device_data, enum cudaMemcpyKind kind,
                          cudaStream_t stream);
 
 /* Unpins one piece, which waits for the copies in flight. Returns whether none is left. */

@@ -3,7 +3,8 @@
 
 #include "base/list.h"
 #include "daemon/protocol.h"
-#include "kernels/plan/plan.h"
+#include "kernels/graph/image.h"
+#include "kernels/graph/walk.h"
 
 /* The error after which only a new process can use the device. Any other fails one job. */
 #define DEVICE_LOST (-EIO)
@@ -18,8 +19,10 @@ struct memory {
     int64_t small_uses; /* for the device to count */
 };
 
-/* The bytes of a worker_span: the second run is empty unless they pass the ring's end. */
-struct transfer {
+/* A worker_span in this process: the second run is empty unless its bytes pass the ring's end. */
+struct span {
+    struct worker_span order;
+    struct format format;
     struct memory *memory;
     int64_t offsets[2], bytes[2];
 };
@@ -30,12 +33,13 @@ struct task {
     uint64_t id;
     int slot; /* below WORKER_MOST_SHARDS, and no other task's */
     struct worker_shard shard;
+    struct span spans[MOST_STAGES]; /* those that are given, and then the outputs */
     const struct plan_image *image;
     void *plan_state;
-    struct slice slice;
-    int64_t lengths[MOST_STAGES + 1];
-    struct transfer in, out;
+    struct subgraph subgraph;
+    int64_t lengths[MOST_STAGES];
     /* For the device to fill: */
+    struct array arrays[MOST_STAGES]; /* by stage. They have their ranges, and lack only their data */
     struct tally tally;
     int64_t busy_ns;
 };
@@ -69,13 +73,33 @@ int worker_main(const struct device_ops *ops);
 /* For the daemon's log. */
 void worker_warn(const char *text);
 
-static inline int64_t transfer_bytes(const struct transfer *transfer)
+static inline int64_t span_bytes(const struct span *span)
 {
-    return transfer->bytes[0] + transfer->bytes[1];
+    return span->bytes[0] + span->bytes[1];
 }
 
-void transfer_read(const struct transfer *transfer, void *to);
-void transfer_write(const struct transfer *transfer, const void *from);
+void span_read(const struct span *span, void *to);
+void span_write(const struct span *span, const void *from);
 
-/* The task as a call of its whole slice, with no arrays yet. */
-struct stage_call task_call(struct task *task);
+/* Where a task's outputs start among its spans, and where they end. */
+static inline struct span *task_outputs(struct task *task)
+{
+    return task->spans + task->shard.given_count;
+}
+
+static inline struct span *task_spans_end(struct task *task)
+{
+    return task->spans + task->shard.span_count;
+}
+
+/* Says where the device has a span's items. */
+static inline void task_locate(struct task *task, const struct span *span, void *data)
+{
+    task->arrays[span->order.stage].data = data;
+}
+
+/* By stage, what the task's outputs need. */
+void task_ranges(struct task *task, struct range *ranges);
+
+/* The task as a call of its subgraph, with the host's tables and the task's own tally. */
+struct shard_call task_call(struct task *task);

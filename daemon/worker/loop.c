@@ -71,9 +71,9 @@ static void settle(struct worker *worker, struct task *task, int status, const s
     struct worker_done done = {.status = status < 0 ? status : 0,
                                .underflow = task->tally.underflow,
                                .clipped = (int64_t)task->tally.clipped,
-                               .non_finite =
-                                   status > 0 && task->tally.non_finite ? task_count_non_finite(task) : 0,
                                .busy_ns = task->busy_ns};
+    if (status > 0 && task->tally.non_finite)
+        task_count_non_finite(task, &done);
     queue(worker, &(struct wire_message){.type = WORKER_DONE,
                                          .id = task->id,
                                          WIRE_BODY(done),
@@ -91,6 +91,10 @@ static void take_shard(struct worker *worker, const struct wire_message *message
     task->tally = (struct tally){0};
     task->busy_ns = 0;
     wire_read_body(message, &task->shard, sizeof task->shard);
+    assert(task->shard.span_count <= MOST_STAGES &&
+           message->tail_bytes == (size_t)task->shard.span_count * sizeof(struct worker_span));
+    for (int i = 0; i < task->shard.span_count; i++)
+        task->spans[i].order = ((const struct worker_span *)message->tail)[i];
     list_move_last(task->shard.is_live ? &worker->waiting_live : &worker->waiting, &task->link);
 }
 
@@ -157,8 +161,8 @@ static void start_waiting(struct worker *worker)
         list_move_last(&worker->running, &task->link);
         status = store_resolve(&worker->store, task, &error);
         if (status == 0)
-            status = task->shard.folds ? task_total(task, &error)
-                                       : worker->ops->start(worker->device, task, &error);
+            status = task->shard.is_serial ? task_total(task, &error)
+                                           : worker->ops->start(worker->device, task, &error);
         if (status == 0 && (task->shard.is_live || task->shard.is_small))
             worker->spin_until_ns = clock_now_ns() + QUICK_SPIN_NS;
         settle(worker, task, status, &error);

@@ -143,17 +143,18 @@ void store_drop_plan(struct store *store, uint64_t id)
 
 int store_resolve(struct store *store, struct task *task, struct error *error)
 {
-    const struct worker_shard *shard = &task->shard;
-    struct held_plan *plan = find_plan(store, shard->plan);
-    struct memory *in = find_memory(store, shard->in.memory), *out = find_memory(store, shard->out.memory);
-    if (!plan || !in || !out)
-        return error_set(error, -ENOMEM, "the worker could not map the job's %s", plan ? "buffers" : "plan");
+    struct held_plan *plan = find_plan(store, task->shard.plan);
+    if (!plan)
+        return error_set(error, -ENOMEM, "the worker could not map the job's plan");
+    for (struct span *span = task->spans; span < task_spans_end(task); span++) {
+        struct memory *memory = find_memory(store, span->order.memory);
+        if (!memory)
+            return error_set(error, -ENOMEM, "the worker could not map the job's buffers");
+        span_find(span, memory);
+    }
     int status = load(store, plan, error);
     task->image = plan->image.data;
     task->plan_state = plan->state;
-    struct slice whole = slice_make(task->image->stages, shard->end_stage, shard->length, task->lengths);
-    task->slice = slice_part(whole, shard->first_stage, shard->end_stage);
-    task->in = transfer_make(in, &shard->in);
-    task->out = transfer_make(out, &shard->out);
+    task_prepare(task);
     return status;
 }

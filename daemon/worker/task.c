@@ -5,84 +5,132 @@
 #include "base/clock.h"
 #include "kernels/stages/reduce.h"
 
-struct transfer transfer_make(struct memory *memory, const struct worker_span *span)
+void span_find(struct span *span, struct memory *memory)
 {
-    int64_t before_end = min64(span->bytes, span->ring_bytes - span->start);
-    return (struct transfer){
-        memory, {span->ring_offset + span->start, span->ring_offset}, {before_end, span->bytes - before_end}};
+    const struct worker_span *order = &span->order;
+    assert(order->ring_offset >= 0 && order->start >= 0 && order->bytes >= 0);
+    assert(order->start < order->ring_bytes && order->bytes <= order->ring_bytes);
+    assert(order->bytes == 0 || order->ring_bytes <= memory->bytes - order->ring_offset);
+    span->memory = memory;
+    span->offsets[0] = order->ring_offset + order->start;
+    span->offsets[1] = order->ring_offset;
+    span->bytes[0] = min64(order->bytes, order->ring_bytes - order->start);
+    span->bytes[1] = order->bytes - span->bytes[0];
 }
 
-void transfer_read(const struct transfer *transfer, void *to)
+void span_read(const struct span *span, void *to)
 {
     for (int run = 0; run < 2; run++)
-        to = mempcpy(to, transfer->memory->data + transfer->offsets[run], (size_t)transfer->bytes[run]);
+        to = mempcpy(to, span->memory->data + span->offsets[run], (size_t)span->bytes[run]);
 }
 
-void transfer_write(const struct transfer *transfer, const void *from)
+void span_write(const struct span *span, const void *from)
 {
     for (int run = 0; run < 2; run++)
-        memcpy(transfer->memory->data + transfer->offsets[run], (const char *)from + run * transfer->bytes[0],
-               (size_t)transfer->bytes[run]);
+        memcpy(span->memory->data + span->offsets[run], (const char *)from + run * span->bytes[0],
+               (size_t)span->bytes[run]);
 }
 
-struct stage_call task_call(struct task *task)
+void task_prepare(struct task *task)
 {
-    return (struct stage_call){.stage = task->slice.stages,
-                               .length = task->slice.lengths,
+    struct graph graph = plan_image_graph(task->image);
+    bool is_given[MOST_STAGES] = {false};
+    memcpy(task->lengths, task->shard.lengths, (size_t)graph.input_count * sizeof *task->lengths);
+    graph_lengths(&graph, task->lengths);
+    subgraph_init(&task->subgraph, graph.stages, task->lengths);
+    for (struct span *span = task->spans; span < task_spans_end(task); span++) {
+        int stage = (int)span->order.stage;
+        assert(stage >= 0 && stage < graph.count);
+        struct item item = graph.stages[stage].out;
+        assert(span_bytes(span) == task->shard.records * range_count(span->order.range) * item_bytes(item));
+        span->format = item.format;
+        task->arrays[stage] = (struct array){.range = span->order.range, .item = item};
+        if (span < task_outputs(task))
+            is_given[stage] = true;
+        else
+            subgraph_add_output(&task->subgraph, stage);
+    }
+    subgraph_find_members(&task->subgraph, is_given);
+}
+
+struct shard_call task_call(struct task *task)
+{
+    return (struct shard_call){.subgraph = &task->subgraph,
+                               .arrays = task->arrays,
                                .tables = plan_image_tables(task->image),
-                               .in_range = task->shard.in_range,
-                               .out_range = task->shard.out_range,
                                .records = task->shard.records,
                                .tally = &task->tally};
+}
+
+void task_ranges(struct task *task, struct range *ranges)
+{
+    for (const struct span *span = task->spans; span < task_outputs(task); span++)
+        ranges[span->order.stage] = (struct range){0, 0};
+    subgraph_clear(&task->subgraph, ranges);
+    for (const struct span *span = task_outputs(task); span < task_spans_end(task); span++)
+        ranges[span->order.stage] = span->order.range;
+    subgraph_spread(&task->subgraph, ranges);
 }
 
 int task_total(struct task *task, struct error *error)
 {
     int64_t started_ns = clock_now_ns();
-    struct stage_call call = task_call(task);
-    char *rows = malloc((size_t)(transfer_bytes(&task->in) + transfer_bytes(&task->out)));
+    const struct span *in = task->spans, *out = task_outputs(task);
+    char *rows = malloc((size_t)(span_bytes(in) + span_bytes(out)));
     if (!rows)
         return error_set(error, -ENOMEM, "the worker is out of memory");
-    call.in = rows;
-    call.out = rows + transfer_bytes(&task->in);
-    transfer_read(&task->in, rows);
+    struct stage_call call = {.stage = &task->image->stages[out->order.stage],
+                              .stages = task->image->stages,
+                              .lengths = task->lengths,
+                              .in = rows,
+                              .in_range = in->order.range,
+                              .out = rows + span_bytes(in)};
+    span_read(in, rows);
 
     /* The old sums stay as they are until the daemon has seen this finish, so it can run again. */
-    char *scratch = task->in.memory->data;
-    double *state = memcpy(scratch + task->shard.state_to, scratch + task->shard.state_from,
-                           (size_t)item_floats(call.stage->in) * sizeof *state);
-    reduce_total_rows(&call, state);
-    transfer_write(&task->out, call.out);
+    int64_t state_bytes = item_floats(call.stage->in) * (int64_t)sizeof(double);
+    assert(max64(task->shard.state_from, task->shard.state_to) + state_bytes <= in->memory->bytes);
+    char *scratch = in->memory->data;
+    reduce_total_rows(
+        &call, memcpy(scratch + task->shard.state_to, scratch + task->shard.state_from, (size_t)state_bytes));
+    span_write(out, call.out);
     free(rows);
     task->busy_ns = clock_now_ns() - started_ns;
     return 1;
 }
 
-/* In the bytes [first, end) of the transfer. A ring ends between items, so no sample is split. */
-static int64_t count_in(const struct transfer *transfer, struct format format, int64_t first, int64_t end)
+/* In the span's bytes [first, end). A ring ends between items, so no sample is split. */
+static int64_t count_in(const struct span *span, int64_t first, int64_t end)
 {
     int64_t count = 0;
     for (int run = 0; run < 2; run++) {
-        int64_t before = run * transfer->bytes[0];
-        struct range bytes = range_clip((struct range){first - before, end - before}, transfer->bytes[run]);
-        count +=
-            format_count_non_finite(format, transfer->memory->data + transfer->offsets[run] + bytes.first,
-                                    range_count(bytes) / format_sample_bytes(format));
+        int64_t before = run * span->bytes[0];
+        struct range bytes = range_clip((struct range){first - before, end - before}, span->bytes[run]);
+        count += format_count_non_finite(span->format, span->memory->data + span->offsets[run] + bytes.first,
+                                         range_count(bytes) / format_sample_bytes(span->format));
     }
     return count;
 }
 
-int64_t task_count_non_finite(const struct task *task)
+/* In the items `read` of each record. */
+static void count_span(const struct task *task, const struct span *span, struct range read,
+                       struct worker_done *done)
 {
-    const struct worker_shard *shard = &task->shard;
-    struct item item = task->slice.stages->in;
-    struct range read = slice_input(task->slice, shard->out_range);
-    int64_t count = 0;
-    for (int64_t record = 0; record < shard->records; record++) {
-        int64_t origin = record * range_count(shard->in_range) - shard->in_range.first;
-        count += count_in(&task->in, item.format,
-                          (origin + max64(read.first, shard->count_from)) * item_bytes(item),
-                          (origin + read.end) * item_bytes(item));
+    int64_t size = item_bytes(task->arrays[span->order.stage].item);
+    for (int64_t record = 0; record < task->shard.records; record++) {
+        int64_t first = record * range_count(span->order.range) + read.first - span->order.range.first;
+        int64_t end = first + range_count(read), fresh = clamp64(span->order.counted, first, end);
+        done->non_finite_again += count_in(span, first * size, fresh * size);
+        done->non_finite += count_in(span, fresh * size, end * size);
     }
-    return count;
+}
+
+void task_count_non_finite(struct task *task, struct worker_done *done)
+{
+    struct range ranges[MOST_STAGES];
+    task_ranges(task, ranges);
+    for (const struct span *span = task->spans; span < task_outputs(task); span++)
+        if (span->order.stage < task->image->graph.input_count && span->format.kind == FORMAT_FLOAT &&
+            span_bytes(span) > 0)
+            count_span(task, span, ranges[span->order.stage], done);
 }

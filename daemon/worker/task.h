@@ -4,10 +4,13 @@
 #include "daemon/worker/device.h"
 
 /* Finds a span's bytes in `memory`. */
-struct transfer transfer_make(struct memory *memory, const struct worker_span *span);
+void span_find(struct span *span, struct memory *memory);
 
-/* Runs a shard of a serial fold. It has few rows, and float64 sums are the same on any device. */
+/* Works out the geometry of a task whose image and spans have been found. */
+void task_prepare(struct task *task);
+
+/* Runs a shard of a serial total. It has few rows, and float64 sums are the same on any device. */
 int task_total(struct task *task, struct error *error);
 
 /* Devices only notice that there is non-finite input. This counts it, and so runs only for spoilt input. */
-int64_t task_count_non_finite(const struct task *task);
+void task_count_non_finite(struct task *task, struct worker_done *done);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "kernels/graph/cost.h"
+
 #define TILE_BYTES (128 * KIB)
 #define TILE_OVERLAPS 8
 
@@ -26,54 +28,75 @@ void cpu_area_release(struct cpu_area *area)
 
 void cpu_release(struct cpu *cpu)
 {
-    cpu_area_release(&cpu->between[0]);
-    cpu_area_release(&cpu->between[1]);
+    for (size_t i = 0; i < ARRAY_LENGTH(cpu->between); i++)
+        cpu_area_release(&cpu->between[i]);
     cpu_area_release(&cpu->scratch);
     for (int i = 0; i < CPU_FFT_CACHE_ENTRIES; i++)
         cpu_fft_release(&cpu->ffts[i]);
 }
 
-static int run_tile(struct cpu *cpu, struct slice slice, const struct stage_call *whole)
+static void *walk_area(void *device, int index, int64_t bytes)
 {
-    struct range ranges[MOST_STAGES + 1];
-    struct stage_call call = *whole;
-    slice_ranges(slice, whole->out_range, ranges);
-    for (int k = 0; k < slice.count; k++) {
-        call.stage = &slice.stages[k];
-        call.length = &slice.lengths[k];
-        call.out_range = ranges[k + 1];
-        int64_t bytes = call.records * range_count(call.out_range) * item_bytes(call.stage->out);
-        call.out = k + 1 == slice.count ? whole->out : cpu_area_reserve(&cpu->between[k % 2], bytes);
-        if (!call.out || (bytes > 0 && runners[call.stage->kind](cpu, &call) < 0))
-            return -ENOMEM;
-        call.in = call.out;
-        call.in_range = call.out_range;
-    }
-    return 0;
+    return cpu_area_reserve(&((struct cpu *)device)->between[index], bytes);
 }
 
-/* Enough outputs that the input which neighbouring tiles share is little, and no more. */
-static int64_t choose_tile(struct slice slice, int64_t outputs)
+static int walk_run(void *device, const struct stage_call *call)
 {
-    int64_t tile = slice_block(slice);
-    int64_t bytes = max64(TILE_BYTES, multiply_saturating(slice_cost(slice, 1).largest_bytes, TILE_OVERLAPS));
-    while (tile < outputs && slice_cost(slice, tile).largest_bytes < bytes)
+    return runners[call->stage->kind](device, call);
+}
+
+/* Enough items that the input which neighbouring tiles share is little, and no more. */
+static int64_t choose_tile(const struct subgraph *subgraph, int output, int64_t items)
+{
+    int64_t tile = cost_block(subgraph, output);
+    int64_t bytes =
+        max64(TILE_BYTES, multiply_saturating(cost_of_items(subgraph, output, 1).array_bytes, TILE_OVERLAPS));
+    while (tile < items && cost_of_items(subgraph, output, tile).array_bytes < bytes)
         tile *= 2;
     return tile;
 }
 
+/* Moves each output's array on to the next tile, in which the first output ends at `end`. */
+static void next_tile(const struct shard_call *shard, int64_t end, struct array *arrays)
+{
+    const struct subgraph *subgraph = shard->subgraph;
+    int lead = subgraph->outputs[0];
+    bool is_last = end == shard->arrays[lead].range.end;
+    int64_t ends[MOST_STAGES];
+    if (subgraph->output_count > 1)
+        subgraph_settle_beside(subgraph, lead, end, ends);
+    ends[lead] = end;
+    for (int i = 0; i < subgraph->output_count; i++) {
+        int k = subgraph->outputs[i];
+        struct range all = shard->arrays[k].range, *range = &arrays[k].range;
+        *range = (struct range){range->end, is_last ? all.end : clamp64(ends[k], range->end, all.end)};
+        arrays[k].data =
+            (char *)shard->arrays[k].data + (range->first - all.first) * item_bytes(subgraph->stages[k].out);
+    }
+}
+
 /* A long shard runs in tiles, so that what passes between its stages stays in cache. Any range of output has
  * the same bits, so they need no care at their borders. */
-int cpu_run(struct cpu *cpu, struct slice slice, const struct stage_call *whole)
+int cpu_run(struct cpu *cpu, const struct shard_call *shard)
 {
-    struct range outputs = whole->out_range;
-    int64_t tile = whole->records > 1 ? range_count(outputs) : choose_tile(slice, range_count(outputs));
-    struct stage_call call = *whole;
-    for (int64_t first = outputs.first; first < outputs.end; first = call.out_range.end) {
-        call.out_range = (struct range){first, first + min64(tile, outputs.end - first)};
-        call.out =
-            (char *)whole->out + (first - outputs.first) * item_bytes(slice.stages[slice.count - 1].out);
-        if (run_tile(cpu, slice, &call) < 0)
+    const struct subgraph *subgraph = shard->subgraph;
+    struct walker walker = {.device = cpu, .area = walk_area, .run = walk_run};
+    int lead = subgraph->outputs[0];
+    struct range all = shard->arrays[lead].range;
+    int64_t tile = shard->records > 1 ? range_count(all) : choose_tile(subgraph, lead, range_count(all));
+
+    struct array arrays[MOST_STAGES];
+    struct shard_call part = *shard;
+    part.arrays = arrays;
+    for (int i = 0; i < subgraph->given_count; i++)
+        arrays[subgraph->members[i]] = shard->arrays[subgraph->members[i]];
+    for (int i = 0; i < subgraph->output_count; i++) {
+        int64_t first = shard->arrays[subgraph->outputs[i]].range.first;
+        arrays[subgraph->outputs[i]].range = (struct range){first, first};
+    }
+    for (int64_t done = all.first; done < all.end; done = arrays[lead].range.end) {
+        next_tile(shard, done + min64(tile, all.end - done), arrays);
+        if (walk_shard(&walker, &part) < 0)
             return -ENOMEM;
     }
     return 0;

@@ -3,7 +3,7 @@
 
 #include <fftw3.h>
 
-#include "kernels/graph/slice.h"
+#include "kernels/graph/walk.h"
 #include "kernels/stages/map.h"
 
 #define CPU_FFT_CACHE_ENTRIES 32
@@ -32,15 +32,15 @@ struct cpu_fft {
 
 /* Start with {0}. */
 struct cpu {
-    struct cpu_area between[2];                 /* one stage's output, the next one's input */
+    struct cpu_area between[MOST_STAGES + 1];   /* the areas of a walk */
     struct cpu_area scratch;                    /* for use within a stage */
     struct cpu_fft ffts[CPU_FFT_CACHE_ENTRIES]; /* most recently used first */
 };
 
 void cpu_release(struct cpu *cpu);
 
-/* Runs the slice. `whole` gives its input and output; its stage and length are ignored. 0 or -ENOMEM. */
-int cpu_run(struct cpu *cpu, struct slice slice, const struct stage_call *whole);
+/* The subgraph's first output sets the size of its tiles. 0 or -ENOMEM. */
+int cpu_run(struct cpu *cpu, const struct shard_call *shard);
 
 /* These two return NULL when out of memory. */
 void *cpu_area_reserve(struct cpu_area *area, int64_t bytes);

@@ -33,7 +33,7 @@ int total_cpu(struct cpu *cpu, const struct stage_call *call)
         return -ENOMEM;
     for (int64_t record = 0; record < call->records; record++) {
         struct stage_call one = *call;
-        one.in_range = range_clip(reach_input(&call->stage->reach, call->out_range), *call->length);
+        one.in_range = range_clip(reach_input(&call->stage->reach, call->out_range), stage_call_length(call));
         one.in = cpu_input(call, record, one.in_range.first);
         one.out = cpu_output(call, record, call->out_range.first);
         reduce_total_rows(&one, state);

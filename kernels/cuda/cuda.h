@@ -8,11 +8,12 @@
 #include <cuda_runtime_api.h>
 #include <cufft.h>
 
-#include "kernels/graph/slice.h"
+#include "kernels/passes/passes.h"
 #include "kernels/stages/map.h"
 
 #define CUDA_FFT_CACHE_ENTRIES 64
 #define CUDA_FFT_BATCH_POINTS (1 << 21)
+#define CUDA_AREA_ALIGNMENT 256
 
 /* cuFFT promises equal bits only for equal plans, so a size always runs in batches of the same count. */
 struct cuda_fft {
@@ -24,14 +25,14 @@ struct cuda_fft {
 struct cuda_lane {
     cudaStream_t stream;
     int64_t array_bytes;
-    void *between[2]; /* one stage's output, the next one's input */
+    char *between; /* the areas of a walk */
     float2 *fft_batch;
     void *fft_work;
     size_t fft_work_bytes;
     struct cuda_fft ffts[CUDA_FFT_CACHE_ENTRIES]; /* most recently used first */
 };
 
-/* A stage's input, with the map before it folded in. */
+/* A stage's input, with the map before it fused in. */
 struct cuda_source {
     const void *data;
     int64_t first; /* the index of each record's first item */
@@ -39,10 +40,10 @@ struct cuda_source {
     struct format format;
     bool shifts;
     struct oscillator oscillator;
-    bool watched; /* it is the plan's input, and may hold NaN or infinity */
+    bool watched; /* it is an input of the plan, and may hold NaN or infinity */
 };
 
-/* The first step of the map after a stage, folded in. */
+/* The first step of the map after a stage, fused in. */
 enum cuda_finish {
     FINISH_NONE,
     FINISH_POWER,
@@ -54,20 +55,12 @@ struct cuda_call {
     struct cuda_lane *lane;
     struct cuda_source source;
     enum cuda_finish finish;
-    int frame_size; /* the output is written as frames of this many items, which is 1 unless one is folded in
-                     */
-    const struct stage_call *partial; /* the partial stage after that, folded in too; or NULL */
+    int frame_size;                   /* the output is written as frames of this many items; usually 1 */
+    const struct stage_call *partial; /* the stage and ranges of a partial sum that is fused in; or NULL */
 };
 
-/* What a stage's kernels can take over from its neighbours, and what they need. */
-enum cuda_trait {
-    TAKES_PACKED = 1, /* integers of 8 or 16 bits */
-    TAKES_SHIFT = 2,
-    TAKES_FINISH = 4,
-    TAKES_PARTIAL = 8,
-    TAKES_FRAME = 16, /* of frames that lie end to end */
-    NEEDS_CUFFT = 32,
-};
+/* Beside those of enum kernel_trait. */
+#define NEEDS_CUFFT 256
 
 struct cuda_stage {
     /* Queues a call whose output is not empty. Returns false if cuFFT refused. */
@@ -78,21 +71,31 @@ struct cuda_stage {
 #define CUDA_STAGE(kind, name) extern const struct cuda_stage name##_cuda;
 EVERY_STAGE(CUDA_STAGE)
 
+unsigned cuda_traits(const struct stage *stage);
+struct cuda_source cuda_source_of(const struct array *array);
+
 /* Loads every kernel, which would otherwise happen at its first launch. */
 cudaError_t cuda_load_kernels(void);
 
 /* The shared memory that a block may have, once the kernels are loaded. */
 int cuda_shared_limit(void);
 
+/* Two arrays of the workspace, and room to align however many areas they are cut into. */
+static inline int64_t cuda_between_bytes(int64_t array_bytes)
+{
+    return 2 * array_bytes + MOST_STAGES * CUDA_AREA_ALIGNMENT;
+}
+
 cudaError_t cuda_lane_open(struct cuda_lane *lane, int64_t array_bytes, int priority);
 void cuda_lane_close(struct cuda_lane *lane);
 
-/* Makes the cuFFT plans that the stages need, if the lane lacks them. Returns false for want of memory. */
-bool cuda_prepare(struct cuda_lane *lane, const struct stage *stages, int count);
+/* Makes the cuFFT plan that the stage needs, if the lane lacks it. Returns false for want of memory. */
+bool cuda_prepare(struct cuda_lane *lane, const struct stage *stage);
 
-/* Queues a prepared slice. `whole` gives its input and output, tables and tally, all within the GPU's
- * reach. Returns false if cuFFT refused; other errors are left for cudaGetLastError(). */
-bool cuda_run(struct cuda_lane *lane, struct slice slice, const struct stage_call *whole);
+/* Queues a shard whose stages are prepared, and whose arrays, tables and tally are within the GPU's reach.
+ * `fusions` are from passes_fuse_kernels() with cuda_traits(). Returns false if cuFFT refused; other errors
+ * are left for cudaGetLastError(). */
+bool cuda_run(struct cuda_lane *lane, const uint8_t *fusions, const struct shard_call *shard);
 
 /* NULL for want of memory. */
 const struct cuda_fft *cuda_fft_get(struct cuda_lane *lane, int size);

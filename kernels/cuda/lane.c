@@ -3,11 +3,12 @@
 
 cudaError_t cuda_lane_open(struct cuda_lane *lane, int64_t array_bytes, int priority)
 {
-    void **arrays[] = {&lane->between[0], &lane->between[1], (void **)&lane->fft_batch};
     *lane = (struct cuda_lane){.array_bytes = array_bytes};
     cudaError_t status = cudaStreamCreateWithPriority(&lane->stream, cudaStreamNonBlocking, priority);
-    for (size_t i = 0; i < ARRAY_LENGTH(arrays) && !status; i++)
-        status = cudaMalloc(arrays[i], (size_t)array_bytes);
+    if (!status)
+        status = cudaMalloc((void **)&lane->between, (size_t)cuda_between_bytes(array_bytes));
+    if (!status)
+        status = cudaMalloc((void **)&lane->fft_batch, (size_t)array_bytes);
     /* The unused lines of a short batch are transformed too. */
     return status ? status : cudaMemsetAsync(lane->fft_batch, 0, (size_t)array_bytes, lane->stream);
 }
@@ -15,8 +16,7 @@ cudaError_t cuda_lane_open(struct cuda_lane *lane, int64_t array_bytes, int prio
 void cuda_lane_close(struct cuda_lane *lane)
 {
     cuda_fft_clear(lane);
-    cudaFree(lane->between[0]);
-    cudaFree(lane->between[1]);
+    cudaFree(lane->between);
     cudaFree(lane->fft_batch);
     cudaStreamDestroy(lane->stream);
 }

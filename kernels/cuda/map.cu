@@ -13,6 +13,7 @@ struct map_job {
     format out_format;
     void *out;
     tally *counts;
+    int first_step;
     int skipped, items, total; /* items of each record before and in the output; cells in all */
 };
 
@@ -122,7 +123,7 @@ __global__ void map_kernel(const __grid_constant__ map_job job)
         from[i] = (at.record * job.source.count + items[i]) * job.source.cells + at.cell;
     }
     unpack(job, from, v);
-    for (int step = 0; step < job.steps.count; step++) {
+    for (int step = job.first_step; step < job.steps.count; step++) {
 #pragma unroll
         for (int i = 0; i < CELLS; i++)
             v[i] = apply(job.steps.steps[step], v[i], job.source.first + items[i], job.counts);
@@ -139,6 +140,7 @@ bool map_launch(const cuda_call *fused)
                    call.stage->out.format,
                    call.out,
                    call.tally,
+                   call.fused.steps_done,
                    int(call.out_range.first - fused->source.first),
                    items,
                    int(call.records) * items * fused->source.cells};

@@ -12,7 +12,7 @@ namespace
 constexpr int OUTPUTS = 7, TILE = WARP * OUTPUTS;
 constexpr int RUN = 21; /* taps at a time: all that a phase of SciPy's default filter has */
 constexpr int RUN_PITCH = 24;
-constexpr int MOST_PHASES = 16, MOST_WARPS = 8, MOST_DOWN = 512, MOST_CELLS = 8;
+constexpr int MOST_PHASES = 16, MOST_WARPS = 8, MOST_DOWN = 512, MOST_CHANNELS = 8;
 
 struct layout {
     int down, taps;
@@ -148,7 +148,7 @@ bool decimator_fits(const stage *filter)
 {
     const polyphase *taps = polyphase_of(filter);
     return filter->reach.per == 1 && filter->reach.step <= MOST_DOWN && taps->taps >= filter->reach.step &&
-           !taps->complex_taps && !taps->only_shifts && filter->in.cells <= MOST_CELLS;
+           !taps->complex_taps && !taps->only_shifts && filter->in.cells <= MOST_CHANNELS;
 }
 
 void decimator_launch(const cuda_call &fused)

@@ -7,7 +7,7 @@ namespace
 {
 
 constexpr int OUTPUTS = 16;
-constexpr int MOST_THREADS = 512, MOST_CELLS = 8, MOST_SHARED_BYTES = 64 * 1024, MOST_ROW_LENGTH = 512;
+constexpr int MOST_THREADS = 512, MOST_CHANNELS = 8, MOST_SHARED_BYTES = 64 * 1024, MOST_ROW_LENGTH = 512;
 
 struct layout {
     int64_t period, advance; /* outputs, and the inputs that they move on by */
@@ -82,7 +82,7 @@ bool resampler_fits(const stage *filter)
 {
     const polyphase *taps = polyphase_of(filter);
     layout shape(filter);
-    return filter->reach.per > 1 && !taps->complex_taps && filter->in.cells <= MOST_CELLS &&
+    return filter->reach.per > 1 && !taps->complex_taps && filter->in.cells <= MOST_CHANNELS &&
            taps->row_length <= MOST_ROW_LENGTH && shape.span * shape.value_bytes <= MOST_SHARED_BYTES &&
            shape.period <= 8 * MOST_THREADS;
 }

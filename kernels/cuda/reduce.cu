@@ -36,7 +36,7 @@ __global__ void reduce_kernel(const float *__restrict__ in, float *out, reduce_r
     }
 #pragma unroll
     for (int i = 0; i < Each; i++)
-        out[i * spacing] = float(divisor == 1 ? totals[i] : totals[i] / divisor);
+        out[i * spacing] = format_same_nan(float(divisor == 1 ? totals[i] : totals[i] / divisor));
 }
 
 template <class Total, int Each = 4>

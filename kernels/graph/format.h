@@ -52,6 +52,15 @@ PORTABLE int format_sample_bytes(struct format format)
     return format.width * format_parts(format);
 }
 
+/* Makes every NaN the one that format_encode() gives. */
+PORTABLE float format_same_nan(float value)
+{
+    uint32_t bits = 0x7fc00000U;
+    float nan;
+    memcpy(&nan, &bits, sizeof nan);
+    return value == value ? value : nan;
+}
+
 /* The functions below convert one real part, held in the low `width` bytes of `bits` as memory has them. */
 
 PORTABLE uint64_t format_swap(struct format format, uint64_t bits)

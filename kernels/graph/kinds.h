@@ -18,10 +18,13 @@
     ROW(STAGE_COVARIANCE, covariance)                                                                        \
     ROW(STAGE_CFAR, cfar)                                                                                    \
     ROW(STAGE_MAXIMA, maxima)                                                                                \
-    ROW(STAGE_MERGE, merge)
+    ROW(STAGE_MERGE, merge)                                                                                  \
+    ROW(STAGE_FORMULA, formula)                                                                              \
+    ROW(STAGE_REPEAT, repeat)
 
 #define STAGE_CONSTANT(kind, name) kind,
 
 enum stage_kind {
     EVERY_STAGE(STAGE_CONSTANT) STAGE_KINDS,
+    STAGE_INPUT, /* stands for an input of the plan, and is never run */
 };

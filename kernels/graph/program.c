@@ -15,6 +15,13 @@ struct program_block {
     double complex values[];
 };
 
+int program_init(struct program *program, struct error *error)
+{
+    *program = (struct program){.owner = NO_OWNER, .error = error};
+    program->graph.stages = malloc(MOST_STAGES * sizeof *program->graph.stages);
+    return program->graph.stages ? 0 : error_out_of_memory(error);
+}
+
 void program_release(struct program *program)
 {
     for (struct program_block *next; program->blocks; program->blocks = next) {
@@ -22,27 +29,90 @@ void program_release(struct program *program)
         free(program->blocks);
     }
     free(program->tables);
-    program->tables = NULL;
+    free(program->graph.stages);
+}
+
+/* ---- Stages ---- */
+
+void program_add_input(struct program *program, struct item item, double rate_hz)
+{
+    struct graph *graph = &program->graph;
+    assert(graph->count == graph->input_count && graph->input_count < MOST_PORTS);
+    graph->stages[graph->count++] = (struct stage){.kind = STAGE_INPUT,
+                                                   .out = item,
+                                                   .reach = reach_identity(),
+                                                   .pace = rate_hz > 0 ? rate_hz : 1,
+                                                   .owner = NO_OWNER};
+    graph->input_count++;
+}
+
+void program_select(struct program *program, int stage)
+{
+    program->current = stage;
+    program->item = program->graph.stages[stage].out;
 }
 
 struct stage *program_append(struct program *program, enum stage_kind kind, struct reach reach, int64_t cells,
                              bool is_complex)
 {
-    if (program->count == MOST_STAGES) {
-        error_format(program->error, -E2BIG, "the chain is past the limit of %d stages", MOST_STAGES);
-        return NULL;
-    }
     if (cells > MOST_CELLS) {
         error_format(program->error, -E2BIG, "an item of %" PRId64 " values is past the limit of %" PRId64,
                      cells, MOST_CELLS);
         return NULL;
     }
-    struct stage *stage = &program->stages[program->count++];
-    *stage = (struct stage){
-        .kind = kind, .in = program->item, .out = {cells, format_native(is_complex)}, .reach = reach};
-    program->item = stage->out;
-    return stage;
+    struct stage stage = {.kind = kind,
+                          .sources = {(uint8_t)program->current},
+                          .source_count = 1,
+                          .in = program->item,
+                          .out = {cells, format_native(is_complex)},
+                          .reach = reach,
+                          .owner = program->owner};
+    if (program_insert(program, program->graph.count, stage) < 0)
+        return NULL;
+    program_select(program, program->graph.count - 1);
+    return &program->graph.stages[program->current];
 }
+
+/* Adds `change` to every reference to a stage from `first` to `last`. */
+static void renumber(struct graph *graph, int first, int last, int change)
+{
+    for (struct stage *stage = graph->stages; stage < graph->stages + graph->count; stage++)
+        for (int i = 0; i < stage->source_count; i++)
+            if (stage->sources[i] >= first && stage->sources[i] <= last)
+                stage->sources[i] = (uint8_t)(stage->sources[i] + change);
+    for (int i = 0; i < graph->output_count; i++)
+        if (graph->outputs[i] >= first && graph->outputs[i] <= last)
+            graph->outputs[i] = (uint8_t)(graph->outputs[i] + change);
+}
+
+int program_insert(struct program *program, int index, struct stage stage)
+{
+    struct graph *graph = &program->graph;
+    if (graph->count == MOST_STAGES)
+        return error_set(program->error, -E2BIG, "the chain is past the limit of %d stages", MOST_STAGES);
+    renumber(graph, index, MOST_STAGES, 1);
+    memmove(graph->stages + index + 1, graph->stages + index, (size_t)(graph->count - index) * sizeof stage);
+    graph->stages[index] = stage;
+    graph->count++;
+    return 0;
+}
+
+void program_remove(struct program *program, int index)
+{
+    struct graph *graph = &program->graph;
+    assert(index >= graph->input_count && graph_reader_count(graph, index) == 0);
+    graph->count--;
+    memmove(graph->stages + index, graph->stages + index + 1,
+            (size_t)(graph->count - index) * sizeof *graph->stages);
+    renumber(graph, index + 1, MOST_STAGES, -1);
+}
+
+void program_redirect(struct program *program, int from, int to)
+{
+    renumber(&program->graph, from, from, to - from);
+}
+
+/* ---- Coefficients ---- */
 
 float *program_table(struct program *program, int64_t floats, int64_t *offset)
 {

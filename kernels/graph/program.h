@@ -1,7 +1,7 @@
-/* A list of stages under construction, with the coefficient tables that they refer to. */
+/* A graph under construction, with the coefficient tables that they refer to. */
 #pragma once
 
-#include "kernels/graph/slice.h"
+#include "kernels/graph/graph.h"
 
 #define MOST_TAPS ((int64_t)1 << 22)
 #define MOST_FFT_SIZE ((int64_t)1 << 24)
@@ -18,10 +18,11 @@ struct coefficients {
 };
 
 struct program {
-    struct stage stages[MOST_STAGES];
-    int count;
-    struct item item; /* what the last stage gives */
-    int merged_stage; /* one that has just taken over those after it, or 0 */
+    struct graph graph;
+    int current;       /* the stage that the next one will read, */
+    struct item item;  /* and what that gives */
+    int owner;         /* of the stages that are appended now */
+    uint64_t unformed; /* a bit for each operator whose result a pass has summed away */
     char *tables;
     int64_t table_bytes;
     struct program_block *blocks;
@@ -29,11 +30,34 @@ struct program {
     struct error *error; /* set by any function here or in a stage's header that fails */
 };
 
+/* Release it in any case. */
+int program_init(struct program *program, struct error *error);
 void program_release(struct program *program);
 
-/* Adds a stage from the present item to `cells` native ones. NULL if that is past a limit. */
+/* Inputs come before all other stages. `rate_hz` is 0 if it is not known. */
+void program_add_input(struct program *program, struct item item, double rate_hz);
+
+/* Makes `stage` the current one. */
+void program_select(struct program *program, int stage);
+
+/* Adds a stage from the current one to `cells` native cells, and selects it. NULL if that is past a limit. */
 struct stage *program_append(struct program *program, enum stage_kind kind, struct reach reach, int64_t cells,
                              bool is_complex);
+
+/* Puts a copy of `stage` at `index`, and renumbers the later ones. Nothing reads it yet. */
+int program_insert(struct program *program, int index, struct stage stage);
+
+/* Takes out a stage that nothing reads, and renumbers the later ones. */
+void program_remove(struct program *program, int index);
+
+/* Whatever reads `from`, or has it as an output, gets `to` instead. */
+void program_redirect(struct program *program, int from, int to);
+
+static inline void program_leave_unformed(struct program *program, int owner)
+{
+    assert(owner >= 0 && owner < 64);
+    program->unformed |= (uint64_t)1 << owner;
+}
 
 /* Zeroed floats in the plan's tables, valid until the next call. NULL if past the limit. */
 float *program_table(struct program *program, int64_t floats, int64_t *offset);

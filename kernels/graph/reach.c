@@ -15,6 +15,13 @@ struct range range_clip(struct range range, int64_t length)
     return (struct range){first, clamp64(range.end, first, length)};
 }
 
+struct range range_hull(struct range a, struct range b)
+{
+    if (range_count(a) == 0 || range_count(b) == 0)
+        return range_count(a) == 0 ? b : a;
+    return (struct range){min64(a.first, b.first), max64(a.end, b.end)};
+}
+
 struct reach reach_identity(void)
 {
     return (struct reach){.step = 1, .per = 1, .grid = 1};

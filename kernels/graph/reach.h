@@ -30,8 +30,17 @@ PORTABLE int64_t range_count(struct range range)
 /* The part of `range` inside [0, length). */
 struct range range_clip(struct range range, int64_t length);
 
+/* The least range that holds both. An empty one holds nothing, wherever it lies. */
+struct range range_hull(struct range a, struct range b);
+
 /* Output m reads input m. */
 struct reach reach_identity(void);
+
+/* Whether its one output reads the whole record. */
+static inline bool reach_is_whole(const struct reach *reach)
+{
+    return reach->step == ENDLESS;
+}
 
 int64_t reach_length(const struct reach *reach, int64_t input_length);
 

@@ -6,42 +6,74 @@
 #include "kernels/graph/kinds.h"
 #include "kernels/graph/reach.h"
 
+#define MOST_STAGES 192 /* an index of one fits a byte */
+#define MOST_SOURCES 16
+#define STAGE_PARAMETER_BYTES 192
+
 /* One time step as it lies in memory. */
 struct item {
     int64_t cells;
     struct format format;
 };
 
-#define STAGE_PARAMETER_BYTES 192
-
 struct stage {
     enum stage_kind kind;
-    struct item in, out;
+    /* The earlier stages whose outputs it reads. A *join* has several, and applies its reach to each. */
+    uint8_t sources[MOST_SOURCES];
+    int source_count;
+    struct item in, out; /* `in` is what its first source gives */
     struct reach reach;
+    double pace;      /* items a second, counting an input whose rate is not known as 1 */
     int64_t fft_size; /* of the transforms that it runs, or 0 */
     double flops;     /* a rough cost of one output cell, by which shards are sized */
+    int owner;        /* the operator that it comes from, counted through the chain; or NO_OWNER */
     char note[72];    /* what `gpudsp explain` says of it */
     uint64_t parameters[STAGE_PARAMETER_BYTES / sizeof(uint64_t)]; /* the struct in the kind's header */
 };
 
+#define NO_OWNER (-1)
+
 /* What a shard met on its way. The flags are 0 or 1. */
 struct tally {
     unsigned long long clipped; /* samples that an integer format could not hold */
-    unsigned int non_finite;    /* the input holds NaN or infinity */
+    unsigned int non_finite;    /* an input holds NaN or infinity */
     unsigned int underflow;     /* a value was too small for float32 */
 };
 
-/* One run of a stage. Arrays are [record][item][cell]. Input outside `in_range` reads as zero: the range
- * holds all that `out_range` reaches within the signal. */
+/* Some of a stage's output in a device's memory, as [record][item][cell]. */
+struct array {
+    void *data;
+    struct range range; /* of each record */
+    struct item item;
+    const struct stage *pending_map; /* has yet to be applied, by the kernel that reads this; or NULL */
+};
+
+#define MOST_FUSED_AFTER 3
+
+/* The neighbours' work that a call is to do too. A device that fuses nothing never sees any. */
+struct fused_work {
+    int steps_done; /* of a map, by the kernel before it */
+    const struct stage *after[MOST_FUSED_AFTER];
+    int after_count;
+    struct range after_range; /* of the last of those */
+};
+
+/* One run of a stage. Input outside an array's range reads as zero: the range holds all that `out_range`
+ * reaches within the signal. It holds no more than that, unless the stage is a map or a formula, or the
+ * array has a pending map. */
 struct stage_call {
     const struct stage *stage;
-    const int64_t *length; /* of the whole input; length[-k] is that of the stage k places earlier */
-    const char *tables;    /* the plan's coefficients, at the offsets that the parameters hold */
-    const void *in;
+    const struct stage *stages; /* all of the plan's, */
+    const int64_t *lengths;     /* and the items that each gives for a whole record */
+    const char *tables;         /* the plan's coefficients, at the offsets that the parameters hold */
+    const struct array *sources;
+    const void *in; /* the data and range of sources[0] */
+    struct range in_range;
     void *out;
-    struct range in_range, out_range;
+    struct range out_range;
     int64_t records;
     struct tally *tally;
+    struct fused_work fused;
 };
 
 static inline int64_t item_bytes(struct item item)
@@ -52,4 +84,10 @@ static inline int64_t item_bytes(struct item item)
 static inline int64_t item_floats(struct item item)
 {
     return item.cells * format_parts(item.format);
+}
+
+/* Of the whole record that enters the stage. */
+static inline int64_t stage_call_length(const struct stage_call *call)
+{
+    return call->lengths[call->stage->sources[0]];
 }

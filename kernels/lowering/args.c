@@ -6,9 +6,7 @@
 #include "kernels/lowering/lowering.h"
 #include "kernels/lowering/op.h"
 
-#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
-
-static const struct op_param *find_param(const struct op *op, const char *key)
+const struct op_param *op_find_param(const struct op *op, const char *key)
 {
     for (const struct op_param *param = op->params; param && param->name; param++)
         if (strcmp(param->name, key) == 0)
@@ -24,35 +22,32 @@ static const struct argument *find_argument(const struct clause *clause, const c
     return NULL;
 }
 
-static int refuse_unknown(struct lowering *lowering, const struct argument *argument)
+static int refuse_unknown(const struct op *op, const struct argument *argument, struct error *error)
 {
-    const struct op *op = lowering->op;
-    if (!argument->value && op_find(argument->key, lowering->error))
-        return lowering_fail(lowering, "a '|' is missing before '%s'", argument->key);
     if (!op->params)
-        return lowering_fail(lowering, "%s takes no parameters", op->name);
+        return error_set(error, -EINVAL, "%s takes no parameters", op->name);
     if (!argument->value)
-        return lowering_fail(lowering, "'%.40s' has no name; write key=value, as in %s=%.40s", argument->key,
-                             op->params->name, argument->key);
+        return error_set(error, -EINVAL, "'%.40s' has no name; write key=value, as in %s=%.40s",
+                         argument->key, op->params->name, argument->key);
     struct suggestion suggestion = {.typed = argument->key};
     for (const struct op_param *param = op->params; param->name; param++)
         suggestion_offer(&suggestion, param->name);
-    error_format(lowering->error, -EINVAL, "unknown parameter '%.40s'", argument->key);
-    return suggestion_append(&suggestion, lowering->error);
+    error_format(error, -EINVAL, "unknown parameter '%.40s'", argument->key);
+    return suggestion_append(&suggestion, error);
 }
 
-int args_check(struct lowering *lowering)
+int args_check(const struct op *op, const struct clause *clause, struct error *error)
 {
-    for (int i = 0; i < lowering->clause->argument_count; i++) {
-        const struct argument *argument = &lowering->clause->arguments[i];
-        const struct op_param *param = find_param(lowering->op, argument->key);
+    for (int i = 0; i < clause->argument_count; i++) {
+        const struct argument *argument = &clause->arguments[i];
+        const struct op_param *param = op_find_param(op, argument->key);
         if (!param)
-            return refuse_unknown(lowering, argument);
+            return refuse_unknown(op, argument, error);
         if (!argument->value || !*argument->value)
-            return lowering_fail(lowering, "%s has no value; write %s=%s", param->name, param->name,
-                                 param->form);
-        if (find_argument(lowering->clause, argument->key) != argument)
-            return lowering_fail(lowering, "%s is given twice", param->name);
+            return error_set(error, -EINVAL, "%s has no value; write %s=%s", param->name, param->name,
+                             param->form);
+        if (find_argument(clause, argument->key) != argument)
+            return error_set(error, -EINVAL, "%s is given twice", param->name);
     }
     return 0;
 }
@@ -72,7 +67,7 @@ int arg_refuse_with(struct lowering *lowering, const char *key, const char *othe
 int arg_text(struct lowering *lowering, const char *key, const char **value)
 {
     const struct argument *argument = find_argument(lowering->clause, key);
-    const struct op_param *param = find_param(lowering->op, key);
+    const struct op_param *param = op_find_param(lowering->op, key);
     *value = argument ? argument->value : param->otherwise;
     return *value ? 0 : lowering_fail(lowering, "%s=%s is missing (%s)", key, param->form, param->help);
 }
@@ -179,15 +174,5 @@ int arg_axes(struct lowering *lowering, const char *key, int most, int *indices,
     *count = (int)min64(*count, last + 1);
     for (int i = 0; i < *count; i++)
         indices[i] = last + 1 - *count + i;
-    return 0;
-}
-
-int arg_name(struct lowering *lowering, const char *key, const char **name)
-{
-    if (arg_text(lowering, key, name) < 0)
-        return -EINVAL;
-    if ((*name)[strspn(*name, NAME_LETTERS)] || strlen(*name) >= AXIS_NAME_BYTES)
-        return lowering_fail(lowering, "a name is up to %d letters, digits and underscores",
-                             AXIS_NAME_BYTES - 1);
     return 0;
 }

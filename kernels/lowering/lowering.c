@@ -2,12 +2,25 @@
 #include "kernels/lowering/lowering.h"
 
 #include <complex.h>
-#include <stdlib.h>
+#include <stdarg.h>
 
 #include "base/quantity.h"
-#include "kernels/plan/plan.h"
 
 #define MOST_LISTED_SLICE (1 << 20)
+#define MOST_WARNING_BYTES 4096 /* more would only repeat themselves */
+
+void lowering_warn(struct lowering *lowering, const char *format, ...)
+{
+    struct error warning;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(warning.text, sizeof warning.text, format, arguments);
+    va_end(arguments);
+    chain_blame(lowering->clause->line, "operator", lowering->program.owner, lowering->clause->quoted,
+                &warning);
+    if (ftell(lowering->warnings) < MOST_WARNING_BYTES)
+        fprintf(lowering->warnings, "%s\n", warning.text);
+}
 
 int lowering_rate(struct lowering *lowering, double *rate_hz)
 {
@@ -24,6 +37,16 @@ int lowering_need_real(struct lowering *lowering, const char *what)
     return 0;
 }
 
+int lowering_need_unit(struct lowering *lowering, const char *what)
+{
+    if (lowering->signal.unit == UNIT_UNKNOWN)
+        return lowering_fail(lowering,
+                             "the unit of a formula's result is not known, so neither is %s; put 'label "
+                             "unit=power' or 'label unit=amplitude' first",
+                             what);
+    return 0;
+}
+
 int lowering_fraction_of_rate(struct lowering *lowering, double hz, struct ratio *fraction)
 {
     double rate_hz;
@@ -35,21 +58,10 @@ int lowering_fraction_of_rate(struct lowering *lowering, double hz, struct ratio
     return 0;
 }
 
-/* Makes room in the plan for an axis's coordinates. NULL for want of memory. */
-static double *list_axis(struct lowering *lowering, struct axis *axis)
+int lowering_add_axis(struct lowering *lowering, struct axis axis)
 {
-    struct plan *plan = lowering->plan;
-    double *listed = realloc(plan->listed, (size_t)(plan->listed_count + axis->length) * sizeof *listed);
-    if (!listed) {
-        error_out_of_memory(lowering->error);
-        return NULL;
-    }
-    axis->label.step = 1;
-    axis->label.is_listed = true;
-    axis->label.listed_from = plan->listed_count;
-    plan->listed = listed;
-    plan->listed_count += axis->length;
-    return listed + axis->label.listed_from;
+    lowering->made_axis = lowering->signal.rank;
+    return signal_add_axis(&lowering->signal, axis, lowering->error);
 }
 
 int lowering_add_listed_axis(struct lowering *lowering, const char *name, enum axis_unit unit,
@@ -57,21 +69,12 @@ int lowering_add_listed_axis(struct lowering *lowering, const char *name, enum a
 {
     struct axis axis = {.label.unit = unit, .length = values->count};
     snprintf(axis.label.name, sizeof axis.label.name, "%s", name);
-    double *listed = list_axis(lowering, &axis);
+    double *listed = listing_add(lowering->listing, &axis.label, axis.length, lowering->error);
     if (!listed)
         return -ENOMEM;
     for (int64_t i = 0; i < values->count; i++)
         listed[i] = creal(values->values[i]);
-    return signal_add_axis(&lowering->signal, axis, lowering->error);
-}
-
-double lowering_coordinate(const struct lowering *lowering, const struct axis *axis, int64_t index)
-{
-    if (axis->label.is_listed)
-        return lowering->plan->listed[axis->label.listed_from + index];
-    int64_t first, wrap;
-    axis_numbering(axis, &first, &wrap);
-    return axis->label.step * (double)(first + index - (index < wrap ? 0 : axis->length));
+    return lowering_add_axis(lowering, axis);
 }
 
 int lowering_slice_axis(struct lowering *lowering, struct axis *axis, struct range kept)
@@ -96,10 +99,10 @@ int lowering_slice_axis(struct lowering *lowering, struct axis *axis, struct ran
         return error_set(lowering->error, -E2BIG,
                          "a slice across half the rate is past the limit of %d bins; use 'fft shift=true'",
                          MOST_LISTED_SLICE);
-    double *listed = list_axis(lowering, axis);
+    double *listed = listing_add(lowering->listing, &axis->label, axis->length, lowering->error);
     if (!listed)
         return -ENOMEM;
     for (int64_t i = 0; i < axis->length; i++)
-        listed[i] = lowering_coordinate(lowering, &whole, kept.first + i);
+        listed[i] = listing_coordinate(lowering->listing, &whole, kept.first + i);
     return 0;
 }

@@ -5,21 +5,25 @@
  * reading it is an error, so ask arg_given() first if it is optional. */
 #pragma once
 
+#include <stdio.h>
+
 #include "kernels/graph/program.h"
-#include "kernels/lowering/parse.h"
-#include "kernels/lowering/request.h"
-#include "kernels/lowering/signal.h"
+#include "kernels/lowering/listing.h"
+#include "kernels/lowering/names.h"
+#include "syntax/arrays.h"
 
 struct op;
-struct plan;
 
 struct lowering {
     const struct plan_request *request;
+    const struct names *names;
     const struct op *op;
     const struct clause *clause;
-    struct signal signal;
+    struct signal signal; /* what the program's current stage gives */
+    int made_axis;        /* the one that the operator made, which name= then names; or -1 */
     struct program program;
-    struct plan *plan; /* which keeps the listed coordinates */
+    struct listing *listing;
+    FILE *warnings;
     struct error *error;
 };
 
@@ -30,6 +34,9 @@ static inline bool lowering_is_complex(const struct lowering *lowering)
     return lowering->program.item.format.is_complex;
 }
 
+/* Adds a warning to the plan, which says what operator it is about. */
+void lowering_warn(struct lowering *lowering, const char *format, ...) PRINTF_LIKE(2, 3);
+
 /* Fails if no rate is known. */
 int lowering_rate(struct lowering *lowering, double *rate_hz);
 
@@ -39,17 +46,18 @@ int lowering_need_real(struct lowering *lowering, const char *what);
 /* `hz` as an exact multiple of the signal's rate. */
 int lowering_fraction_of_rate(struct lowering *lowering, double hz, struct ratio *fraction);
 
-/* Adds a last axis whose coordinates are the real parts of `values`. */
+/* Fails if the values' unit is not known, saying that it is needed to tell `what`. */
+int lowering_need_unit(struct lowering *lowering, const char *what);
+
+/* Adds a last axis, as the one that the operator made. */
+int lowering_add_axis(struct lowering *lowering, struct axis axis);
+
+/* The same, for an axis whose coordinates are the real parts of `values`. */
 int lowering_add_listed_axis(struct lowering *lowering, const char *name, enum axis_unit unit,
                              const struct coefficients *values);
 
-double lowering_coordinate(const struct lowering *lowering, const struct axis *axis, int64_t index);
-
 /* Cuts an axis down to the indices `kept`, which keep their coordinates. */
 int lowering_slice_axis(struct lowering *lowering, struct axis *axis, struct range kept);
-
-/* Refuses arguments that the operator does not have, has twice, or that lack a value. */
-int args_check(struct lowering *lowering);
 
 bool arg_given(const struct lowering *lowering, const char *key);
 
@@ -91,12 +99,14 @@ struct shape {
 int arg_array(struct lowering *lowering, const char *key, const char *unit, int64_t most,
               struct coefficients *values, struct shape *shape);
 
-/* The index of the axis that `key` names; of the last axis if it was not written. */
+/* What the chain calls @name, which may hold NaN and infinity. */
+int lowering_named_array(struct lowering *lowering, struct excerpt name, int64_t most,
+                         struct coefficients *values, struct shape *shape);
+
+/* The index of the axis that `key` names, or gives the position of; of the last axis if it was not written.
+ */
 int arg_axis(struct lowering *lowering, const char *key, int *index);
 
 /* The indices of the different axes, up to `most`, that `key` lists. If it was not written, they are the last
  * `*count` axes, or as many as there are. */
 int arg_axes(struct lowering *lowering, const char *key, int most, int *indices, int *count);
-
-/* A word that can be the name of an axis. */
-int arg_name(struct lowering *lowering, const char *key, const char **name);

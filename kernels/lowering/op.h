@@ -2,8 +2,6 @@
  * tests' coverage check all read. */
 #pragma once
 
-#include <stdio.h>
-
 #include "kernels/lowering/lowering.h"
 
 struct op_param {
@@ -12,6 +10,12 @@ struct op_param {
     const char *otherwise; /* the default as it would be typed, or NULL */
     const char *help;
 };
+
+/* For every operator that makes an axis. It tells which with `made_axis`, and the rest is done for it. */
+#define NAME_PARAM(usual)                                                                                    \
+    {                                                                                                        \
+        "name", "WORD", usual, "what the new axis is called"                                                 \
+    }
 
 struct op {
     const char *name;
@@ -23,8 +27,8 @@ struct op {
     int (*lower)(struct lowering *lowering);
 };
 
-/* NULL, with an error that suggests the nearest, if there is none. */
-const struct op *op_find(const char *name, struct error *error);
+/* NULL if it has none. */
+const struct op_param *op_find_param(const struct op *op, const char *key);
 
-/* Writes one operator's manual, or a line on each if `name` is empty. */
-int op_describe(const char *name, FILE *out, struct error *error);
+/* Refuses arguments that the operator does not have, has twice, or that lack a value. */
+int args_check(const struct op *op, const struct clause *clause, struct error *error);

@@ -1,9 +1,11 @@
 #include "kernels/lowering/signal.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/suggest.h"
+#include "syntax/chain.h"
 
 int signal_add_axis(struct signal *signal, struct axis axis, struct error *error)
 {
@@ -20,19 +22,84 @@ void signal_remove_axis(struct signal *signal, int axis)
             (size_t)(signal->rank - axis) * sizeof *signal->axes);
 }
 
-int signal_find_axis(const struct signal *signal, const char *name, struct error *error)
+int signal_axis_named(const struct signal *signal, const char *name)
+{
+    int axis = signal->rank - 1;
+    while (axis >= 0 && strcmp(name, signal->axes[axis].label.name) != 0)
+        axis--;
+    return axis;
+}
+
+int signal_find_axis(const struct signal *signal, const char *word, struct error *error)
 {
     if (signal->rank == 0)
         return error_set(error, -EINVAL, "its input has no axis but time; 'frame size=N' makes one");
-    struct suggestion suggestion = {.typed = name};
-    for (int i = signal->rank - 1; i >= 0; i--) {
-        if (!name || strcmp(name, signal->axes[i].label.name) == 0)
-            return i;
-        suggestion_offer(&suggestion, signal->axes[i].label.name);
+    int named = word ? signal_axis_named(signal, word) : signal->rank - 1;
+    if (named >= 0)
+        return named;
+    char *end;
+    long position = strtol(word, &end, 10);
+    if (end != word && !*end) {
+        if (position < -signal->rank || position >= signal->rank)
+            return error_set(error, -EINVAL,
+                             "there is no axis at position %.40s; those of an item are 0 to %d", word,
+                             signal->rank - 1);
+        return (int)modulo(position, signal->rank);
     }
-    error_format(error, -EINVAL, "unknown axis '%.40s'", name);
+    struct suggestion suggestion = {.typed = word};
+    for (int i = signal->rank - 1; i >= 0; i--)
+        suggestion_offer(&suggestion, signal->axes[i].label.name);
+    error_format(error, -EINVAL, "unknown axis '%.40s'", word);
     suggestion_append(&suggestion, error);
     return -EINVAL;
+}
+
+int64_t signal_cells(const struct signal *signal)
+{
+    int64_t cells = 1;
+    for (int i = 0; i < signal->rank; i++)
+        cells = multiply_saturating(cells, signal->axes[i].length);
+    return cells;
+}
+
+bool signal_has_frequency_axis(const struct signal *signal)
+{
+    for (int i = 0; i < signal->rank; i++)
+        if (axis_is_frequency(&signal->axes[i]))
+            return true;
+    return false;
+}
+
+/* A frequency counts from the centre only if nothing tuned or framed the signal first: a Doppler axis, or
+ * the spectrum of one of many receivers, does not. */
+double signal_axis_origin(const struct signal *signal, int axis)
+{
+    for (int i = 0; i < axis; i++)
+        if (signal_axis(signal, i)->label.unit != AXIS_INDEX)
+            return 0;
+    const struct axis *own = signal_axis(signal, axis);
+    return own->label.unit == AXIS_HERTZ && axis_is_frequency(own) ? signal->center_hz : 0;
+}
+
+bool signal_change_rate(struct signal *signal, const struct reach *reach)
+{
+    if (reach_is_whole(reach)) {
+        signal->rate = ratio_make(0, 1);
+        signal->pace = ratio_make(1, 1);
+        signal->is_per_record = true;
+        return true;
+    }
+    struct ratio change = ratio_make(reach->per, reach->step);
+    if (!ratio_multiply(signal->pace, change, &signal->pace))
+        signal->pace = ratio_make(0, 1);
+    return ratio_multiply(signal->rate, change, &signal->rate);
+}
+
+bool signal_has_same_rate(const struct signal *a, const struct signal *b)
+{
+    return a->is_per_record == b->is_per_record && signal_has_rate(a) == signal_has_rate(b) &&
+           a->pace.numerator != 0 && a->pace.numerator == b->pace.numerator &&
+           a->pace.denominator == b->pace.denominator;
 }
 
 int64_t signal_stride(const struct signal *signal, int axis)
@@ -75,10 +142,8 @@ struct lattice signal_lattice(const struct signal *signal, unsigned axes)
 
 void signal_detect(struct signal *signal, enum signal_unit unit)
 {
-    bool has_frequency = false;
-    for (int i = 0; i < signal->rank; i++)
-        has_frequency |= axis_is_frequency(&signal->axes[i]);
-    signal->center_hz = has_frequency ? signal->center_hz : 0;
+    if (!signal_has_frequency_axis(signal))
+        signal->center_hz = 0;
     signal->unit = unit;
     for (int i = 0; i < signal->rank; i++)
         signal->axes[i].label.detections++;
@@ -114,7 +179,7 @@ struct axis axis_restored(struct axis axis)
     axis.length = axis.label.bins.size;
     axis.label = axis.before[0];
     memmove(axis.before, axis.before + 1, (AXIS_HISTORY - 1) * sizeof *axis.before);
-    axis.before[AXIS_HISTORY - 1] = (struct axis_label){"frame", AXIS_INDEX, 1};
+    axis.before[AXIS_HISTORY - 1] = AXIS_FORGOTTEN;
     return axis;
 }
 
@@ -125,16 +190,37 @@ void axis_numbering(const struct axis *axis, int64_t *first, int64_t *wrap)
     *wrap = two_sided && !axis->label.bins.rotation ? (axis->length + 1) / 2 : axis->length;
 }
 
-const char *axis_unit_name(enum axis_unit unit)
+int axis_name_set(struct axis_label *label, const char *name, struct error *error)
 {
-    static const char *const names[] = {
-        [AXIS_INDEX] = "", [AXIS_SECONDS] = "s", [AXIS_HERTZ] = "Hz", [AXIS_CYCLES] = "cycles/sample"};
-    return names[unit];
+    if (!*name || name[strspn(name, NAME_LETTERS)] || strlen(name) >= sizeof label->name)
+        return error_set(error, -EINVAL, "a name is up to %d letters, digits and underscores",
+                         AXIS_NAME_BYTES - 1);
+    snprintf(label->name, sizeof label->name, "%s", name);
+    return 0;
 }
 
-static const char *const unit_names[] = {[UNIT_AMPLITUDE] = "amplitude", [UNIT_POWER] = "power",
-                                         [UNIT_DENSITY] = "power/Hz",    [UNIT_DB] = "dB",
-                                         [UNIT_RADIANS] = "rad",         NULL};
+static const char *const axis_unit_names[] = {
+    [AXIS_INDEX] = "", [AXIS_SECONDS] = "s", [AXIS_HERTZ] = "Hz", [AXIS_CYCLES] = "cycles/sample", NULL};
+
+const char *axis_unit_name(enum axis_unit unit)
+{
+    return axis_unit_names[unit];
+}
+
+int axis_unit_parse(const char *name, enum axis_unit *unit, struct error *error)
+{
+    int index = suggest_choose(name, axis_unit_names, "unit", error);
+    *unit = index < 0 ? AXIS_INDEX : (enum axis_unit)index;
+    return index < 0 ? index : 0;
+}
+
+static const char *const unit_names[] = {[UNIT_AMPLITUDE] = "amplitude",
+                                         [UNIT_POWER] = "power",
+                                         [UNIT_DENSITY] = "power/Hz",
+                                         [UNIT_DB] = "dB",
+                                         [UNIT_RADIANS] = "rad",
+                                         [UNIT_UNKNOWN] = "unknown",
+                                         NULL};
 
 const char *signal_unit_name(enum signal_unit unit)
 {
@@ -143,7 +229,7 @@ const char *signal_unit_name(enum signal_unit unit)
 
 int signal_unit_parse(const char *name, enum signal_unit *unit, struct error *error)
 {
-    int index = name && *name ? suggest_choose(name, unit_names, "unit", error) : UNIT_AMPLITUDE;
+    int index = *name ? suggest_choose(name, unit_names, "unit", error) : UNIT_AMPLITUDE;
     *unit = index < 0 ? UNIT_AMPLITUDE : (enum signal_unit)index;
     return index < 0 ? index : 0;
 }

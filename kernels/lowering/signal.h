@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "kernels/graph/reach.h"
 #include "kernels/lowering/ratio.h"
 #include "kernels/stages/bins.h"
 #include "kernels/stages/lattice.h"
@@ -31,8 +32,12 @@ struct axis_label {
     /* A slice starts this many steps from 0. A slice of a spectrum is a band, and no longer a spectrum. */
     int64_t first;
     bool is_band;
+    bool is_shift;  /* its coordinates are the frequencies of a `shift` */
     int detections; /* since it was made. Axes with the same count refer to the same carrier. */
 };
+
+/* What a transform is undone to, once its axis's history has run out. */
+#define AXIS_FORGOTTEN ((struct axis_label){"frame", AXIS_INDEX, 1})
 
 struct axis {
     struct axis_label label;
@@ -46,11 +51,17 @@ enum signal_unit {
     UNIT_DENSITY,
     UNIT_DB,
     UNIT_RADIANS,
+    UNIT_UNKNOWN, /* of a real formula, until it is labelled */
 };
 
 struct signal {
     struct ratio rate; /* items a second; 0 if unknown */
-    double center_hz;  /* the frequency that 0 Hz stands for */
+    /* The rate in terms that are always known, so that signals can be compared: `rate` if there is one, and
+     * otherwise items for each item of an input or, after a sum of the whole record, for each record. 0 if
+     * that has outgrown a ratio. */
+    struct ratio pace;
+    bool is_per_record;
+    double center_hz; /* the frequency that 0 Hz stands for */
     enum signal_unit unit;
     int rank;
     struct axis axes[MOST_AXES];
@@ -69,6 +80,12 @@ static inline bool signal_holds_power(const struct signal *signal)
     return signal->unit == UNIT_POWER || signal->unit == UNIT_DENSITY;
 }
 
+/* The axes that a table of peaks searched count on from `rank`. */
+static inline const struct axis *signal_axis(const struct signal *signal, int axis)
+{
+    return axis < signal->rank ? &signal->axes[axis] : &signal->searched[axis - signal->rank];
+}
+
 /* Whether its coordinates count from the signal's centre. */
 static inline bool axis_is_frequency(const struct axis *axis)
 {
@@ -78,8 +95,24 @@ static inline bool axis_is_frequency(const struct axis *axis)
 int signal_add_axis(struct signal *signal, struct axis axis, struct error *error);
 void signal_remove_axis(struct signal *signal, int axis);
 
-/* The index of the last axis called `name`, or of the last of all if that is NULL; or -EINVAL. */
-int signal_find_axis(const struct signal *signal, const char *name, struct error *error);
+/* The index of the last axis called `name`, or -1. */
+int signal_axis_named(const struct signal *signal, const char *name);
+
+/* The same for a word that a user typed, which may also be a position, or NULL for the last of all. -EINVAL
+ * if there is none. */
+int signal_find_axis(const struct signal *signal, const char *word, struct error *error);
+
+/* The values in an item. */
+int64_t signal_cells(const struct signal *signal);
+
+bool signal_has_frequency_axis(const struct signal *signal);
+
+/* What is added to an axis's coordinates for absolute frequencies, or 0. */
+double signal_axis_origin(const struct signal *signal, int axis);
+
+/* Follows a stage of this reach. Returns false if the rate can no longer be kept exact. */
+bool signal_change_rate(struct signal *signal, const struct reach *reach);
+bool signal_has_same_rate(const struct signal *a, const struct signal *b);
 
 /* The cells from one index of an axis to the next. */
 int64_t signal_stride(const struct signal *signal, int axis);
@@ -103,6 +136,10 @@ struct axis axis_restored(struct axis spectrum);
 /* Index i has the coordinate label.step * (first + i), less label.step * length from index `wrap` on. */
 void axis_numbering(const struct axis *axis, int64_t *first, int64_t *wrap);
 
+/* Fails unless it is a short word. */
+int axis_name_set(struct axis_label *label, const char *name, struct error *error);
+
 const char *axis_unit_name(enum axis_unit unit);
+int axis_unit_parse(const char *name, enum axis_unit *unit, struct error *error);
 const char *signal_unit_name(enum signal_unit unit);
 int signal_unit_parse(const char *name, enum signal_unit *unit, struct error *error);

@@ -89,15 +89,18 @@ static int from_range(struct lowering *lowering, const char *text, const char *u
     return status;
 }
 
-static int from_array(struct lowering *lowering, const char *name, int64_t most, struct coefficients *values,
-                      struct shape *shape)
+int lowering_named_array(struct lowering *lowering, struct excerpt name, int64_t most,
+                         struct coefficients *values, struct shape *shape)
 {
     const struct plan_request *request = lowering->request;
     const struct named_array *array = NULL;
     for (int i = 0; i < request->array_count; i++)
-        array = strcmp(request->arrays[i].name, name) == 0 ? &request->arrays[i] : array;
+        if (strncmp(request->arrays[i].name, name.start, name.length) == 0 &&
+            !request->arrays[i].name[name.length])
+            array = &request->arrays[i];
     if (!array)
-        return lowering_fail(lowering, "no array called '%.80s' came with the chain", name);
+        return lowering_fail(lowering, "no array called '%.*s' came with the chain",
+                             (int)min64((int64_t)name.length, 80), name.start);
 
     int64_t count = 1;
     for (shape->rank = 0; shape->rank < array->rank; shape->rank++)
@@ -128,7 +131,8 @@ int arg_array(struct lowering *lowering, const char *key, const char *unit, int6
     *shape = (struct shape){0};
     if (arg_text(lowering, key, &text) < 0)
         return -EINVAL;
-    int status = *text == '@'        ? from_array(lowering, text + 1, most, values, shape)
+    int status = *text == '@' ? lowering_named_array(lowering, (struct excerpt){text + 1, strlen(text + 1)},
+                                                     most, values, shape)
                  : strchr(text, ':') ? from_range(lowering, text, unit, most, values)
                                      : from_list(lowering, text, unit, most, values);
     if (status == -EINVAL && *text != '@' &&

@@ -77,7 +77,7 @@ static int cfar_lower(struct lowering *lowering)
 static const struct op_param cfar_params[] = {
     {"train", "N[,N]", NULL, "training cells on each side, along each axis"},
     {"guard", "N[,N]", NULL, "cells on each side that are left out, between those and the cell"},
-    {"axis", "NAME[,NAME]", NULL, "the axes of the box; by default, the last one or two"},
+    {"axis", "AXIS[,AXIS]", NULL, "the axes of the box; by default, the last one or two"},
     {0},
 };
 

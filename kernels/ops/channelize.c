@@ -42,6 +42,7 @@ static const struct op_param channelize_params[] = {
     {"depth", "N", "20", "taps for each channel"},
     {"hop", "N", NULL, "the decimation; by default, size"},
     {"taps", "VALUES", NULL, "the prototype filter to use instead"},
+    NAME_PARAM("freq"),
     {0},
 };
 

@@ -18,6 +18,7 @@ static const struct op_param correlate_params[] = {
     {"template", "VALUES", NULL,
      "what to look for, as a list or @file. A table's rows add the axis `template`"},
     {"per", "AXIS", NULL, "instead, row i serves index i of this axis"},
+    NAME_PARAM("template"),
     {0},
 };
 

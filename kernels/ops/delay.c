@@ -38,6 +38,7 @@ static int delay_lower(struct lowering *lowering)
 static const struct op_param delay_params[] = {
     {"samples", "N|VALUES", NULL, "whole items; negative ones advance. A list adds the axis `delay`"},
     {"per", "AXIS", NULL, "instead, value i of the list serves index i of this axis"},
+    NAME_PARAM("delay"),
     {0},
 };
 

@@ -20,6 +20,7 @@ static struct axis *choose_axis(struct lowering *lowering, struct transform *tra
     struct bins all = bins_make(axis->length, true, false);
     *transform = (struct transform){.in = all, .out = all, .inner = (int)signal_stride(signal, index)};
     signal->unit = UNIT_AMPLITUDE;
+    lowering->made_axis = index;
     return axis;
 }
 
@@ -73,7 +74,7 @@ static int ifft_lower(struct lowering *lowering)
         label->unit = AXIS_INDEX;
         label->step = 1;
         label->first = 0;
-        label->is_listed = label->is_band = false;
+        label->is_listed = label->is_band = label->is_shift = false;
     }
     transform.inverse = true;
     return transform_append(&lowering->program, transform, NULL, real);
@@ -81,14 +82,16 @@ static int ifft_lower(struct lowering *lowering)
 
 static const struct op_param fft_params[] = {
     {"size", "N", NULL, "transform frames of this many items"},
-    {"axis", "NAME", NULL, "or: transform this axis; by default, the last"},
+    {"axis", "AXIS", NULL, "or: transform this axis; by default, the last"},
     {"window", "WINDOW", NULL, WINDOW_HELP},
     {"shift", "true|false", "false", "put frequencies in ascending order"},
+    NAME_PARAM("freq"),
     {0},
 };
 
 static const struct op_param ifft_params[] = {
-    {"axis", "NAME", NULL, "the axis to transform; by default, the last"},
+    {"axis", "AXIS", NULL, "the axis to transform; by default, the last"},
+    NAME_PARAM(NULL),
     {0},
 };
 

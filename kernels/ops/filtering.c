@@ -75,7 +75,7 @@ int filtering_read_table(struct lowering *lowering, const char *key, const char 
         return filtering_route_per(lowering, axis.length, axis_name, &table->routing);
     table->routing = routing_fan(axis.length);
     snprintf(axis.label.name, sizeof axis.label.name, "%s", axis_name);
-    return has_rows ? signal_add_axis(&lowering->signal, axis, lowering->error) : 0;
+    return has_rows ? lowering_add_axis(lowering, axis) : 0;
 }
 
 static int allocate_taps(struct lowering *lowering, double count, const char *advice,

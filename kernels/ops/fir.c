@@ -39,6 +39,7 @@ static const struct op_param fir_params[] = {
     {"width", "HZ", NULL, "the width of that transition"},
     {"type", FILTER_TYPES, "lowpass", "what the design passes"},
     {"atten", "DB", "60", "its stop-band attenuation"},
+    NAME_PARAM("filter"),
     {0},
 };
 

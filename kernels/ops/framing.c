@@ -52,7 +52,7 @@ int framing_append_spectrum(struct lowering *lowering, struct reach frames, stru
 {
     struct axis time = axis_of_time(&lowering->signal, "frame", spectrum.bins.size);
     struct axis frequency = axis_transformed(time, spectrum.bins, !lowering_is_complex(lowering));
-    if (signal_add_axis(&lowering->signal, frequency, lowering->error) < 0)
+    if (lowering_add_axis(lowering, frequency) < 0)
         return -EINVAL;
     lowering->signal.unit = UNIT_AMPLITUDE;
     return spectrum_append(&lowering->program, frames, spectrum, weights);

@@ -1,9 +1,5 @@
 #include "kernels/ops/integrate.h"
 
-#include "kernels/stages/convolve.h"
-
-#define MOST_WINDOW ((int64_t)1 << 32)
-
 int integrate_read_window(struct lowering *lowering, const char *key, int64_t *window)
 {
     const char *text;
@@ -33,13 +29,7 @@ static int integrate_lower(struct lowering *lowering)
     enum reduce_op op;
     if (integrate_read_window(lowering, "count", &window) < 0 || integrate_read_op(lowering, &op) < 0)
         return -EINVAL;
-    bool adds = window != REDUCE_ALL && (op == REDUCE_MEAN || op == REDUCE_SUM);
-    int64_t summed =
-        adds ? convolve_sum_frames(&lowering->program, window, op == REDUCE_MEAN ? 1 / (double)window : 1)
-             : 0;
-    if (summed == 0)
-        return reduce_append(&lowering->program, op, window);
-    return summed == window ? 0 : reduce_append(&lowering->program, REDUCE_SUM, window / summed);
+    return reduce_append(&lowering->program, op, window);
 }
 
 static const struct op_param integrate_params[] = {

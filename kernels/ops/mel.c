@@ -55,19 +55,23 @@ static void weigh_band(const double complex *corners, const struct axis *axis, d
     }
 }
 
-/* The index of the axis `freq`, if mels can be made of it. */
+/* The index of the axis to use, if mels can be made of it. */
 static int find_spectrum(struct lowering *lowering)
 {
-    int index = signal_find_axis(&lowering->signal, "freq", lowering->error);
+    int index = signal_axis_named(&lowering->signal, "freq");
+    if (arg_given(lowering, "axis") && arg_axis(lowering, "axis", &index) < 0)
+        return -EINVAL;
     if (index < 0)
-        return lowering_fail(lowering, "its input has no axis 'freq'; put 'stft' and 'power' first");
+        return lowering_fail(lowering,
+                             "its input has no axis 'freq'; put 'stft' and 'power' first, or give axis=");
     const struct axis *axis = &lowering->signal.axes[index];
     if (!axis->label.is_spectrum || !axis->label.of_real || axis->length != axis->label.bins.count)
-        return lowering_fail(lowering,
-                             "the axis 'freq' must be the whole one-sided spectrum of a real signal");
+        return lowering_fail(lowering, "the axis '%s' must be the whole one-sided spectrum of a real signal",
+                             axis->label.name);
     if (axis->label.unit != AXIS_HERTZ)
         return lowering_fail(
-            lowering, "the axis 'freq' is not in hertz; it must come from time, at a known rate (--rate)");
+            lowering, "the axis '%s' is not in hertz; it must come from time, at a known rate (--rate)",
+            axis->label.name);
     return index;
 }
 
@@ -109,6 +113,8 @@ static const struct op_param mel_params[] = {
     {"bands", "N", NULL, "triangular bands, evenly spaced on Slaney's mel scale"},
     {"fmin", "HZ", "0", "where the first band starts"},
     {"fmax", "HZ", NULL, "where the last ends; by default, half the rate before the transform"},
+    {"axis", "AXIS", "freq", "the spectrum to use"},
+    NAME_PARAM("mel"),
     {0},
 };
 

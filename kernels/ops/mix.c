@@ -46,26 +46,25 @@ static int mix_lower(struct lowering *lowering)
         shape = (struct shape){2, {1, weights.count}};
 
     struct axis *axis = &lowering->signal.axes[index];
-    const char *name = axis->label.name;
     struct mixing mixing = {.in = {(int)axis->length, (int)signal_stride(&lowering->signal, index)},
                             .outputs = (int)shape.lengths[0],
                             .sets = 1,
                             .set_stride = 1};
     if (choose_sets(lowering, index, shape, &mixing) < 0 ||
-        check_length(lowering, shape.lengths[1], "columns", index) < 0 ||
-        (arg_given(lowering, "name") && arg_name(lowering, "name", &name) < 0))
+        check_length(lowering, shape.lengths[1], "columns", index) < 0)
         return -EINVAL;
 
     struct axis mixed = {.label = {.unit = AXIS_INDEX, .step = 1}, .length = mixing.outputs};
-    snprintf(mixed.label.name, sizeof mixed.label.name, "%s", name);
+    snprintf(mixed.label.name, sizeof mixed.label.name, "%s", axis->label.name);
     *axis = mixed;
+    lowering->made_axis = index;
     return mix_append(&lowering->program, mixing, &weights);
 }
 
 static const struct op_param mix_params[] = {
     {"weights", "VALUES", NULL, "[outputs, inputs], or a single row"},
-    {"axis", "NAME", NULL, "the axis to mix; by default, the last"},
-    {"per", "NAME", NULL, "another axis, whose index k takes weights[:, :, k]"},
+    {"axis", "AXIS", NULL, "the axis to mix; by default, the last"},
+    {"per", "AXIS", NULL, "another axis, whose index k takes weights[:, :, k]"},
     {"name", "WORD", NULL, "what the mixed axis is called; by default, as before"},
     {0},
 };

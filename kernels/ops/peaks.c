@@ -85,6 +85,7 @@ static int peaks_lower(struct lowering *lowering)
     if (lay_out(lowering, axes, radius, &peaks) < 0 ||
         describe_table(&lowering->signal, axes, &peaks, lowering->error) < 0)
         return lowering->error->code;
+    lowering->made_axis = lowering->signal.rank - 2;
     return peaks_append(&lowering->program, peaks);
 }
 
@@ -92,7 +93,8 @@ static const struct op_param peaks_params[] = {
     {"count", "N", NULL, "rows of the table; those not used are NaN"},
     {"threshold", "NUMBER", NULL, "what a peak must be above, in the signal's unit; by default, nothing"},
     {"radius", "N", "1", "cells on each side that a peak must top"},
-    {"axis", "NAME[,NAME...]", NULL, "the axes to search, in the order of their columns; by default, all"},
+    {"axis", "AXIS[,AXIS...]", NULL, "the axes to search, in the order of their columns; by default, all"},
+    NAME_PARAM("peak"),
     {0},
 };
 

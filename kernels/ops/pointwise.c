@@ -47,6 +47,8 @@ static int conj_lower(struct lowering *lowering)
 
 static int db_lower(struct lowering *lowering)
 {
+    if (lowering_need_unit(lowering, "whether to take 10 or 20 times its logarithm") < 0)
+        return -EINVAL;
     return detect(lowering, signal_holds_power(&lowering->signal) ? MAP_DB_OF_POWER : MAP_DB_OF_AMPLITUDE,
                   UNIT_DB);
 }
@@ -56,7 +58,8 @@ static int gain_lower(struct lowering *lowering)
     bool in_db = arg_given(lowering, "db");
     double value;
     if (arg_refuse_with(lowering, "db", "factor") < 0 ||
-        arg_number(lowering, in_db ? "db" : "factor", in_db ? "dB" : "", &value) < 0)
+        arg_number(lowering, in_db ? "db" : "factor", in_db ? "dB" : "", &value) < 0 ||
+        (in_db && lowering_need_unit(lowering, "the factor that raises its level so much") < 0))
         return -EINVAL;
     double factor = in_db ? pow(10, value / (signal_holds_power(&lowering->signal) ? 10 : 20)) : value;
     if (fabs(factor) > FLT_MAX || (value != 0 && fabs(factor) < FLT_MIN))

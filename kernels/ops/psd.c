@@ -57,6 +57,7 @@ static const struct op_param psd_params[] = {
     {"average", "N|all", "all", "frames that make one row"},
     {"op", "mean|max", "mean", "average them, or hold the peak"},
     {"scaling", "density|spectrum", "density", "power in one hertz, or in one bin"},
+    NAME_PARAM("freq"),
     {0},
 };
 

@@ -14,7 +14,7 @@ static int reduce_lower(struct lowering *lowering)
 }
 
 static const struct op_param reduce_params[] = {
-    {"axis", "NAME", NULL, "the axis to combine and drop; by default, the last"},
+    {"axis", "AXIS", NULL, "the axis to combine and drop; by default, the last"},
     {"op", "mean|sum|max|min", "mean", "how its cells are combined"},
     {0},
 };

@@ -43,12 +43,12 @@ static void drop_axis(struct lowering *lowering, int which, int64_t index)
     struct signal *signal = &lowering->signal;
     struct axis axis = signal->axes[which];
     signal_remove_axis(signal, which);
-    bool is_bank = strcmp(axis.label.name, "shift") == 0;
+    bool is_bank = axis.label.is_shift;
     if (axis.label.unit != AXIS_HERTZ || (!is_bank && !axis_is_frequency(&axis)))
         return;
     int age = centre_age(signal);
     if (axis.label.detections == age)
-        signal->center_hz += (is_bank ? -1 : 1) * lowering_coordinate(lowering, &axis, index);
+        signal->center_hz += (is_bank ? -1 : 1) * listing_coordinate(lowering->listing, &axis, index);
     else if (axis.label.detections > age && !is_bank)
         signal->center_hz = 0;
 }
@@ -79,7 +79,7 @@ static int select_lower(struct lowering *lowering)
 }
 
 static const struct op_param select_params[] = {
-    {"axis", "NAME", NULL, "the axis to cut; by default, the last"},
+    {"axis", "AXIS", NULL, "the axis to cut; by default, the last"},
     {"from", "INDEX", NULL, "the first index to keep; by default, 0. Negative ones count from the end"},
     {"to", "INDEX", NULL, "the index after the last to keep; by default, the end"},
     {"index", "INDEX", NULL, "or: keep this index alone, and drop the axis"},

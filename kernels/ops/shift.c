@@ -36,12 +36,16 @@ static int shift_lower(struct lowering *lowering)
     for (int64_t i = 0; i < hz.count; i++)
         if (tune(lowering, creal(hz.values[i]), &oscillators[i]) < 0)
             return -EINVAL;
-    return lowering_add_listed_axis(lowering, "shift", AXIS_HERTZ, &hz);
+    if (lowering_add_listed_axis(lowering, "shift", AXIS_HERTZ, &hz) < 0)
+        return lowering->error->code;
+    lowering->signal.axes[lowering->made_axis].label.is_shift = true;
+    return 0;
 }
 
 static const struct op_param shift_params[] = {
     {"freq", "HZ|VALUES", NULL,
      "added to every frequency: -250k brings +250 kHz to 0. A list adds the axis `shift`"},
+    NAME_PARAM("shift"),
     {0},
 };
 

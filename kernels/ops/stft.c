@@ -19,6 +19,7 @@ static const struct op_param stft_params[] = {
     {"window", "WINDOW", "hann", WINDOW_HELP},
     {"center", "true|false", "false", "pad each end with size//2 zeros"},
     {"scaling", "spectrum|none", "spectrum", "divide by the window's sum, or don't"},
+    NAME_PARAM("freq"),
     {0},
 };
 

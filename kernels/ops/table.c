@@ -1,5 +1,4 @@
-#include "base/suggest.h"
-#include "kernels/lowering/op.h"
+#include "kernels/ops/table.h"
 
 /* In the order that `gpudsp ops` lists them. */
 #define EVERY_OP(ROW)                                                                                        \
@@ -21,6 +20,7 @@
     ROW(op_psd)                                                                                              \
     ROW(op_channelize)                                                                                       \
     ROW(op_integrate)                                                                                        \
+    ROW(op_repeat)                                                                                           \
     ROW(op_select)                                                                                           \
     ROW(op_reduce)                                                                                           \
     ROW(op_mix)                                                                                              \
@@ -28,6 +28,9 @@
     ROW(op_covariance)                                                                                       \
     ROW(op_cfar)                                                                                             \
     ROW(op_peaks)                                                                                            \
+    ROW(op_expr)                                                                                             \
+    ROW(op_stack)                                                                                            \
+    ROW(op_label)                                                                                            \
     ROW(op_magnitude)                                                                                        \
     ROW(op_power)                                                                                            \
     ROW(op_real)                                                                                             \
@@ -42,16 +45,23 @@
 EVERY_OP(DECLARATION)
 static const struct op *const ops[] = {EVERY_OP(ADDRESS) NULL};
 
-const struct op *op_find(const char *name, struct error *error)
+const struct op *op_named(const char *name)
 {
-    struct suggestion suggestion = {.typed = name};
+    const struct op *const *op = ops;
+    while (*op && strcmp((*op)->name, name) != 0)
+        op++;
+    return *op;
+}
+
+const struct op *op_find(struct suggestion *suggestion, struct error *error)
+{
+    const struct op *found = op_named(suggestion->typed);
+    if (found)
+        return found;
     for (const struct op *const *op = ops; *op; op++)
-        if (strcmp((*op)->name, name) == 0)
-            return *op;
-    for (const struct op *const *op = ops; *op; op++)
-        suggestion_offer(&suggestion, (*op)->name);
-    error_format(error, -EINVAL, "unknown operator '%.40s'", name);
-    suggestion_append(&suggestion, error);
+        suggestion_offer(suggestion, (*op)->name);
+    error_format(error, -EINVAL, "unknown operator '%.40s'", suggestion->typed);
+    suggestion_append(suggestion, error);
     return NULL;
 }
 
@@ -75,7 +85,7 @@ int op_describe(const char *name, FILE *out, struct error *error)
             fprintf(out, "%-12s%s\n", (*op)->name, (*op)->summary);
         return 0;
     }
-    const struct op *op = op_find(name, error);
+    const struct op *op = op_find(&(struct suggestion){.typed = name}, error);
     if (op)
         describe(op, out);
     return op ? 0 : error->code;

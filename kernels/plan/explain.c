@@ -21,54 +21,100 @@ static void print_signal(const struct signal *signal, const char *type, int64_t 
     fputc('\n', out);
 }
 
-static void print_look_ahead(struct slice stages, const struct signal *input, FILE *out)
+static void print_look_ahead(int64_t items, double rate_hz, FILE *out)
 {
-    int64_t items = slice_look_ahead(stages);
     if (items == ENDLESS)
         fprintf(out, FIELD "the whole record\n", "look-ahead");
-    else if (items > 0 && signal_has_rate(input))
+    else if (items > 0 && rate_hz > 0)
         fprintf(out, FIELD "%" PRId64 " (%s)\n", "look-ahead", items,
-                quantity_text((double)items / ratio_to_double(input->rate), "s").text);
+                quantity_text((double)items / rate_hz, "s").text);
     else if (items > 0)
         fprintf(out, FIELD "%" PRId64 "\n", "look-ahead", items);
 }
 
-static void print_step(const struct plan_step *step, struct slice stages, const struct signal *input,
-                       FILE *out)
+/* The operator in whose result a stage's work first shows. */
+static int shown_owner(const struct plan *plan, int stage)
 {
-    struct item item = {step->cells, format_native(step->is_complex)};
-    fprintf(out, "%s\n", step->text);
-    print_signal(&step->signal, step->is_complex ? "complex" : "real",
-                 step->is_merged ? ENDLESS : stages.lengths[stages.count], out);
-    for (int k = 0; k < stages.count; k++)
-        if (*stages.stages[k].note)
-            fprintf(out, FIELD "%s\n", "method", stages.stages[k].note);
-    print_look_ahead(stages, input, out);
-    if (step->is_merged)
+    const struct graph *graph = &plan->graph;
+    while (graph->stages[stage].owner != NO_OWNER &&
+           plan->operators[graph->stages[stage].owner].is_unformed && graph_only_reader(graph, stage) >= 0)
+        stage = graph_only_reader(graph, stage);
+    return graph->stages[stage].owner;
+}
+
+/* Through those of the graph's stages that come from one operator. */
+static int64_t look_ahead_of(const struct plan *plan, int owner)
+{
+    double items = 0;
+    for (int k = plan->graph.count - 1; k >= 0; k--) {
+        const struct reach *reach = &plan->graph.stages[k].reach;
+        if (shown_owner(plan, k) == owner)
+            items = ((items + (double)reach->grid - 1) * (double)reach->step + (double)reach->last) /
+                    (double)reach->per;
+    }
+    return (int64_t)fmax(0, fmin(ceil(items), (double)ENDLESS));
+}
+
+static void print_operator(const struct plan *plan, int index, const int64_t *lengths, FILE *out)
+{
+    const struct plan_operator *record = &plan->operators[index];
+    struct item item = plan->plain.stages[record->plain_stage].out;
+    fprintf(out, "%s%s%s\n", record->reads, *record->reads ? " | " : "", record->text);
+    print_signal(&record->signal, item.format.is_complex ? "complex" : "real", lengths[record->plain_stage],
+                 out);
+    if (*record->defines)
+        fprintf(out, FIELD "%s\n", "name", record->defines);
+    if (!record->is_needed) {
+        fprintf(out, FIELD "none: no output needs it\n", "method");
+        return;
+    }
+    for (const struct stage *stage = plan->graph.stages; stage < plan->graph.stages + plan->graph.count;
+         stage++)
+        if (stage->owner == index && *stage->note)
+            fprintf(out, FIELD "%s\n", "method", stage->note);
+    print_look_ahead(look_ahead_of(plan, index), record->input_rate_hz, out);
+    if (record->is_unformed)
         fprintf(out, FIELD "none: a later stage sums it as it is formed", "memory");
     else
         fprintf(out, FIELD "%s an item", "memory", quantity_bytes_text(item_bytes(item)).text);
-    if (step->table_bytes)
-        fprintf(out, ", %s of coefficients", quantity_bytes_text(step->table_bytes).text);
+    if (record->table_bytes)
+        fprintf(out, ", %s of coefficients", quantity_bytes_text(record->table_bytes).text);
     fputc('\n', out);
+}
+
+static void print_port(const char *what, const struct plan_port *port, bool is_named, struct item item,
+                       int64_t length, FILE *out)
+{
+    fprintf(out, "%s%s%s\n", what, is_named ? " " : "", is_named ? port->name : "");
+    print_signal(&port->signal, format_name(item.format).text, length, out);
+}
+
+static void find_lengths(const struct graph *plain, int64_t length, int64_t *lengths)
+{
+    for (int k = 0; k < plain->count; k++)
+        lengths[k] = length;
+    if (length == ENDLESS)
+        return;
+    for (int k = 1; k < plain->input_count; k++)
+        lengths[k] =
+            llround(fmin((double)length * plain->stages[k].pace / plain->stages->pace, (double)ENDLESS));
+    graph_lengths(plain, lengths);
 }
 
 void plan_explain(const struct plan *plan, int64_t length, FILE *out)
 {
-    int64_t lengths[MOST_STAGES + 1];
-    struct slice whole = slice_make(plan->stages, plan->stage_count, length, lengths);
-    fputs("input\n", out);
-    print_signal(&plan->input, format_name(plan_input_item(plan).format).text, length, out);
-
-    const struct signal *input = &plan->input;
-    for (int i = 0, first = 1; i < plan->step_count; i++) {
-        const struct plan_step *step = &plan->steps[i];
-        print_step(step, slice_part(whole, first, step->end_stage), input, out);
-        first = step->end_stage;
-        input = &step->signal;
+    const struct graph *plain = &plan->plain;
+    int64_t lengths[MOST_STAGES] = {0};
+    find_lengths(plain, length, lengths);
+    for (int i = 0; i < plain->input_count; i++)
+        print_port("input", &plan->inputs[i], plain->input_count > 1, plain->stages[i].out, lengths[i], out);
+    for (int i = 0; i < plan->operator_count; i++)
+        print_operator(plan, i, lengths, out);
+    for (int i = 0; i < plain->output_count; i++) {
+        int stage = plain->outputs[i];
+        print_port("output", &plan->outputs[i], *plan->outputs[i].name, plain->stages[stage].out,
+                   lengths[stage], out);
+        print_look_ahead(plan_look_ahead(plan, i),
+                         ratio_to_double(plan->inputs[graph_main_input(plain, stage)].signal.rate), out);
     }
-
-    fputs("output\n", out);
-    print_signal(input, format_name(plan_output_item(plan).format).text, lengths[whole.count], out);
-    print_look_ahead(whole, &plan->input, out);
 }

@@ -1,160 +1,104 @@
+/* From text to a plan: parse it, lower it plainly, and run the passes. */
 #include "kernels/plan/plan.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
-#include "kernels/lowering/lowering.h"
-#include "kernels/lowering/op.h"
-#include "kernels/stages/matrix.h"
-#include "kernels/stages/polyphase.h"
+#include "kernels/passes/passes.h"
+#include "kernels/plan/compiler.h"
 
-#define MOST_CHANNELS 65536
 #define IMAGE_ALIGNMENT 256
 
-static int describe_input(struct lowering *lowering)
+static int copy_graph(struct graph *copy, const struct graph *graph, struct error *error)
 {
-    const struct plan_request *request = lowering->request;
-    struct signal *signal = &lowering->signal;
-    if (!*request->format)
-        return lowering_fail(lowering, "the input's sample format is not known; give one (--format)");
-    if (format_parse(request->format, &lowering->program.item.format, lowering->error) < 0 ||
-        signal_unit_parse(request->unit, &signal->unit, lowering->error) < 0)
-        return -EINVAL;
-    if (request->channels < 1 || request->channels > MOST_CHANNELS)
-        return lowering_fail(lowering, "%" PRId64 " channels: the limit is 1 to %d", request->channels,
-                             MOST_CHANNELS);
-    if (request->rate_hz < 0 || !ratio_from_double(request->rate_hz, &signal->rate))
-        return lowering_fail(lowering, "%g Hz is not a usable sample rate", request->rate_hz);
-    if (!isfinite(request->center_hz))
-        return lowering_fail(lowering, "the centre frequency is not finite");
-
-    signal->center_hz = request->center_hz;
-    if (lowering_is_complex(lowering))
-        signal->unit = UNIT_AMPLITUDE;
-    if (request->channels > 1 || request->channel_axis)
-        signal->axes[signal->rank++] =
-            (struct axis){.label = {"channel", AXIS_INDEX, 1}, .length = request->channels};
-    lowering->program.item.cells = request->channels;
-    return map_append_unpack(&lowering->program);
-}
-
-/* The rate follows from the stages, and power is never complex, so no operator has to see to either. */
-static int follow_stages(struct lowering *lowering)
-{
-    struct signal *signal = &lowering->signal;
-    signal->rate = lowering->plan->input.rate;
-    for (int k = 0; k < lowering->program.count; k++) {
-        const struct reach *reach = &lowering->program.stages[k].reach;
-        struct ratio change = reach->step == ENDLESS ? ratio_make(0, 1) : ratio_make(reach->per, reach->step);
-        if (!ratio_multiply(signal->rate, change, &signal->rate))
-            return lowering_fail(lowering, "the sample rate can no longer be kept exact");
-    }
-    if (lowering_is_complex(lowering) && signal_holds_power(signal))
-        signal->unit = UNIT_AMPLITUDE;
+    size_t bytes = (size_t)graph->count * sizeof *graph->stages;
+    *copy = *graph;
+    if (!(copy->stages = malloc(bytes)))
+        return error_out_of_memory(error);
+    memcpy(copy->stages, graph->stages, bytes);
     return 0;
 }
 
-/* A stage that has taken over others counts as the work of the operator that merged them. */
-static void follow_merge(struct lowering *lowering, const struct plan_step *latest)
+static int make_image(const struct program *program, struct plan_image **result)
 {
-    int merged = lowering->program.merged_stage;
-    for (struct plan_step *step = lowering->plan->steps; merged && step < latest; step++) {
-        step->is_merged |= step->end_stage > merged;
-        step->end_stage = (int)min64(step->end_stage, merged);
-    }
-    lowering->program.merged_stage = 0;
-}
-
-static int lower_clause(struct lowering *lowering, const struct clause *clause, struct plan_step *step)
-{
-    int64_t table_bytes = lowering->program.table_bytes;
-    lowering->clause = clause;
-    lowering->signal.searched_rank = 0;
-    lowering->op = op_find(clause->name, lowering->error);
-    if (!lowering->op || args_check(lowering) < 0 || lowering->op->lower(lowering) < 0 ||
-        follow_stages(lowering) < 0)
-        return lowering->error->code;
-    *step = (struct plan_step){.end_stage = lowering->program.count,
-                               .is_complex = lowering_is_complex(lowering),
-                               .table_bytes = lowering->program.table_bytes - table_bytes,
-                               .signal = lowering->signal};
-    /* A bank that only mixes may yet become the next operator's filter, and so counts as that one's stage. */
-    step->cells = lowering->program.item.cells;
-    step->end_stage -= polyphase_only_shifts(&lowering->program.stages[step->end_stage - 1]);
-    follow_merge(lowering, step);
-    memcpy(step->text, clause->quoted, sizeof step->text);
-    return 0;
-}
-
-static int pack_output(struct lowering *lowering)
-{
-    const char *name = lowering->request->out_format;
-    bool is_complex = lowering_is_complex(lowering);
-    struct format format = format_native(is_complex);
-    if (*name && format_parse(name, &format, lowering->error) < 0)
-        return -EINVAL;
-    if (format.is_complex && !is_complex)
-        return lowering_fail(lowering, "the chain's output is real, but %s is complex; write r%s", name,
-                             name + 1);
-    if (!format.is_complex && is_complex)
-        return lowering_fail(
-            lowering,
-            "the chain's output is complex, but %s is real; write c%s, or end the chain with "
-            "'real' or 'magnitude'",
-            name, name + 1);
-    return map_append_pack(&lowering->program, format);
-}
-
-static int make_image(const struct program *program, struct plan *plan, struct plan_image **result)
-{
-    size_t stage_bytes = (size_t)program->count * sizeof(struct stage);
+    size_t stage_bytes = (size_t)program->graph.count * sizeof(struct stage);
     int64_t offset = round_up((int64_t)(sizeof(struct plan_image) + stage_bytes), IMAGE_ALIGNMENT);
     struct plan_image *image = calloc(1, (size_t)(offset + program->table_bytes));
-    plan->stages = malloc(stage_bytes);
-    if (!image || !plan->stages) {
-        free(image);
+    if (!image)
         return error_out_of_memory(program->error);
-    }
-    plan->stage_count = image->stage_count = program->count;
     image->bytes = offset + program->table_bytes;
     image->tables_offset = offset;
-    memcpy(plan->stages, program->stages, stage_bytes);
-    memcpy(image->stages, program->stages, stage_bytes);
+    image->graph = program->graph;
+    image->graph.stages = NULL;
+    memcpy(image->stages, program->graph.stages, stage_bytes);
     if (program->tables)
         memcpy((char *)image + offset, program->tables, (size_t)program->table_bytes);
     *result = image;
     return 0;
 }
 
-static int compile(struct lowering *lowering, struct parsed_chain *chain, struct plan *plan,
-                   struct plan_image **image)
+/* Records what became of each operator, and warns of inputs that nothing reads. */
+static void review(struct compiler *compiler)
 {
-    struct error *error = lowering->error;
-    if (chain_parse(lowering->request->chain, chain, error) < 0 || describe_input(lowering) < 0)
-        return error->code;
-    plan->input = lowering->signal;
-    plan->step_count = chain->count;
-    plan->steps = calloc((size_t)chain->count, sizeof *plan->steps);
-    if (!plan->steps)
-        return error_out_of_memory(error);
-    for (int i = 0; i < chain->count; i++) {
-        if (lower_clause(lowering, &chain->clauses[i], &plan->steps[i]) < 0) {
-            clause_blame(&chain->clauses[i], i, error);
-            return error->code;
-        }
+    struct plan *plan = compiler->plan;
+    bool is_needed[MOST_STAGES] = {false};
+    for (int i = 0; i < plan->plain.output_count; i++)
+        is_needed[plan->plain.outputs[i]] = true;
+    for (int k = plan->plain.count - 1; k >= 0; k--)
+        for (int i = 0; is_needed[k] && i < plan->plain.stages[k].source_count; i++)
+            is_needed[plan->plain.stages[k].sources[i]] = true;
+    for (int i = 0; i < plan->operator_count; i++) {
+        plan->operators[i].is_needed = is_needed[plan->operators[i].plain_stage];
+        plan->operators[i].is_unformed = compiler->lowering.program.unformed >> i & 1;
     }
-    return pack_output(lowering) < 0 ? error->code : make_image(&lowering->program, plan, image);
+    for (int i = 0; i < plan->plain.input_count; i++)
+        if (!is_needed[i])
+            fprintf(compiler->lowering.warnings, "no output depends on the input '%s'\n",
+                    plan->inputs[i].name);
+}
+
+static int compile(struct compiler *compiler, struct plan_image **image)
+{
+    struct lowering *lowering = &compiler->lowering;
+    const struct plan_request *request = lowering->request;
+    struct program *program = &lowering->program;
+    struct plan *plan = compiler->plan;
+    struct error *error = lowering->error;
+    assert(request->input_count >= 1 && request->output_count >= 1);
+    if (chain_parse(request->chain, &compiler->chain, error) < 0 || program_init(program, error) < 0)
+        return error->code;
+    plan->inputs = calloc((size_t)request->input_count, sizeof *plan->inputs);
+    plan->outputs = calloc((size_t)request->output_count + 1, sizeof *plan->outputs);
+    plan->operators = calloc((size_t)compiler->chain.clause_count, sizeof *plan->operators);
+    if (!plan->inputs || !plan->outputs || !plan->operators)
+        return error_out_of_memory(error);
+    if (compiler_add_inputs(compiler) < 0 || compiler_add_statements(compiler) < 0 ||
+        compiler_add_outputs(compiler) < 0 || copy_graph(&plan->plain, &program->graph, error) < 0 ||
+        passes_run(program) < 0 || copy_graph(&plan->graph, &program->graph, error) < 0)
+        return error->code;
+    review(compiler);
+    return fflush(lowering->warnings) == 0 ? make_image(program, image) : error_out_of_memory(error);
 }
 
 int plan_compile(const struct plan_request *request, struct plan **result, struct plan_image **image,
                  struct error *error)
 {
-    struct parsed_chain *chain = malloc(sizeof *chain);
+    struct compiler *compiler = malloc(sizeof *compiler);
     struct plan *plan = calloc(1, sizeof *plan);
-    struct lowering lowering = {.request = request, .program.error = error, .plan = plan, .error = error};
-    int status = chain && plan ? compile(&lowering, chain, plan, image) : error_out_of_memory(error);
-    program_release(&lowering.program);
-    free(chain);
+    FILE *warnings = compiler && plan ? open_memstream(&plan->warnings, &plan->warning_bytes) : NULL;
+    int status = warnings ? 0 : error_out_of_memory(error);
+    if (status == 0) {
+        compiler->plan = plan;
+        compiler->names.count = 0;
+        compiler->lowering = (struct lowering){.request = request,
+                                               .names = &compiler->names,
+                                               .listing = &plan->listing,
+                                               .warnings = warnings,
+                                               .error = error};
+        status = compile(compiler, image);
+        program_release(&compiler->lowering.program);
+        fclose(warnings);
+    }
+    free(compiler);
     if (status < 0)
         plan_destroy(plan);
     *result = status < 0 ? NULL : plan;
@@ -165,17 +109,45 @@ void plan_destroy(struct plan *plan)
 {
     if (!plan)
         return;
-    free(plan->listed);
-    free(plan->steps);
-    free(plan->stages);
+    /* The list of outputs has an empty one at its end. */
+    for (struct plan_port *output = plan->outputs; output && output->item; output++)
+        free(output->item);
+    free(plan->inputs);
+    free(plan->outputs);
+    free(plan->operators);
+    free(plan->listing.values);
+    free(plan->warnings);
+    free(plan->plain.stages);
+    free(plan->graph.stages);
     free(plan);
 }
 
-const struct plan_step *plan_step_of(const struct plan *plan, int stage)
+int64_t plan_bytes(const struct plan *plan)
 {
-    int i = 0;
-    while (i + 1 < plan->step_count && plan->steps[i].end_stage <= stage)
-        i++;
-    /* The size of a covariance is its own doing, even where it is explained with the sum after it. */
-    return &plan->steps[i - covariance_sums(&plan->stages[stage])];
+    size_t bytes = (size_t)(plan->graph.count + plan->plain.count) * sizeof(struct stage) +
+                   (size_t)(plan->graph.input_count + plan->graph.output_count) * sizeof(struct plan_port) +
+                   (size_t)plan->operator_count * sizeof(struct plan_operator) +
+                   (size_t)plan->listing.count * sizeof(double) + plan->warning_bytes;
+    for (int i = 0; i < plan->graph.output_count; i++)
+        bytes += strlen(plan->outputs[i].item);
+    return (int64_t)bytes;
+}
+
+void plan_blame(const struct plan *plan, int stage, struct error *error)
+{
+    /* The map that unpacks an input counts as the work of an operator that reads it. */
+    const struct graph *graph = &plan->graph;
+    while (stage >= 0 && graph->stages[stage].owner == NO_OWNER)
+        stage = graph_only_reader(graph, stage);
+    int owner = stage < 0 ? 0 : graph->stages[stage].owner;
+    if (owner < plan->operator_count)
+        chain_blame(plan->operators[owner].line, "operator", owner, plan->operators[owner].text, error);
+}
+
+int64_t plan_look_ahead(const struct plan *plan, int output)
+{
+    struct subgraph subgraph;
+    int stage = plan->graph.outputs[output];
+    subgraph_of_stage(&subgraph, &plan->graph, NULL, stage);
+    return subgraph_look_ahead(&subgraph, stage, graph_main_input(&plan->graph, stage));
 }

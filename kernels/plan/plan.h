@@ -1,40 +1,43 @@
-/* A plan is a chain compiled for one kind of input, whatever its length. */
+/* A plan is a chain compiled for some kinds of input, whatever their lengths. */
 #pragma once
 
 #include <stdio.h>
 
-#include "kernels/graph/slice.h"
-#include "kernels/lowering/parse.h"
+#include "kernels/graph/image.h"
+#include "kernels/lowering/listing.h"
 #include "kernels/lowering/request.h"
-#include "kernels/lowering/signal.h"
+#include "syntax/chain.h"
 
-/* What a device runs. One block of memory with no pointers: the stages, and then their tables. */
-struct plan_image {
-    int64_t bytes;
-    int64_t tables_offset;
-    int stage_count;
-    struct stage stages[];
+/* An input or an output. */
+struct plan_port {
+    char name[SIGNAL_NAME_BYTES]; /* "" for a last statement that has none */
+    struct signal signal;
+    char *item; /* an output's axes, from item_describe() */
 };
 
 /* One operator of the chain, for `explain` and for messages. */
-struct plan_step {
+struct plan_operator {
     char text[sizeof((struct clause *)0)->quoted];
-    int end_stage;  /* its work is done once this many stages have run */
-    bool is_merged; /* into a stage of a later operator, so what it gives never exists */
-    bool is_complex;
-    int64_t cells;
+    int line;
+    char reads[SIGNAL_NAME_BYTES];   /* the name that its statement starts with, if it is the first there */
+    char defines[SIGNAL_NAME_BYTES]; /* its statement's, if it is the last */
+    int plain_stage;                 /* that gives its result */
+    bool is_needed;
+    bool is_unformed; /* a pass has summed its result away, so that it never exists */
+    double input_rate_hz;
     int64_t table_bytes;
     struct signal signal; /* what it gives */
 };
 
 struct plan {
-    struct signal input;
-    struct plan_step *steps;
-    int step_count;
-    struct stage *stages;
-    int stage_count;
-    double *listed; /* the coordinates of axes that list theirs */
-    int64_t listed_count;
+    struct graph graph;
+    struct graph plain;                 /* as it was before the passes */
+    struct plan_port *inputs, *outputs; /* as many as the graph has */
+    struct plan_operator *operators;
+    int operator_count;
+    struct listing listing;
+    char *warnings; /* a line each, or "" */
+    size_t warning_bytes;
 };
 
 /* Gives the plan, and its image, which the caller frees. Takes up to a few seconds for the longest filters,
@@ -43,28 +46,15 @@ int plan_compile(const struct plan_request *request, struct plan **plan, struct 
                  struct error *error);
 void plan_destroy(struct plan *plan);
 
-/* The operator that `stage` comes from. */
-const struct plan_step *plan_step_of(const struct plan *plan, int stage);
+/* The memory that it holds. */
+int64_t plan_bytes(const struct plan *plan);
 
-/* Writes a table of the operators. `length` is the input's, or ENDLESS. */
+/* Puts the operator that `stage` comes from in front of an error. */
+void plan_blame(const struct plan *plan, int stage, struct error *error);
+
+/* Writes a table of the operators. `length` is the first input's, or ENDLESS; the others are taken to last as
+ * long. */
 void plan_explain(const struct plan *plan, int64_t length, FILE *out);
 
-static inline const struct signal *plan_output(const struct plan *plan)
-{
-    return &plan->steps[plan->step_count - 1].signal;
-}
-
-static inline struct item plan_input_item(const struct plan *plan)
-{
-    return plan->stages[0].in;
-}
-
-static inline struct item plan_output_item(const struct plan *plan)
-{
-    return plan->stages[plan->stage_count - 1].out;
-}
-
-static inline const char *plan_image_tables(const struct plan_image *image)
-{
-    return (const char *)image + image->tables_offset;
-}
+/* How far past its own time an output reads of its main input, at worst, in items of that; or ENDLESS. */
+int64_t plan_look_ahead(const struct plan *plan, int output);

@@ -5,16 +5,11 @@
 
 #include "kernels/design/dft.h"
 #include "kernels/graph/program.h"
-#include "kernels/stages/frame.h"
-#include "kernels/stages/map.h"
 
 #define GRID_ALIGNMENT 32 /* blocks, and so shards, start on whole cache lines */
 #define LEAST_SIZE (1 << CONVOLVE_LEAST_LOG2)
 #define SHARED_SIZE (1 << 14)
 #define MOST_TABLE_POINTS (1 << 24) /* before blocks give way to the size of the responses */
-#define LARGE_BLOCK_CELLS (1 << 22) /* of output: a shard holds only a few such blocks */
-#define LEAST_SUMMED_SIZE 64
-#define MOST_SUMMED_FRAMES 256 /* in float32 */
 #define SLOW_RATE 250e3
 #define LONGEST_WAIT_S 0.01
 
@@ -74,7 +69,7 @@ static int fill_responses(struct program *program, struct stage *stage, const st
     return 0;
 }
 
-static void set_grid(struct stage *stage, int64_t grid)
+void convolve_set_grid(struct stage *stage, int64_t grid)
 {
     struct convolve *convolve = (struct convolve *)stage->parameters;
     double size = (double)stage->fft_size, transforms = 1 + 1.0 / convolve->routing.fan_out;
@@ -99,64 +94,21 @@ int convolve_append(struct program *program, const struct coefficients *taps, st
         return program->error->code;
     ((struct convolve *)stage->parameters)->routing = routing;
     stage->fft_size = blocks.size;
-    set_grid(stage, blocks.grid);
+    convolve_set_grid(stage, blocks.grid);
     stage_note(stage, "%" PRId64 " taps, by FFTs of %" PRId64, length, blocks.size);
     return fill_responses(program, stage, taps);
 }
 
-/* Two shards both compute a block that lies across their border. Where that is much of their work, it is
- * worth an eighth of each block to end it with a frame. */
-void convolve_align(struct program *program, int64_t hop)
+void convolve_sum_frames(struct stage *stage, int64_t frames, int64_t size, double scale)
 {
-    struct stage *stage = &program->stages[program->count - 1];
-    while (stage > program->stages && stage->kind == STAGE_MAP)
-        stage--;
-    int64_t grid = stage->reach.grid;
-    if (stage->kind == STAGE_CONVOLVE && !convolve_of(stage)->sum.frames &&
-        grid * stage->out.cells >= LARGE_BLOCK_CELLS && grid % hop <= grid / 8)
-        set_grid(stage, grid - grid % hop);
-}
-
-/* The size of the frames, if the two stages are power and frames that lie end to end, in either order; or 0.
- */
-static int64_t framed_power_size(const struct stage *two)
-{
-    const struct stage *map = two->kind == STAGE_MAP ? two : two + 1, *frame = map == two ? two + 1 : two;
-    bool is_power =
-        map->kind == STAGE_MAP && map_of(map)->count == 1 && map_of(map)->steps->code == MAP_POWER;
-    return is_power && frame->kind == STAGE_FRAME && frame_tiles(frame->reach) ? frame->reach.step : 0;
-}
-
-/* A window must be whole blocks, so they may have to shorten: by an eighth, or by three quarters where the
- * unsummed powers would be too many for a shard. */
-static int64_t choose_frames(const struct stage *stage, int64_t size, int64_t window)
-{
-    int64_t grid = stage->reach.grid, frames = min64(grid / size, MOST_SUMMED_FRAMES);
-    while (frames > 0 && window % frames)
-        frames--;
-    int64_t least = grid * stage->out.cells >= LARGE_BLOCK_CELLS ? grid / 4 : grid - grid / 8;
-    return frames * size >= least ? frames : 0;
-}
-
-int64_t convolve_sum_frames(struct program *program, int64_t window, double scale)
-{
-    struct stage *stage = &program->stages[max64(0, program->count - 3)];
-    int64_t size =
-        stage->kind == STAGE_CONVOLVE && !convolve_of(stage)->sum.frames ? framed_power_size(stage + 1) : 0;
-    int64_t frames = size >= LEAST_SUMMED_SIZE ? choose_frames(stage, size, window) : 0;
-    if (frames == 0)
-        return 0;
     int64_t grid = frames * size;
-    set_grid(stage, grid);
+    convolve_set_grid(stage, grid);
     ((struct convolve *)stage->parameters)->sum =
         (struct power_sum){(int)frames, (int)size, (float)scale, stage->out.format.is_complex};
     stage->reach = (struct reach){
         .step = grid, .per = 1, .first = stage->reach.first, .last = stage->reach.last + grid - 1, .grid = 1};
-    stage->out = program->item;
+    stage->out = (struct item){stage->out.cells * size, format_native(false)};
     stage->flops *= (double)frames;
     stage_note(stage, "FFTs of %" PRId64 ", each adding the power of %" PRId64 " frames", stage->fft_size,
                frames);
-    program->count -= 2;
-    program->merged_stage = program->count - 1;
-    return frames;
 }

@@ -33,13 +33,11 @@ struct coefficients;
 int convolve_append(struct program *program, const struct coefficients *taps, struct routing routing,
                     int64_t offset, double rate);
 
-/* Tells a convolve stage that the program ends with, but for maps, that its output is taken `hop` items at a
- * time. */
-void convolve_align(struct program *program, int64_t hop);
+/* Shortens the blocks to `grid` outputs. */
+void convolve_set_grid(struct stage *stage, int64_t grid);
 
-/* If the program ends with such a search but for its sum, which is over `window` frames and is scaled, merges
- * its stages. Returns how many frames each of its items then holds, or else 0. */
-int64_t convolve_sum_frames(struct program *program, int64_t window, double scale);
+/* Makes each block one item: the sum of the powers of `frames` frames of `size` outputs, times `scale`. */
+void convolve_sum_frames(struct stage *stage, int64_t frames, int64_t size, double scale);
 
 static inline const struct convolve *convolve_of(const struct stage *stage)
 {

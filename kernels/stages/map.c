@@ -15,12 +15,6 @@ static struct stage *append(struct program *program)
     return stage;
 }
 
-static struct stage *last_or_new(struct program *program, int steps)
-{
-    struct stage *last = &program->stages[program->count - 1];
-    return last->kind == STAGE_MAP && map_of(last)->count + steps <= MAP_MOST_STEPS ? last : append(program);
-}
-
 int map_append_unpack(struct program *program)
 {
     struct stage *stage = append(program);
@@ -32,11 +26,10 @@ int map_append_unpack(struct program *program)
 
 int map_append_step(struct program *program, struct map_step step)
 {
-    struct stage *stage = last_or_new(program, 1);
+    struct stage *stage = append(program);
     if (!stage)
         return program->error->code;
-    struct map *map = (struct map *)stage->parameters;
-    map->steps[map->count++] = step;
+    *(struct map *)stage->parameters = (struct map){.steps = {step}, .count = 1};
     if (step.code != MAP_GAIN && step.code != MAP_CONJ)
         stage->out.format.is_complex = step.code == MAP_SHIFT;
     stage->flops += STEP_FLOPS;
@@ -46,10 +39,20 @@ int map_append_step(struct program *program, struct map_step step)
 
 int map_append_pack(struct program *program, struct format format)
 {
-    struct stage *stage = last_or_new(program, 0);
+    struct stage *stage = append(program);
     if (!stage)
         return program->error->code;
     stage->out.format = format;
     program->item = stage->out;
     return 0;
+}
+
+void map_extend(struct stage *first, const struct stage *second)
+{
+    struct map *map = (struct map *)first->parameters;
+    assert(map->count + map_of(second)->count <= MAP_MOST_STEPS);
+    for (int i = 0; i < map_of(second)->count; i++)
+        map->steps[map->count++] = map_of(second)->steps[i];
+    first->out = second->out;
+    first->flops += second->flops - STEP_FLOPS;
 }

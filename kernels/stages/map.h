@@ -1,5 +1,5 @@
-/* Map: unpacks each cell, applies a short list of pointwise steps, and packs the result. Every plan starts
- * and ends with one, so the other stages see only float32 and complex64. */
+/* Map: unpacks each cell, applies a short list of pointwise steps, and packs the result. Every input and
+ * output of a plan passes through one, so the other stages see only float32 and complex64. */
 #pragma once
 
 #include "kernels/graph/stage.h"
@@ -36,21 +36,27 @@ struct map_step {
 struct map {
     struct map_step steps[MAP_MOST_STEPS];
     int count;
-    bool reads_input; /* the plan's first stage, which looks out for NaN and infinity */
+    bool reads_input; /* of the plan, and so looks out for NaN and infinity */
 };
 
 struct program;
 
-/* The plan's first stage. */
+/* Each of these adds a map that does one thing. */
 int map_append_unpack(struct program *program);
-
-/* These two join the last stage if that is a map. */
 int map_append_step(struct program *program, struct map_step step);
 int map_append_pack(struct program *program, struct format format);
+
+/* Makes the map `first` do the map `second` as well. */
+void map_extend(struct stage *first, const struct stage *second);
 
 static inline const struct map *map_of(const struct stage *stage)
 {
     return (const struct map *)stage->parameters;
+}
+
+static inline bool map_starts_with(const struct stage *stage, enum map_code code)
+{
+    return stage->kind == STAGE_MAP && map_of(stage)->count > 0 && map_of(stage)->steps->code == code;
 }
 
 /* The phase at sample `index`, in 2^-32 turns: bits 64 to 95 of index * step. It comes straight from the

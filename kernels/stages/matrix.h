@@ -4,8 +4,9 @@
  *     mix          y[m][b] = sum_a w[a][b][k] x[m][a]         k is the column's index on another axis, or 0
  *     covariance   y[m][i][j] = sum_n x[n][i] conj(x[n][j])   n runs over the rows of output m
  *
- * A covariance has one row for each output, until a reduction makes it its first partial stage (reduce.h).
- * Terms are added in ascending order, in runs of at most MATRIX_RUN that keep float32's error small. */
+ * A covariance has one row for each output, until a pass makes it the first partial stage of a sum
+ * (reduce.h). Terms are added in ascending order, in runs of at most MATRIX_RUN that keep float32's error
+ * small. */
 #pragma once
 
 #include "kernels/graph/stage.h"

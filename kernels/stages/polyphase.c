@@ -76,14 +76,22 @@ struct oscillator *polyphase_append_bank(struct program *program, int64_t receiv
 int polyphase_append(struct program *program, const struct coefficients *taps, struct routing routing,
                      int64_t up, int64_t down, int64_t offset)
 {
-    struct stage *stage = &program->stages[program->count - 1];
-    if (!polyphase_only_shifts(stage) || routing.fan_out > 1)
-        stage =
-            program_append(program, STAGE_POLYPHASE, reach_identity(), program->item.cells * routing.fan_out,
-                           program->item.format.is_complex || taps->is_complex);
+    struct stage *stage =
+        program_append(program, STAGE_POLYPHASE, reach_identity(), program->item.cells * routing.fan_out,
+                       program->item.format.is_complex || taps->is_complex);
     if (!stage)
         return program->error->code;
-    ((struct polyphase *)stage->parameters)->only_shifts = false;
     stage_note(stage, "%" PRId64 " taps, direct", taps->count / routing.rows);
     return set_filter(program, stage, taps, routing, up, down, offset);
+}
+
+void polyphase_take_bank(struct stage *stage, const struct stage *bank)
+{
+    struct polyphase *filter = (struct polyphase *)stage->parameters;
+    assert(polyphase_only_shifts(bank) && filter->routing.fan_out == 1 && !filter->receivers);
+    stage->sources[0] = bank->sources[0];
+    stage->in = bank->in;
+    filter->routing.fan_out = polyphase_of(bank)->routing.fan_out;
+    filter->receivers = polyphase_of(bank)->receivers;
+    filter->oscillators = polyphase_of(bank)->oscillators;
 }

@@ -32,13 +32,15 @@ struct polyphase_start {
 struct program;
 struct coefficients;
 
-/* A bank that only mixes. Returns its oscillators to fill in, before any other table is made; or NULL. */
+/* A bank that only shifts. Returns its oscillators to fill in, before any other table is made; or NULL. */
 struct oscillator *polyphase_append_bank(struct program *program, int64_t receivers);
 
-/* `taps` has routing.rows filters. If the last stage is such a bank and they do not fan out, they become its
- * filters. */
+/* `taps` has routing.rows filters. */
 int polyphase_append(struct program *program, const struct coefficients *taps, struct routing routing,
                      int64_t up, int64_t down, int64_t offset);
+
+/* Makes a filter that reads such a bank, and does not fan out, the bank's filter. */
+void polyphase_take_bank(struct stage *stage, const struct stage *bank);
 
 static inline const struct polyphase *polyphase_of(const struct stage *stage)
 {

@@ -3,12 +3,8 @@
 #include <inttypes.h>
 
 #include "kernels/graph/program.h"
-#include "kernels/stages/matrix.h"
 
-#define MOST_LEVELS 4
-
-/* A window of `rows` is cut into the fewest blocks of at most `block`, as evenly as can be. */
-static struct reach partial_reach(int64_t rows, int64_t block)
+struct reach reduce_partial_reach(int64_t rows, int64_t block)
 {
     if (rows == REDUCE_ALL)
         return (struct reach){.step = block, .per = 1, .last = block - 1, .grid = 1, .bias = block - 1};
@@ -16,70 +12,50 @@ static struct reach partial_reach(int64_t rows, int64_t block)
     return (struct reach){.step = rows, .per = blocks, .last = rows - blocks, .grid = 1, .bias = blocks - 1};
 }
 
-/* One block is the least that a shard can hold, so it must stay small in the chain's input and in cells.
- * The first level saves most of the traffic, and may stretch further for it. */
-static int64_t most_rows(const struct program *program, int level, struct item row)
+static struct reach total_reach(int64_t rows)
 {
-    double ratio = slice_ratio((struct slice){.stages = program->stages, .count = program->count});
-    return (int64_t)fmin((level == 0 ? 0x1p22 : 0x1p19) * ratio, 0x1p24 / (double)row.cells);
+    return (struct reach){
+        .step = rows, .per = 1, .last = rows - 1, .grid = 1, .bias = rows == REDUCE_ALL ? rows - 1 : 0};
 }
 
-static int64_t choose_block(const struct program *program, int level, int64_t rows)
+static void set_reach(struct stage *stage, struct reach reach)
 {
-    if (level == MOST_LEVELS || rows <= (level == 0 ? 1 : REDUCE_BLOCK))
-        return 1;
-    return min64(REDUCE_BLOCK, most_rows(program, level, program->item));
+    stage->reach = reach;
+    stage->flops = 4 * fmin((double)reach.step / (double)reach.per, 1024);
 }
 
-static int64_t rows_after(struct reach partial, int64_t rows)
+void reduce_set_total(struct stage *stage, enum reduce_op op, int64_t window)
 {
-    return rows == REDUCE_ALL ? rows : partial.per;
-}
-
-/* Makes a covariance just before a sum its first partial stage, so that the products are never written.
- * Returns the rows that are left of each window. */
-static int64_t sum_in_covariance(struct program *program, struct reduce *reduce)
-{
-    struct stage *last = &program->stages[program->count - 1];
-    int64_t block = min64(covariance_most_rows(last), most_rows(program, 0, last->in));
-    if (reduce->op == REDUCE_MAX || reduce->op == REDUCE_MIN || min64(block, reduce->window) <= 1)
-        return reduce->window;
-    covariance_sum_rows(last, partial_reach(reduce->window, block));
-    program->merged_stage = program->count - 1;
-    reduce->levels++;
-    return rows_after(last->reach, reduce->window);
-}
-
-static struct stage *append(struct program *program, enum stage_kind kind, struct reach reach,
-                            struct reduce reduce)
-{
-    struct stage *stage =
-        program_append(program, kind, reach, program->item.cells, program->item.format.is_complex);
-    if (stage) {
-        *(struct reduce *)stage->parameters = reduce;
-        stage->flops = 4 * fmin((double)reach.step / (double)reach.per, 1024);
-    }
-    return stage;
+    *(struct reduce *)stage->parameters = (struct reduce){.op = op, .window = window};
+    set_reach(stage, total_reach(window));
+    if (window != REDUCE_ALL)
+        stage_note(stage, "over %" PRId64, window);
 }
 
 int reduce_append(struct program *program, enum reduce_op op, int64_t window)
 {
-    struct reduce reduce = {.op = op, .window = window};
-    int64_t rows = sum_in_covariance(program, &reduce);
-    for (int64_t block; (block = choose_block(program, reduce.levels, rows)) > 1; reduce.levels++) {
-        struct reach reach = partial_reach(rows, block);
-        if (!append(program, STAGE_PARTIAL, reach, reduce))
-            return program->error->code;
-        rows = rows_after(reach, rows);
-    }
-    struct reach reach = {
-        .step = rows, .per = 1, .last = rows - 1, .grid = 1, .bias = rows == REDUCE_ALL ? rows - 1 : 0};
-    struct stage *total = append(program, STAGE_TOTAL, reach, reduce);
+    struct stage *total = program_append(program, STAGE_TOTAL, reach_identity(), program->item.cells,
+                                         program->item.format.is_complex);
     if (!total)
         return program->error->code;
-    if (window != REDUCE_ALL)
-        stage_note(total, "over %" PRId64, window);
+    reduce_set_total(total, op, window);
     return 0;
+}
+
+struct stage reduce_make_partial(const struct stage *total, struct reach reach)
+{
+    struct stage partial = *total;
+    partial.kind = STAGE_PARTIAL;
+    *partial.note = '\0';
+    set_reach(&partial, reach);
+    return partial;
+}
+
+void reduce_add_level(struct stage *total, struct reach partial)
+{
+    ((struct reduce *)total->parameters)->levels++;
+    if (!reach_is_whole(&total->reach))
+        set_reach(total, total_reach(partial.per));
 }
 
 void reduce_total_rows(const struct stage_call *call, double *state)
@@ -93,8 +69,8 @@ void reduce_total_rows(const struct stage_call *call, double *state)
         bool starts = row % step == 0;
         for (int64_t i = 0; i < floats; i++)
             state[i] = starts ? in[i] : REDUCE_COMBINE(op, state[i], (double)in[i]);
-        if ((row + 1) % step == 0 || (step == REDUCE_ALL && row + 1 == *call->length))
+        if ((row + 1) % step == 0 || (step == REDUCE_ALL && row + 1 == stage_call_length(call)))
             for (int64_t i = 0; i < floats; i++)
-                *out++ = (float)(state[i] / divisor);
+                *out++ = format_same_nan((float)(state[i] / divisor));
     }
 }

@@ -26,7 +26,18 @@ struct reduce {
 
 struct program;
 
+/* Adds a total of the whole window. A pass then puts partial stages before it, with the functions below. */
 int reduce_append(struct program *program, enum reduce_op op, int64_t window);
+void reduce_set_total(struct stage *stage, enum reduce_op op, int64_t window);
+
+/* Cuts a window of `rows` into the fewest blocks of at most `block`, as evenly as can be. */
+struct reach reduce_partial_reach(int64_t rows, int64_t block);
+
+/* A partial stage that reads what `total` does now. */
+struct stage reduce_make_partial(const struct stage *total, struct reach reach);
+
+/* Tells a total that one more partial stage comes before it, with this reach. */
+void reduce_add_level(struct stage *total, struct reach partial);
 
 /* Adds the call's input rows, of one record, to `state`: a double for each float of an item, which is
  * not read where a window starts. Writes the outputs whose windows end among those rows. */
@@ -65,7 +76,12 @@ static inline double reduce_divisor(const struct stage_call *call)
     const struct reduce *reduce = reduce_of(call->stage);
     if (reduce->op != REDUCE_MEAN)
         return 1;
-    return (double)(reduce->window == REDUCE_ALL ? call->length[-reduce->levels] : reduce->window);
+    if (reduce->window != REDUCE_ALL)
+        return (double)reduce->window;
+    int summed = call->stage->sources[0];
+    for (int level = 0; level < reduce->levels; level++)
+        summed = call->stages[summed].sources[0];
+    return (double)call->lengths[summed];
 }
 
 /* As in NumPy, a NaN wins. */

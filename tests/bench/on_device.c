@@ -1,10 +1,12 @@
 /* on_device FORMAT CHANNELS CHAIN [FORMAT CHANNELS CHAIN ...]: the rate of each chain's production kernels,
  * unpacking included, over 256 MiB that is already on GPU 0. Chains may use @h (255 real taps) and @chirp
- * (8192 complex ones), @h:N or @chirp:N for N of them, and @h:RxN or @chirp:RxNxM for a table. */
+ * (8192 complex ones), @h:N or @chirp:N for N of them, and @h:RxN or @chirp:RxNxM for a table. One that
+ * names `ref` gets that as a second input, with half of the bytes. */
 #include <stdlib.h>
 
 #include "daemon/worker/cuda_gpus.h"
 #include "kernels/cuda/cuda.h"
+#include "kernels/graph/cost.h"
 #include "kernels/plan/plan.h"
 
 #define INPUT_BYTES (256 * MIB)
@@ -56,19 +58,21 @@ static cudaError_t open_bench(struct bench *bench)
 }
 
 /* In as few shards as the lane's arrays allow. */
-static cudaError_t queue_all(struct bench *bench, struct slice slice)
+static cudaError_t queue_all(struct bench *bench, const struct subgraph *whole, const uint8_t *fusions)
 {
-    int64_t outputs = slice.lengths[slice.count], each = outputs;
-    while (each > 1 && slice_cost(slice, each).largest_bytes > ARRAY_BYTES)
+    int output = whole->outputs[0];
+    int64_t length = whole->lengths[output], each = length;
+    while (each > 1 && cost_of_items(whole, output, each).array_bytes > ARRAY_BYTES)
         each = divide_up(each, 2);
-    const char *in = slice.stages->in.format.kind == FORMAT_FLOAT ? bench->floats : bench->integers;
-    for (int64_t first = 0; first < outputs; first += each) {
-        struct stage_call call = {
-            .tables = bench->tables, .out = bench->out, .records = 1, .tally = bench->tally};
-        call.out_range = (struct range){first, min64(first + each, outputs)};
-        call.in_range = slice_input(slice, call.out_range);
-        call.in = in + call.in_range.first * item_bytes(slice.stages->in);
-        if (!cuda_run(&bench->lane, slice, &call))
+    struct array arrays[MOST_STAGES];
+    struct shard_call shard = {whole, arrays, bench->tables, 1, bench->tally};
+    char *noise = whole->stages->out.format.kind == FORMAT_FLOAT ? bench->floats : bench->integers;
+    for (int i = 0; i < whole->given_count; i++)
+        arrays[whole->members[i]] = (struct array){
+            noise + i * (INPUT_BYTES / whole->given_count), {0, whole->lengths[0]}, whole->stages->out};
+    for (int64_t first = 0; first < length; first += each) {
+        arrays[output] = (struct array){bench->out, {first, min64(first + each, length)}};
+        if (!cuda_run(&bench->lane, fusions, &shard))
             return cudaErrorLaunchFailure;
     }
     return cudaGetLastError();
@@ -81,17 +85,25 @@ static int compare(const void *a, const void *b)
 
 static cudaError_t time_plan(struct bench *bench, const struct plan_image *image, double *samples_per_second)
 {
-    int64_t lengths[MOST_STAGES + 1];
-    struct item item = image->stages->in;
-    int64_t length = INPUT_BYTES / item_bytes(item);
-    struct slice slice = slice_make(image->stages, image->stage_count, length, lengths);
-    while (slice_cost(slice, lengths[slice.count]).flops > MOST_FLOPS)
-        slice = slice_make(image->stages, image->stage_count, length /= 2, lengths);
+    struct graph graph = plan_image_graph(image);
+    struct item item = graph.stages->out;
+    int64_t lengths[MOST_STAGES], length = INPUT_BYTES / item_bytes(item) / graph.input_count;
+    uint8_t fusions[MOST_STAGES];
+    struct subgraph whole;
+    int output = graph.outputs[0];
+    passes_fuse_kernels(&graph, cuda_traits, fusions);
+    subgraph_of_stage(&whole, &graph, lengths, output);
+    do {
+        for (int i = 0; i < graph.input_count; i++)
+            lengths[i] = length;
+        graph_lengths(&graph, lengths);
+        length /= 2;
+    } while (cost_of_items(&whole, output, lengths[output]).flops > MOST_FLOPS);
     float ms[ROUNDS] = {0};
     cudaError_t status = cudaMemcpy(bench->tables, plan_image_tables(image),
                                     (size_t)(image->bytes - image->tables_offset), cudaMemcpyHostToDevice);
     for (int i = 0; i <= ROUNDS; i++) {
-        THEN(status, queue_all(bench, slice));
+        THEN(status, queue_all(bench, &whole, fusions));
         THEN(status, cudaEventRecord(bench->marks[i], bench->lane.stream));
     }
     THEN(status, cudaStreamSynchronize(bench->lane.stream));
@@ -112,8 +124,13 @@ static int measure(struct bench *bench, char **words, struct error *error)
     int64_t room = MOST_VALUES;
     for (char *rest = strchr(name, ':'); rest && *rest && array.rank < 3; room /= array.shape[array.rank++])
         array.shape[array.rank] = clamp64(strtol(rest + 1, &rest, 10), 1, room);
-    struct plan_request request = {words[2], words[0], "", 1e6, 0, strtol(words[1], NULL, 10),
-                                   false,    &array,   1};
+    struct plan_request request = plan_request_of(words[2], words[0], 1e6, strtol(words[1], NULL, 10));
+    request.arrays = &array;
+    request.array_count = at ? 1 : 0;
+    if (strstr(words[2], "ref")) {
+        request.inputs[request.input_count++] = request.inputs[0];
+        request.inputs[1].name = "ref";
+    }
     struct plan *plan;
     struct plan_image *image;
     double rate = 0;

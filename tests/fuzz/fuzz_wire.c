@@ -58,8 +58,10 @@ static void turn(struct daemon *daemon)
     uv_timer_stop(&daemon->pool.watch);
     list_for_each (link, &daemon->scheduler.workers->tasks) {
         struct sched_task *task = CONTAINER_OF(link, struct sched_task, link);
-        check_span(&task->shard.order.in, task->shard.segment > 0);
-        check_span(&task->shard.order.out, task->shard.segment + 1 < task->job->job.segment_count);
+        for (int i = 0; i < task->shard.order.span_count; i++) {
+            const struct worker_span *span = &task->shard.spans[i];
+            check_span(span, task->job->job.rings[span->stage].kind == RING_SCRATCH);
+        }
         scheduler_complete(&daemon->scheduler, task, 1, 0);
     }
     channel_flush_all(&daemon->unsent);
@@ -71,18 +73,33 @@ static void add(struct wire_packet *packet, struct wire_message message)
         abort();
 }
 
+/* Such a chain has the inputs `in` and `ref`, and the outputs `a` and its last statement. */
+static bool has_four_ports(const char *chain)
+{
+    return strstr(chain, "ref");
+}
+
 /* A greeting, buffers 0 and 1, which are one file, and plan 0: what any job needs. */
 static void introduce(int socket, const char *chain)
 {
     static struct wire_packet packet;
-    struct wire_hello hello = {WIRE_MAGIC, WIRE_VERSION};
-    char text[64] = "";
-    struct wire_plan plan = {.format = "cf32", .rate = 1e6, .chain_bytes = sizeof text};
-    snprintf(text, sizeof text, "%s", chain);
+    struct wire_hello hello = {WIRE_MAGIC, WIRE_VERSION, WIRE_FEATURES};
+    struct {
+        char chain[128];
+        struct wire_port_request ports[4];
+    } tail = {.ports = {{"in", "cf32", .rate = 1e6}, {"ref", "cf32", .rate = 1e6}, {"a"}}};
+    struct wire_plan plan = {.format = "cf32", .rate = 1e6, .chain_bytes = sizeof tail.chain};
+    snprintf(tail.chain, sizeof tail.chain, "%s", chain);
+    if (has_four_ports(chain)) {
+        plan.input_count = plan.output_count = 2;
+        plan.port_bytes = sizeof *tail.ports;
+    }
     wire_packet_init(&packet);
     add(&packet, (struct wire_message){.type = WIRE_HELLO, WIRE_BODY(hello)});
-    add(&packet, (struct wire_message){
-                     .type = WIRE_PLAN_ADD, WIRE_BODY(plan), .tail = text, .tail_bytes = sizeof text});
+    add(&packet, (struct wire_message){.type = WIRE_PLAN_ADD,
+                                       WIRE_BODY(plan),
+                                       .tail = &tail,
+                                       .tail_bytes = plan.port_bytes ? sizeof tail : sizeof tail.chain});
     for (uint64_t id = 0; id < 2; id++) {
         add(&packet,
             (struct wire_message){.type = WIRE_BUFFER_ADD, .flags = WIRE_TAKES_FD, .id = id, .fd = samples});
@@ -91,22 +108,39 @@ static void introduce(int socket, const char *chain)
     }
 }
 
-/* A well-formed job and feed, with `data` laid over their fields, so that mutations reach the geometry. */
-static void send_job(int socket, const uint8_t *data, size_t size)
+/* A well-formed job and feeds, with `data` laid over their fields, so that mutations reach the geometry. */
+static void send_job(int socket, const char *chain, const uint8_t *data, size_t size)
 {
     static struct wire_packet packet;
+    const uint64_t quarter = BUFFER_BYTES / 4;
     struct {
         struct wire_job job;
-        struct wire_feed feed;
-    } fields = {
-        {0, 3000, 1, 0, -1, 0, -1, {0, 0, BUFFER_BYTES / 2}, {1, BUFFER_BYTES / 2, BUFFER_BYTES / 2}, 0, 0},
-        {0}};
-    for (size_t i = 0; i + 1 < size; i += 2)
-        ((uint8_t *)&fields)[data[i] % sizeof fields] = data[i + 1];
+        struct wire_job_port further[2];
+        struct wire_feed feeds[2];
+    } fields = {.job = {.length = 2000,
+                        .records = 1,
+                        .input_count = -1,
+                        .output_count = -1,
+                        .input = {0, 0, quarter},
+                        .output = {1, 2 * quarter, quarter},
+                        .further_inputs = has_four_ports(chain),
+                        .further_outputs = has_four_ports(chain),
+                        .port_bytes = sizeof *fields.further},
+                .further = {{.length = 1900, .count = -1, .region = {0, quarter, quarter}},
+                            {.count = -1, .region = {1, 3 * quarter, quarter}}},
+                .feeds = {{.port = 0}, {.port = has_four_ports(chain)}}};
+    for (size_t i = 0; i + 2 < size; i += 3)
+        ((uint8_t *)&fields)[(data[i] << 8 | data[i + 1]) % sizeof fields] = data[i + 2];
+    struct wire_message job = {.type = WIRE_MEASURE,
+                               WIRE_BODY(fields.job),
+                               .tail = fields.further,
+                               .tail_bytes = sizeof fields.further};
     wire_packet_init(&packet);
-    add(&packet, (struct wire_message){.type = WIRE_MEASURE, WIRE_BODY(fields.job)});
-    add(&packet, (struct wire_message){.type = WIRE_JOB_START, WIRE_BODY(fields.job)});
-    add(&packet, (struct wire_message){.type = WIRE_JOB_FEED, WIRE_BODY(fields.feed)});
+    add(&packet, job);
+    job.type = WIRE_JOB_START;
+    add(&packet, job);
+    for (size_t i = 0; i < ARRAY_LENGTH(fields.feeds); i++)
+        add(&packet, (struct wire_message){.type = WIRE_JOB_FEED, WIRE_BODY(fields.feeds[i])});
     wire_send(socket, &packet);
 }
 
@@ -114,9 +148,15 @@ static void send_job(int socket, const uint8_t *data, size_t size)
  */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const char *const chains[] = {"conj", "resample up=3 down=7", "frame size=9 hop=20 center=true",
-                                         "fir cutoff=100k width=30k | integrate count=all",
-                                         "resample up=50 | integrate count=900 | fm_demod"};
+    static const char *const chains[] = {
+        "conj",
+        "resample up=3 down=7",
+        "frame size=9 hop=20 center=true",
+        "fir cutoff=100k width=30k | integrate count=all",
+        "resample up=50 | integrate count=900 | fm_demod",
+        "b = integrate count=300 | repeat count=300; expr x - b",
+        "a = ref | decimate factor=3; b = a | resample up=3; expr x * conj(b)",
+        "a = power | integrate count=all; ref | delay samples=700 | stack with=in | integrate count=800"};
     struct daemon *daemon = &the_daemon;
     int pair[2];
     if (!daemon->loop)
@@ -124,10 +164,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (size < 2 || socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair) < 0)
         return 0;
     connections_accept(daemon, pair[0]);
-    introduce(pair[1], chains[data[0] % ARRAY_LENGTH(chains)]);
+    const char *chain = chains[data[0] % ARRAY_LENGTH(chains)];
+    introduce(pair[1], chain);
     turn(daemon);
     size_t job_bytes = (size_t)min64(data[1], (int64_t)size - 2);
-    send_job(pair[1], data + 2, job_bytes);
+    send_job(pair[1], chain, data + 2, job_bytes);
     turn(daemon);
     if (size > 2 + job_bytes)
         send(pair[1], data + 2 + job_bytes, size - 2 - job_bytes, MSG_NOSIGNAL);

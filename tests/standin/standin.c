@@ -3,11 +3,12 @@
  * The cues are files in the folder $GPUDSP_STANDIN:
  *     unopenable   the device cannot be opened
  *     sticky       the next shard meets an error that loses the device
- *     total-kill    the next serial total is killed after it has written its sums
+ *     total-kill   the next serial total is killed after it has written its sums
  *     gate         shards wait until it is gone, after leaving a file busy-DEVICE
  * and channel counts: a shard of 13 channels always crashes its worker, and a plan of 17 never fits. */
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -44,7 +45,7 @@ static int standin_open(const struct worker_open *options, struct device **devic
 static int standin_load_plan(struct device *device, const struct plan_image *image, void **state,
                              struct error *error)
 {
-    if (image->stages->in.cells == OVERSIZED_CHANNELS)
+    if (image->stages->out.cells == OVERSIZED_CHANNELS)
         return error_set(error, -ENOMEM, "the stand-in has too little free memory for this plan");
     return INNER_DEVICE.load_plan(device, image, state, error);
 }
@@ -55,12 +56,13 @@ static int standin_start(struct device *device, struct task *task, struct error 
         close(openat(cues, busy_mark, O_CREAT | O_WRONLY, 0600));
     while (is_cued("gate"))
         usleep(1000);
-    if (task->image->stages->in.cells == POISONOUS_CHANNELS)
+    if (task->image->stages->out.cells == POISONOUS_CHANNELS)
         raise(SIGKILL);
     if (!take_cue("sticky"))
         return INNER_DEVICE.start(device, task, error);
     /* As a real fault may, it leaves nonsense in the output. */
-    memset(task->out.memory->data + task->out.offsets[0], 0xff, (size_t)task->out.bytes[0]);
+    for (const struct span *out = task_outputs(task); out < task_spans_end(task); out++)
+        memset(out->memory->data + out->offsets[0], 0xff, (size_t)out->bytes[0]);
     return error_set(error, DEVICE_LOST, "the stand-in met an illegal address");
 }
 

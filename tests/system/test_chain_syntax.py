@@ -9,10 +9,10 @@ from files import RAW
     ("chain", "cause"),
     [
         ("", "empty"),
-        ("conj | | conj", "stage 2 is empty"),
+        ("conj | | conj", "an operator is missing after 'conj |'"),
         (
             "conj | decimat factor=2",
-            "stage 2, 'decimat factor=2': unknown operator 'decimat'; did you mean 'decimate'?",
+            "operator 2, 'decimat factor=2': unknown operator 'decimat'; did you mean 'decimate'?",
         ),
         ("decimate factr=2", "did you mean 'factor'?"),
         ("decimate 2", "factor=2"),

@@ -83,7 +83,7 @@ def test_a_correlator_of_64_antennas_fits_the_default_workspace(client):
     spectra = client.run("channelize size=2048 depth=8", x)[..., ::100]
     np.testing.assert_allclose(y[0, ..., ::100], np.einsum("nik,njk->ijk", spectra, spectra.conj()) / 3, atol=1e-8)
     client.plan(CORRELATOR, format="ci8", channels=64)
-    with pytest.raises(Error, match="stage 2, 'covariance axis=channel': its smallest shard"):
+    with pytest.raises(Error, match="operator 2, 'covariance axis=channel': its smallest shard"):
         client.plan(CORRELATOR, format="ci8", channels=160)
 
 

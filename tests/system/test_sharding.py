@@ -59,7 +59,7 @@ def test_a_chain_too_long_for_one_shard_is_cut_into_segments():
         y = daemon.run("run", *DESCRIPTION, chain, "-", "-", stdin=x.tobytes()).stdout
         assert_matches(np.frombuffer(y, np.complex64).reshape(-1, 1024), chain, x)
         refusal = daemon.run("explain", *DESCRIPTION, "conj | fft size=4194304", status=2).stderr
-        assert "stage 2, 'fft size=4194304'" in refusal and "32 MiB" in refusal
+        assert "operator 2, 'fft size=4194304'" in refusal and "32 MiB" in refusal
 
 
 def test_eight_listed_gpus_get_a_worker_each_and_all_work_at_once(tmp_path):

@@ -31,50 +31,72 @@ static void public_structs(void **state)
     LAYOUT(gpudsp_options, 32, AT(size, 0), AT(socket, 8), AT(daemon, 16), AT(flags, 24));
     LAYOUT(gpudsp_array, 64, AT(size, 0), AT(name, 8), AT(values, 16), AT(is_complex, 24), AT(rank, 28),
            AT(shape, 32));
-    LAYOUT(gpudsp_input, 72, AT(size, 0), AT(format, 8), AT(out_format, 16), AT(rate, 24), AT(center, 32),
-           AT(channels, 40), AT(channel_axis, 44), AT(arrays, 48), AT(array_count, 56), AT(unit, 64));
-    LAYOUT(gpudsp_plan_info, 112, AT(input_format, 0), AT(input_item_bytes, 8), AT(input_rate, 16),
+    LAYOUT(gpudsp_input, 88, AT(size, 0), AT(format, 8), AT(out_format, 16), AT(rate, 24), AT(center, 32),
+           AT(channels, 40), AT(channel_axis, 44), AT(arrays, 48), AT(array_count, 56), AT(unit, 64),
+           AT(item, 72), AT(name, 80));
+    LAYOUT(gpudsp_output, 24, AT(size, 0), AT(name, 8), AT(format, 16));
+    LAYOUT(gpudsp_plan_info, 128, AT(input_format, 0), AT(input_item_bytes, 8), AT(input_rate, 16),
            AT(output_format, 24), AT(output_item_bytes, 32), AT(output_rate, 40), AT(output_center, 48),
            AT(output_unit, 56), AT(output_rank, 64), AT(look_ahead, 72), AT(chain, 80), AT(input_center, 88),
-           AT(output_per_input, 96), AT(searched_rank, 104));
+           AT(output_per_input, 96), AT(searched_rank, 104), AT(input_count, 108), AT(output_count, 112),
+           AT(warnings, 120));
+    LAYOUT(gpudsp_port, 88, AT(name, 0), AT(format, 8), AT(item_bytes, 16), AT(rate, 24), AT(center, 32),
+           AT(unit, 40), AT(rank, 48), AT(searched_rank, 52), AT(item, 56), AT(main_input, 64),
+           AT(look_ahead, 72), AT(per_input, 80));
     LAYOUT(gpudsp_axis, 32, AT(name, 0), AT(unit, 8), AT(length, 16), AT(origin, 24));
     LAYOUT(gpudsp_region, 24, AT(buffer, 0), AT(offset, 8), AT(bytes, 16));
-    LAYOUT(gpudsp_job, 128, AT(size, 0), AT(plan, 8), AT(length, 16), AT(records, 24), AT(input, 32),
+    LAYOUT(gpudsp_job, 144, AT(size, 0), AT(plan, 8), AT(length, 16), AT(records, 24), AT(input, 32),
            AT(output, 56), AT(tag, 80), AT(priority, 88), AT(output_first, 96), AT(output_count, 104),
-           AT(input_first, 112), AT(input_count, 120));
+           AT(input_first, 112), AT(input_count, 120), AT(inputs, 128), AT(outputs, 136));
+    LAYOUT(gpudsp_job_port, 56, AT(size, 0), AT(region, 8), AT(length, 32), AT(first, 40), AT(count, 48));
+    LAYOUT(gpudsp_port_sizes, 48, AT(size, 0), AT(length, 8), AT(first, 16), AT(count, 24),
+           AT(least_ring, 32), AT(best_ring, 40));
     LAYOUT(gpudsp_sizes, 72, AT(size, 0), AT(output_length, 8), AT(output_count, 16), AT(input_first, 24),
            AT(input_count, 32), AT(least_input_ring, 40), AT(least_output_ring, 48), AT(best_input_ring, 56),
            AT(best_output_ring, 64));
-    LAYOUT(gpudsp_result, 560, AT(size, 0), AT(tag, 8), AT(status, 16), AT(underflow, 20), AT(items, 24),
-           AT(clipped, 32), AT(non_finite, 40), AT(message, 48));
+    LAYOUT(gpudsp_result, 568, AT(size, 0), AT(tag, 8), AT(status, 16), AT(underflow, 20), AT(items, 24),
+           AT(clipped, 32), AT(non_finite, 40), AT(message, 48), AT(unequal_inputs, 560));
 }
 
 static void wire_structs(void **state)
 {
     (void)state;
     LAYOUT(wire_header, 16, AT(type, 0), AT(flags, 2), AT(body_bytes, 4), AT(tail_bytes, 6), AT(id, 8));
-    LAYOUT(wire_hello, 8, AT(magic, 0), AT(version, 4));
+    LAYOUT(wire_hello, 16, AT(magic, 0), AT(version, 4), AT(features, 8));
     LAYOUT(wire_error, 8, AT(code, 0), AT(unused, 4));
-    LAYOUT(wire_plan, 80, AT(format, 0), AT(out_format, 16), AT(rate, 32), AT(center, 40), AT(channels, 48),
-           AT(channel_axis, 52), AT(chain_bytes, 56), AT(array_count, 60), AT(unit, 64));
+    LAYOUT(wire_plan, 88, AT(format, 0), AT(out_format, 16), AT(rate, 32), AT(center, 40), AT(channels, 48),
+           AT(channel_axis, 52), AT(chain_bytes, 56), AT(array_count, 60), AT(unit, 64), AT(input_count, 80),
+           AT(output_count, 82), AT(port_bytes, 84));
+    LAYOUT(wire_port_request, 96, AT(name, 0), AT(format, 32), AT(unit, 48), AT(rate, 64), AT(center, 72),
+           AT(channels, 80), AT(channel_axis, 84), AT(item_bytes, 88));
     LAYOUT(wire_array, 40, AT(name_bytes, 0), AT(rank, 4), AT(is_complex, 6), AT(shape, 8));
-    LAYOUT(wire_plan_info, 136, AT(input_format, 0), AT(output_format, 16), AT(output_unit, 32),
+    LAYOUT(wire_plan_info, 160, AT(input_format, 0), AT(output_format, 16), AT(output_unit, 32),
            AT(input_item_bytes, 48), AT(output_item_bytes, 56), AT(input_rate, 64), AT(output_rate, 72),
            AT(output_center, 80), AT(look_ahead, 88), AT(rank, 96), AT(axis_bytes, 100),
            AT(input_center, 104), AT(output_per_input, 112), AT(searched_rank, 120), AT(unused, 124),
-           AT(chain_at, 128));
+           AT(chain_at, 128), AT(input_count, 136), AT(output_count, 138), AT(port_bytes, 140),
+           AT(ports_at, 144), AT(warnings_at, 152));
+    LAYOUT(wire_port, 128, AT(name, 0), AT(format, 32), AT(unit, 48), AT(item_bytes, 64), AT(rate, 72),
+           AT(center, 80), AT(look_ahead, 88), AT(per_input, 96), AT(main_input, 104), AT(first_axis, 108),
+           AT(rank, 112), AT(searched_rank, 116), AT(item_at, 120));
     LAYOUT(wire_axis, 88, AT(name, 0), AT(unit, 24), AT(length, 40), AT(first, 48), AT(wrap, 56),
            AT(step, 64), AT(listed_at, 72), AT(origin, 80));
     LAYOUT(wire_region, 24, AT(buffer, 0), AT(offset, 8), AT(bytes, 16));
-    LAYOUT(wire_job, 112, AT(plan, 0), AT(length, 8), AT(records, 16), AT(input_first, 24),
+    LAYOUT(wire_job, 120, AT(plan, 0), AT(length, 8), AT(records, 16), AT(input_first, 24),
            AT(input_count, 32), AT(output_first, 40), AT(output_count, 48), AT(input, 56), AT(output, 80),
-           AT(is_live, 104), AT(is_stream, 108));
-    LAYOUT(wire_sizes, 64, AT(output_length, 0), AT(output_count, 8), AT(input_first, 16),
+           AT(is_live, 104), AT(is_stream, 108), AT(further_inputs, 112), AT(further_outputs, 114),
+           AT(port_bytes, 116));
+    LAYOUT(wire_job_port, 48, AT(length, 0), AT(first, 8), AT(count, 16), AT(region, 24));
+    LAYOUT(wire_sizes, 72, AT(output_length, 0), AT(output_count, 8), AT(input_first, 16),
            AT(input_count, 24), AT(least_input_ring, 32), AT(least_output_ring, 40), AT(best_input_ring, 48),
-           AT(best_output_ring, 56));
-    LAYOUT(wire_feed, 24, AT(input_valid, 0), AT(output_consumed, 8), AT(finished, 16), AT(unused, 20));
-    LAYOUT(wire_progress, 16, AT(input_free, 0), AT(output_valid, 8));
-    LAYOUT(wire_done, 32, AT(status, 0), AT(underflow, 4), AT(items, 8), AT(clipped, 16), AT(non_finite, 24));
+           AT(best_output_ring, 56), AT(port_bytes, 64));
+    LAYOUT(wire_port_sizes, 40, AT(length, 0), AT(first, 8), AT(count, 16), AT(least_ring, 24),
+           AT(best_ring, 32));
+    LAYOUT(wire_feed, 32, AT(input_valid, 0), AT(output_consumed, 8), AT(finished, 16), AT(unused, 20),
+           AT(port, 24));
+    LAYOUT(wire_progress, 24, AT(input_free, 0), AT(output_valid, 8), AT(port, 16));
+    LAYOUT(wire_done, 40, AT(status, 0), AT(underflow, 4), AT(items, 8), AT(clipped, 16), AT(non_finite, 24),
+           AT(unequal_inputs, 32));
     LAYOUT(wire_query, 32, AT(topic, 0), AT(plan, 16), AT(length, 24));
 }
 
@@ -83,11 +105,11 @@ static void constants(void **state)
     (void)state;
     const int flags[] = {GPUDSP_UNKNOWN, GPUDSP_FOREVER, GPUDSP_START_IF_ABSENT, GPUDSP_START_PRIVATE,
                          GPUDSP_BATCH,   GPUDSP_LIVE,    GPUDSP_WRITABLE,        GPUDSP_READABLE,
-                         GPUDSP_ENDED,   WIRE_TAKES_FD,  WIRE_TAIL_IN_FD};
+                         GPUDSP_ENDED,   WIRE_TAKES_FD,  WIRE_TAIL_IN_FD,        WIRE_FEATURE_PORTS};
     const int types[] = {WIRE_HELLO,   WIRE_BUFFER_ADD, WIRE_BUFFER_DROP, WIRE_PLAN_ADD,   WIRE_PLAN_DROP,
                          WIRE_MEASURE, WIRE_JOB_START,  WIRE_JOB_FEED,    WIRE_JOB_CANCEL, WIRE_QUERY,
                          WIRE_REPLY,   WIRE_ERROR,      WIRE_PROGRESS,    WIRE_DONE};
-    assert_memory_equal(flags, ((int[]){-1, -1, 1, 2, 0, 1, 1, 2, 4, 1, 2}), sizeof flags);
+    assert_memory_equal(flags, ((int[]){-1, -1, 1, 2, 0, 1, 1, 2, 4, 1, 2, 1}), sizeof flags);
     assert_memory_equal(types, ((int[]){1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 128, 129, 130, 131}), sizeof types);
 }
 

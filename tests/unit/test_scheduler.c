@@ -61,19 +61,19 @@ static struct sched_job *submit(struct simulation *sim, int user, int64_t bytes,
                                 bool is_live)
 {
     struct sched_job *job = &sim->jobs[sim->job_count++];
-    struct extent extent = {bytes / 8, 1, {0, ENDLESS}, {0, ENDLESS}};
+    struct extent extent = extent_whole(bytes / 8, 1);
     struct shard_policy policy = {shard_bytes, GIB, INFINITY, WORKER_BULK_SHARDS * DEVICES, is_live};
-    struct ring ring = {.capacity = bytes};
+    struct region region = {.bytes = bytes};
     struct error error;
-    assert_int_equal(job_init(&job->job, sim->plan, extent, policy, &error), 0);
-    assert_int_equal(job_attach(&job->job, ring, ring, false, &error), 0);
+    assert_int_equal(job_init(&job->job, sim->plan, &extent, policy, &error), 0);
+    assert_int_equal(job_attach(&job->job, &region, &region, false, &error), 0);
     scheduler_add(&sim->scheduler, job, &sim->users[user]);
     return job;
 }
 
 static int64_t duration_ns(const struct sched_task *task)
 {
-    return (int64_t)((double)task->shard.order.in.bytes / bytes_per_ns[task->worker]);
+    return (int64_t)((double)task->shard.spans->bytes / bytes_per_ns[task->worker]);
 }
 
 static void start_next(struct simulation *sim, int device)
@@ -112,7 +112,7 @@ static void run(struct simulation *sim, int64_t until_ns)
             continue;
         }
         sim->user_ns[task->job->user - sim->users] += duration_ns(task);
-        sim->done_bytes += task->shard.order.in.bytes;
+        sim->done_bytes += task->shard.spans->bytes;
         scheduler_complete(&sim->scheduler, task, duration_ns(task), sim->now_ns);
     }
 }

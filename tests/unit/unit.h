@@ -19,17 +19,21 @@ static inline int64_t random_between(int64_t low, int64_t high)
     return low + (int64_t)((state >> 16) % (uint64_t)(high - low + 1));
 }
 
-static inline struct plan *plan_of(const char *chain)
+static inline struct plan *compile(const struct plan_request *request)
 {
-    struct plan_request request = {
-        .chain = chain, .format = "cf32", .out_format = "", .rate_hz = 1e6, .channels = 1};
     struct plan *plan;
     struct plan_image *image;
     struct error error;
-    if (plan_compile(&request, &plan, &image, &error) < 0) {
-        fail_msg("%s", error.text);
+    if (plan_compile(request, &plan, &image, &error) < 0) {
+        fail_msg("%s: %s", request->chain, error.text);
         abort();
     }
     free(image);
     return plan;
+}
+
+static inline struct plan *plan_of(const char *chain)
+{
+    struct plan_request request = plan_request_of(chain, "cf32", 1e6, 1);
+    return compile(&request);
 }

@@ -14,7 +14,6 @@
 #include "client/cli/say.h"
 
 #define MOST_TEXT_BYTES (512 * MIB)
-#define SPACE " \t\r\n"
 
 /* Coefficients are taken at face value: unlike samples, integers are not scaled. */
 static double decode_part(const unsigned char *at, const struct npy *npy, int bytes)
@@ -109,53 +108,26 @@ static int load(struct gpudsp_array *array, struct error *error)
     return status;
 }
 
-/* Copies the word at `at` without its quotes, and returns where it ends. */
-static const char *unquote(const char *at, char *word)
-{
-    for (char quote = '\0'; *at && (quote || !strchr(SPACE "|", *at)); at++) {
-        if (quote ? *at == quote : *at == '"' || *at == '\'')
-            quote = quote ? '\0' : *at;
-        else
-            *word++ = *at;
-    }
-    *word = '\0';
-    return at;
-}
-
-static int add(struct arrays *arrays, const char *path, struct error *error)
-{
-    for (size_t i = 0; i < arrays->count; i++)
-        if (strcmp(arrays->list[i].name, path) == 0)
-            return 0;
-    if (arrays->count == MOST_ARRAYS)
-        return error_set(error, -E2BIG, "the chain is past the limit of %d files", MOST_ARRAYS);
-    struct gpudsp_array *array = &arrays->list[arrays->count];
-    *array = (struct gpudsp_array){.size = sizeof *array, .name = strdup(path)};
-    if (!array->name)
-        return error_out_of_memory(error);
-    arrays->count++;
-    int status = load(array, error);
-    if (status < 0)
-        error_prefix(error, "%s: ", path);
-    return status;
-}
-
 int arrays_load(struct arrays *arrays, const char *chain, struct error *error)
 {
-    char *word = malloc(strlen(chain) + 1);
-    int status = word ? 0 : error_out_of_memory(error);
-    for (const char *at = chain; status == 0 && (at = strchr(at, '='));) {
-        at = unquote(at + 1 + strspn(at + 1, SPACE), word);
-        status = *word == '@' ? add(arrays, word + 1, error) : 0;
+    int count = gpudsp_chain_arrays(chain, &arrays->names);
+    if (count < 0)
+        return error_set(error, count, "%s", gpudsp_error());
+    assert(count <= MOST_ARRAYS);
+    for (const char *path = arrays->names; (int)arrays->count < count; path += strlen(path) + 1) {
+        struct gpudsp_array *array = &arrays->list[arrays->count++];
+        *array = (struct gpudsp_array){.size = sizeof *array, .name = path};
+        if (load(array, error) < 0) {
+            error_prefix(error, "%s: ", path);
+            return error->code;
+        }
     }
-    free(word);
-    return status;
+    return 0;
 }
 
 void arrays_release(struct arrays *arrays)
 {
-    for (size_t i = 0; i < arrays->count; i++) {
-        free((void *)arrays->list[i].name);
+    for (size_t i = 0; i < arrays->count; i++)
         free((void *)arrays->list[i].values);
-    }
+    free(arrays->names);
 }

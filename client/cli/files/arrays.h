@@ -10,6 +10,7 @@
 struct arrays {
     struct gpudsp_array list[MOST_ARRAYS];
     size_t count;
+    char *names; /* that the list points into */
 };
 
 int arrays_load(struct arrays *arrays, const char *chain, struct error *error);

@@ -13,6 +13,7 @@
 
 #define MAGIC_BYTES 16
 #define TAR_MAGIC_AT 257
+#define SAVED_AXES "saved"
 
 /* ---- Opening ---- */
 
@@ -41,7 +42,8 @@ static bool is_sigmf_base(const char *path)
     return (stat(path, &file) < 0 || S_ISDIR(file.st_mode)) && access(meta, F_OK) == 0;
 }
 
-static int open_file(struct input *input, const char *path, const char *axes, struct error *error)
+static int open_file(struct input *input, const char *path, const char *axes, bool insists,
+                     struct error *error)
 {
     const struct file_type *type = name_file_type(path);
     char start[TAR_MAGIC_AT + MAGIC_BYTES];
@@ -57,7 +59,7 @@ static int open_file(struct input *input, const char *path, const char *axes, st
         snprintf(input->format, sizeof input->format, "%s", type->format ? type->format : "");
         return 0;
     case FILE_NPY:
-        return npy_describe(input, axes, error);
+        return npy_describe(input, axes && strcmp(axes, SAVED_AXES) != 0 ? axes : NULL, insists, error);
     case FILE_WAV:
     case FILE_RF64:
     case FILE_W64:
@@ -104,27 +106,80 @@ static int pair_channels(struct input *input, struct error *error)
     return 0;
 }
 
-static int apply_options(struct input *input, const struct options *options, struct error *error)
+/* What is said of one input: by its name, or else without one. A further input takes an option that has no
+ * name only where its own file does not tell. */
+static struct port_options options_for(const struct input *input, const struct side_options *side, int index)
 {
-    if (options->axes && input->kind != FILE_NPY)
-        return error_set(error, -EINVAL, "--axes describes .npy files; raw samples take --channels");
-    if (options->format && take_format(input, options->format, error) < 0)
-        return error->code;
-    input->rate_hz = options->rate_hz > 0 ? options->rate_hz : input->rate_hz;
-    input->center_hz = isnan(options->center_hz) ? input->center_hz : options->center_hz;
-    input->channels = options->channels ? options->channels : input->channels;
-    return options->iq ? pair_channels(input, error) : 0;
+    const struct port_options *plain = &side->plain;
+    struct port_options options = side->named[index];
+    bool is_main = index == 0;
+    bool holds_parts =
+        input->kind == FILE_NPY && input->format[1] != 'f' && plain->format &&
+        (name_sample_bytes(input->format) == 1 || name_same_parts(plain->format, input->format));
+    bool is_sigmf = input->sigmf.root != NULL;
+    if (!options.format && (is_main || !*input->format || holds_parts))
+        options.format = plain->format;
+    if (options.rate_hz == 0 && (is_main || input->rate_hz == 0))
+        options.rate_hz = plain->rate_hz;
+    if (isnan(options.center_hz) && (is_main || input->center_hz == 0))
+        options.center_hz = plain->center_hz;
+    if (options.channels == 0 && (is_main || input->channels == 0))
+        options.channels = plain->channels;
+    if (!options.axes && plain->axes && (is_main || (is_sigmf && strcmp(plain->axes, SAVED_AXES) == 0)))
+        options.axes = plain->axes;
+    options.iq = plain->iq && (is_main || input->channels != 1);
+    return options;
 }
 
-int input_open(struct input *input, const char *path, const struct options *options, struct error *error)
+/* Pairing values up may have used up the last axis. */
+static int describe_item(struct input *input, struct error *error)
 {
+    json_t *axes = json_array();
+    input->axes[input->axis_count - 1].length = input->channels;
+    for (int i = 0; i < input->axis_count - (input->channels == 1 && !input->has_channel_axis); i++)
+        json_array_append_new(axes, json_pack("{ss sI}", "name", input->axes[i].name, "length",
+                                              (json_int_t)input->axes[i].length));
+    input->item = json_dumps(axes, JSON_COMPACT);
+    json_decref(axes);
+    return input->item ? 0 : error_out_of_memory(error);
+}
+
+static int apply_options(struct input *input, struct port_options options, struct error *error)
+{
+    bool is_saved = options.axes && strcmp(options.axes, SAVED_AXES) == 0;
+    if (is_saved ? !input->sigmf.root : options.axes && input->kind != FILE_NPY)
+        return error_set(
+            error, -EINVAL,
+            "--axes describes .npy files, or is 'saved' for SigMF that gpudsp wrote; raw samples take "
+            "--channels");
+    if (options.channels && (is_saved || input->axis_count))
+        return error_set(error, -EINVAL, "--channels would undo the axes that --axes gives it");
+    if (options.format && take_format(input, options.format, error) < 0)
+        return error->code;
+    input->rate_hz = options.rate_hz > 0 ? options.rate_hz : input->rate_hz;
+    input->center_hz = isnan(options.center_hz) ? input->center_hz : options.center_hz;
+    input->channels = options.channels ? options.channels : input->channels;
+    if (options.iq && pair_channels(input, error) < 0)
+        return error->code;
+    if (is_saved)
+        return sigmf_take_saved_axes(input, error);
+    return input->axis_count ? describe_item(input, error) : 0;
+}
+
+int input_open(struct input *input, const struct side_options *options, int index, const char *main_path,
+               struct error *error)
+{
+    const struct port_options *own = &options->named[index];
+    const char *path = index == 0 ? main_path : own->path,
+               *axes = own->axes ? own->axes : options->plain.axes;
     *input = (struct input){.name = path && strcmp(path, "-") == 0 ? "standard input" : path,
+                            .port = own->name,
                             .fd = -1,
                             .records = 1,
                             .record_bytes = -1,
                             .granule = 1};
-    if ((!path || open_file(input, path, options->axes, error) == 0) &&
-        apply_options(input, options, error) == 0)
+    if ((!path || open_file(input, path, axes, index == 0 || own->axes, error) == 0) &&
+        apply_options(input, options_for(input, options, index), error) == 0)
         return 0;
     if (path)
         error_prefix(error, "%s: ", input->name);
@@ -138,6 +193,7 @@ void input_close(struct input *input)
     if (input->fd >= 0)
         close(input->fd);
     sigmf_meta_release(&input->sigmf);
+    free(input->item);
 }
 
 int input_measure(struct input *input, int64_t item_bytes, struct error *error)

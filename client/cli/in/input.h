@@ -18,8 +18,16 @@ struct source {
     void (*close)(struct input *input); /* may be NULL */
 };
 
+#define MOST_ITEM_AXES 4
+
+struct input_axis {
+    char name[24];
+    int64_t length;
+};
+
 struct input {
-    const char *name;
+    const char *name; /* for messages */
+    const char *port; /* what the chain calls it */
     enum file_kind kind;
     int fd;                    /* -1 if there is no file, only a description */
     struct stat file, sidecar; /* that of the samples, and SigMF's other one */
@@ -28,8 +36,12 @@ struct input {
     char format[48];        /* "" if not known */
     bool format_is_certain; /* so --format may only pair values up, or say what plain bytes are */
     double rate_hz, center_hz;
-    int64_t channels; /* 0 if not known */
+    int64_t channels; /* 0 if not known. They are an item's last axis */
     bool has_record_axis, has_channel_axis;
+    /* Where an item has other axes than `channel`, all of them; but the last one's length is `channels`. */
+    struct input_axis axes[MOST_ITEM_AXES];
+    int axis_count;
+    char *item; /* such axes as the daemon takes them, or NULL */
     int64_t records;
     int64_t record_bytes; /* -1 if not known */
     struct sigmf_meta sigmf;
@@ -45,8 +57,10 @@ struct input {
     int64_t first, position, end; /* bytes of samples, through all records: what is to be read */
 };
 
-/* `path` may be "-", or NULL for none. Close it in any case, and don't move it. */
-int input_open(struct input *input, const char *path, const struct options *options, struct error *error);
+/* Opens input `index` of the options, which may have no path. The first has `main_path`, which may be NULL
+ * too. A path may be "-". Close it in any case, and don't move it. */
+int input_open(struct input *input, const struct side_options *options, int index, const char *main_path,
+               struct error *error);
 void input_close(struct input *input);
 
 int input_measure(struct input *input, int64_t item_bytes, struct error *error);

@@ -5,48 +5,100 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "base/suggest.h"
 #include "client/cli/files/npy.h"
 #include "client/cli/in/readers.h"
+#include "syntax/chain.h"
 
 #define PLAUSIBLE_CHANNELS 64
 
+/* In our order. An array that lacks the first, or has none of an item's, counts as having one of length 1. */
 enum axis {
     AXIS_RECORD,
     AXIS_TIME,
-    AXIS_CHANNEL,
-    AXES,
+    AXIS_ITEM, /* the first of an item's */
+    MOST_AXES = AXIS_ITEM + MOST_ITEM_AXES,
 };
 
 /* An array whose axes are in another order than ours is mapped, and gathered by this. */
 struct layout {
-    int64_t shape[AXES], strides[AXES];
+    int rank;
+    int64_t shape[MOST_AXES], strides[MOST_AXES];
     char *mapping;
 };
 
-/* Finds which of the file's axes is each of ours; -1 if it has none. */
-static int read_axes(const char *given, const struct npy *npy, int *places, struct error *error)
+struct axis_names {
+    char names[NPY_MOST_RANK + 1][sizeof((struct input_axis *)0)->name];
+    int count;
+};
+
+static int split_names(const char *list, struct axis_names *names, struct error *error)
 {
-    static const char *const names[] = {
-        [AXIS_RECORD] = "record", [AXIS_TIME] = "time", [AXIS_CHANNEL] = "channel", NULL};
-    char list[64], *rest;
-    int count = 0;
-    snprintf(list, sizeof list, "%s", given ? given : npy->rank < 2 ? "time" : "time,channel");
-    places[AXIS_RECORD] = places[AXIS_TIME] = places[AXIS_CHANNEL] = -1;
-    for (char *word = strtok_r(list, ", ", &rest); word; word = strtok_r(NULL, ", ", &rest)) {
-        int axis = suggest_choose(word, names, "axis in --axes", error);
-        if (axis < 0 || places[axis] >= 0)
-            return axis < 0 ? axis : error_set(error, -EINVAL, "--axes names %s twice", word);
-        places[axis] = count++;
+    names->count = 0;
+    for (size_t length; *(list += strspn(list, ", ")) && names->count <= NPY_MOST_RANK; list += length) {
+        char *name = names->names[names->count];
+        length = strcspn(list, ", ");
+        if (length >= sizeof *names->names || strspn(list, NAME_LETTERS) < length)
+            return error_set(error, -EINVAL, "--axes: a name is up to %zu letters, digits and underscores",
+                             sizeof *names->names - 1);
+        snprintf(name, sizeof *names->names, "%.*s", (int)length, list);
+        for (int i = 0; i < names->count; i++)
+            if (strcmp(name, names->names[i]) == 0)
+                return error_set(error, -EINVAL, "--axes names %s twice", name);
+        names->count++;
     }
-    if (count != npy->rank || places[AXIS_TIME] < 0)
-        return error_set(error, -EINVAL,
-                         "it has %d axes; name each with --axes, from record, time and channel", npy->rank);
-    if (!given && count == 2 && npy->shape[1] > max64(npy->shape[0], PLAUSIBLE_CHANNELS))
+    return 0;
+}
+
+static int choose_names(const char *given, bool insists, const struct npy *npy, struct axis_names *names,
+                        struct error *error)
+{
+    if (given && split_names(given, names, error) < 0)
+        return error->code;
+    if (given && (insists || names->count == npy->rank))
+        return 0;
+    if (npy->rank == 2 && npy->shape[1] > max64(npy->shape[0], PLAUSIBLE_CHANNELS))
         return error_set(error, -EINVAL,
                          "its shape (%" PRId64 ", %" PRId64 ") looks transposed; say --axes channel,time, "
                          "record,time or time,channel",
                          npy->shape[0], npy->shape[1]);
+    return split_names(npy->rank < 2 ? "time" : "time,channel", names, error);
+}
+
+/* Puts each of the file's axes in its place. */
+static int lay_out(struct input *input, const struct npy *npy, const struct axis_names *names,
+                   struct layout *layout, struct error *error)
+{
+    bool has_time = false;
+    *layout = (struct layout){.rank = AXIS_ITEM + 1, .shape = {1, 1, 1}};
+    for (int i = 0; i < names->count && names->count == npy->rank; i++) {
+        const char *name = names->names[i];
+        int axis = strcmp(name, "record") == 0 ? AXIS_RECORD
+                   : strcmp(name, "time") == 0 ? AXIS_TIME
+                                               : AXIS_ITEM + input->axis_count;
+        if (axis == MOST_AXES)
+            return error_set(error, -EINVAL, "an item can have at most %d axes, beside record and time",
+                             MOST_ITEM_AXES);
+        if (axis != AXIS_TIME && npy->shape[i] == 0)
+            return error_set(error, -EINVAL, "it has no %ss", name);
+        layout->shape[axis] = npy->shape[i];
+        layout->strides[axis] = npy_stride(npy, i);
+        layout->rank = (int)max64(layout->rank, axis + 1);
+        has_time |= axis == AXIS_TIME;
+        input->has_record_axis |= axis == AXIS_RECORD;
+        if (axis >= AXIS_ITEM) {
+            input->axes[input->axis_count].length = npy->shape[i];
+            memcpy(input->axes[input->axis_count++].name, name, sizeof input->axes->name);
+        }
+    }
+    if (!has_time)
+        return error_set(
+            error, -EINVAL,
+            "it has %d axes; name each with --axes: one time, perhaps one record, and any others as you "
+            "like, such as channel",
+            npy->rank);
+    input->has_channel_axis = input->axis_count > 0;
+    if (input->axis_count == 1 && strcmp(input->axes->name, "channel") == 0)
+        input->axis_count = 0;
     return 0;
 }
 
@@ -55,17 +107,20 @@ static int64_t gather(struct input *input, char *to, int64_t bytes, int64_t offs
     (void)error;
     const struct layout *layout = input->state;
     const int64_t *shape = layout->shape, *strides = layout->strides;
-    int64_t size = input->granule, first = (offset - input->data_offset) / size,
-            row = first / shape[AXIS_CHANNEL];
-    int64_t record = row / shape[AXIS_TIME], time = row % shape[AXIS_TIME],
-            channel = first % shape[AXIS_CHANNEL];
+    int64_t size = input->granule, rest = (offset - input->data_offset) / size, element = 0,
+            indices[MOST_AXES];
+    for (int axis = layout->rank - 1; axis >= 0; rest /= shape[axis--]) {
+        indices[axis] = rest % shape[axis];
+        element += indices[axis] * strides[axis];
+    }
     for (const char *end = to + bytes; to < end; to += size) {
-        int64_t element =
-            record * strides[AXIS_RECORD] + time * strides[AXIS_TIME] + channel * strides[AXIS_CHANNEL];
         memcpy(to, layout->mapping + input->data_offset + element * size, (size_t)size);
-        channel = channel + 1 < shape[AXIS_CHANNEL] ? channel + 1 : 0;
-        time = channel ? time : time + 1 < shape[AXIS_TIME] ? time + 1 : 0;
-        record += !channel && !time;
+        int axis = layout->rank - 1;
+        for (; axis > 0 && ++indices[axis] == shape[axis]; axis--) {
+            indices[axis] = 0;
+            element -= (shape[axis] - 1) * strides[axis];
+        }
+        element += strides[axis];
     }
     /* With one record, no page is wanted twice. */
     if (shape[AXIS_RECORD] == 1)
@@ -84,12 +139,13 @@ static int map_if_reordered(struct input *input, struct layout layout, struct er
     static const struct source gathered = {gather, unmap};
     bool in_order = true;
     int64_t stride = 1;
-    for (int axis = AXIS_CHANNEL; axis >= 0; stride = multiply_saturating(stride, layout.shape[axis--]))
+    for (int axis = layout.rank - 1; axis >= 0; stride = multiply_saturating(stride, layout.shape[axis--]))
         in_order &= layout.shape[axis] == 1 || layout.strides[axis] == stride;
     if (in_order || stride == 0)
         return 0;
     if (input->is_pipe)
-        return error_set(error, -EINVAL, "from a pipe, its axes must be in the order record, time, channel");
+        return error_set(error, -EINVAL,
+                         "from a pipe, its axes must be in the order record, time, and then the others");
     layout.mapping = mmap(NULL, (size_t)input->file.st_size, PROT_READ, MAP_PRIVATE, input->fd, 0);
     if (layout.mapping == MAP_FAILED || !(input->state = malloc(sizeof layout)))
         return error_from_errno(error, "cannot map it");
@@ -111,29 +167,21 @@ static int name_format(struct input *input, const struct npy *npy, struct error 
     return 0;
 }
 
-int npy_describe(struct input *input, const char *axes, struct error *error)
+int npy_describe(struct input *input, const char *axes, bool insists, struct error *error)
 {
     struct npy npy;
-    struct layout layout = {0};
-    int places[AXES];
-    if (npy_read_header(input->fd, &npy, error) < 0 || read_axes(axes, &npy, places, error) < 0 ||
-        name_format(input, &npy, error) < 0)
+    struct axis_names names;
+    struct layout layout;
+    if (npy_read_header(input->fd, &npy, error) < 0 || choose_names(axes, insists, &npy, &names, error) < 0 ||
+        lay_out(input, &npy, &names, &layout, error) < 0 || name_format(input, &npy, error) < 0)
         return error->code;
     if (!input->is_pipe && input->file.st_size - npy.header_bytes < npy.data_bytes)
         return error_set(error, -EINVAL,
                          "it is cut short: its header promises %" PRId64 " bytes, but %" PRId64 " follow",
                          npy.data_bytes, (int64_t)input->file.st_size - npy.header_bytes);
-    for (int axis = 0; axis < AXES; axis++) {
-        layout.shape[axis] = places[axis] < 0 ? 1 : npy.shape[places[axis]];
-        layout.strides[axis] = places[axis] < 0 ? 0 : npy_stride(&npy, places[axis]);
-    }
-    if (layout.shape[AXIS_RECORD] == 0 || layout.shape[AXIS_CHANNEL] == 0)
-        return error_set(error, -EINVAL, "it has no %s", layout.shape[AXIS_RECORD] ? "channels" : "records");
-    input->has_record_axis = places[AXIS_RECORD] >= 0;
-    input->has_channel_axis = places[AXIS_CHANNEL] >= 0;
     input->records = layout.shape[AXIS_RECORD];
     input->record_bytes = npy.data_bytes / input->records;
-    input->channels = layout.shape[AXIS_CHANNEL];
+    input->channels = layout.shape[layout.rank - 1];
     input->granule = npy.element_bytes;
     input->data_offset = npy.header_bytes;
     return map_if_reordered(input, layout, error);

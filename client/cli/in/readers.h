@@ -6,8 +6,9 @@
 /* Opens `path` as the input's file, and makes all of its bytes the samples. */
 int bytes_open(struct input *input, const char *path, struct error *error);
 
-/* These describe a file that is open. */
-int npy_describe(struct input *input, const char *axes, struct error *error);
+/* These describe a file that is open. `axes` may be NULL; unless `insists`, they are passed over if the file
+ * has more or fewer. */
+int npy_describe(struct input *input, const char *axes, bool insists, struct error *error);
 int sound_describe(struct input *input, struct error *error);
 int sigmf_describe_archive(struct input *input, struct error *error);
 
@@ -16,3 +17,6 @@ int sigmf_open_pair(struct input *input, const char *path, struct error *error);
 
 /* Takes the description from input->sigmf, for a dataset of input->record_bytes. */
 int sigmf_adopt(struct input *input, struct error *error);
+
+/* Gives the input the axes that gpudsp saved in its SigMF metadata. */
+int sigmf_take_saved_axes(struct input *input, struct error *error);

@@ -30,6 +30,55 @@ int sigmf_adopt(struct input *input, struct error *error)
     return 0;
 }
 
+static bool have_same_shape(const json_t *a, const json_t *b)
+{
+    bool is_same = json_is_array(a) && json_array_size(a) == json_array_size(b);
+    for (size_t i = 0; is_same && i < json_array_size(a); i++) {
+        const json_t *ours = json_array_get(a, i), *theirs = json_array_get(b, i);
+        is_same = json_equal(json_object_get(ours, "name"), json_object_get(theirs, "name")) &&
+                  json_equal(json_object_get(ours, "length"), json_object_get(theirs, "length"));
+    }
+    return is_same;
+}
+
+/* gpudsp:axes has too little to restore coordinates from. */
+static json_t *names_and_lengths(const struct input *input, json_t *axes)
+{
+    size_t i;
+    json_t *axis, *item = json_array();
+    json_array_foreach (axes, i, axis) {
+        if (json_object_get(axis, "unit"))
+            say_warning(
+                "%s does not say all about its axes, so the coordinates of axis %zu are only its indices",
+                input->name, i);
+        json_array_append_new(item, json_pack("{sO? sO?}", "name", json_object_get(axis, "name"), "length",
+                                              json_object_get(axis, "length")));
+    }
+    return item;
+}
+
+/* The first release wrote no gpudsp:item, and passes on that of its input as it stands. */
+int sigmf_take_saved_axes(struct input *input, struct error *error)
+{
+    size_t i;
+    double cells = 1;
+    const json_t *global = json_object_get(input->sigmf.root, "global");
+    json_t *axis, *axes = json_object_get(global, "gpudsp:axes"),
+                  *item = json_object_get(global, "gpudsp:item");
+    if (!json_is_array(axes) && !json_is_array(item))
+        return error_set(error, -EINVAL, "it has no saved axes: gpudsp did not write it");
+    item = !json_is_array(axes) || have_same_shape(item, axes) ? json_incref(item)
+                                                               : names_and_lengths(input, axes);
+    json_array_foreach (item, i, axis)
+        cells *= json_number_value(json_object_get(axis, "length"));
+    input->item = json_dumps(item, JSON_COMPACT);
+    json_decref(item);
+    if (cells != (double)input->channels)
+        return error_set(error, -EINVAL, "its saved axes have %.0f values, but it has %" PRId64 " channels",
+                         cells, input->channels);
+    return input->item ? 0 : error_out_of_memory(error);
+}
+
 static int read_meta(struct input *input, const char *path, struct error *error)
 {
     char *text = NULL;

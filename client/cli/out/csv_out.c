@@ -25,40 +25,40 @@ static int check(const struct table *table, struct error *error)
 static const char *value_title(const struct output *output)
 {
     static const char *const titles[][2] = {
-        {"power/Hz", "power_per_Hz"}, {"dB", "level_dB"}, {"rad", "angle_rad"}};
+        {"power/Hz", "power_per_Hz"}, {"dB", "level_dB"}, {"rad", "angle_rad"}, {"unknown", "value"}};
     for (size_t i = 0; i < ARRAY_LENGTH(titles); i++)
-        if (strcmp(output->info->output_unit, titles[i][0]) == 0)
+        if (strcmp(output->port->unit, titles[i][0]) == 0)
             return titles[i][1];
-    return writer_is_complex(output) ? "real,imag" : output->info->output_unit;
+    return writer_is_complex(output) ? "real,imag" : output->port->unit;
 }
 
 /* An axis whose name an earlier one has gets its position too, so that no two columns share a title. */
 static void put_name(const struct output *output, int index, FILE *file)
 {
-    const char *name = gpudsp_plan_axis(output->plan, index)->name;
+    const char *name = gpudsp_port_axis(output->port, index)->name;
     bool is_taken = strcmp(name, "time") == 0 || strcmp(name, "record") == 0 || strcmp(name, "item") == 0;
     for (int i = 0; i < index; i++)
-        is_taken |= strcmp(name, gpudsp_plan_axis(output->plan, i)->name) == 0;
+        is_taken |= strcmp(name, gpudsp_port_axis(output->port, i)->name) == 0;
     fprintf(file, is_taken ? "%s%d" : "%s", name, index + 1);
 }
 
 static void put_title(const struct output *output, int index, FILE *file)
 {
-    const char *unit = gpudsp_plan_axis(output->plan, index)->unit;
+    const char *unit = gpudsp_port_axis(output->port, index)->unit;
     put_name(output, index, file);
     fprintf(file, "%s%s,", *unit ? "_" : "", strchr(unit, '/') ? "cycles_per_sample" : unit);
 }
 
 static void put_titles(const struct output *output, const struct table *table)
 {
-    const struct gpudsp_plan_info *info = output->info;
+    const struct gpudsp_port *port = output->port;
     if (output->input->has_record_axis)
         fputs("record,", table->file);
-    if (info->output_per_input > 0)
-        fputs(info->output_rate > 0 ? "time_s," : "item,", table->file);
+    if (port->per_input > 0)
+        fputs(port->rate > 0 ? "time_s," : "item,", table->file);
     for (int i = 0; i < table->rank; i++)
         put_title(output, i, table->file);
-    for (int i = info->output_rank; i < info->output_rank + info->searched_rank; i++) {
+    for (int i = port->rank; i < port->rank + port->searched_rank; i++) {
         put_title(output, i, table->file);
         put_name(output, i, table->file);
         fputs("_index,", table->file);
@@ -68,14 +68,14 @@ static void put_titles(const struct output *output, const struct table *table)
 
 static int csv_begin(struct output *output, struct error *error)
 {
-    const struct gpudsp_plan_info *info = output->info;
+    const struct gpudsp_port *port = output->port;
     struct table *table = writer_allocate(output, sizeof *table, error);
     if (!table || writer_needs_floats(output, error) < 0)
         return error->code;
-    table->rank = info->output_rank - (info->searched_rank > 0);
-    table->fields = 1 + info->searched_rank + writer_is_complex(output);
-    for (int i = 0; i < info->output_rank + info->searched_rank; i++) {
-        table->lengths[i] = gpudsp_plan_axis(output->plan, i)->length;
+    table->rank = port->rank - (port->searched_rank > 0);
+    table->fields = 1 + port->searched_rank + writer_is_complex(output);
+    for (int i = 0; i < port->rank + port->searched_rank; i++) {
+        table->lengths[i] = gpudsp_port_axis(output->port, i)->length;
         if (!(table->coordinates[i] = writer_coordinates(output, i)))
             return error_out_of_memory(error);
     }
@@ -89,14 +89,14 @@ static int csv_begin(struct output *output, struct error *error)
 /* The columns that all lines of an item share. */
 static void format_start(const struct output *output, int64_t item, char *text)
 {
-    const struct gpudsp_plan_info *info = output->info;
+    const struct gpudsp_port *port = output->port;
     int64_t record = output->input->records > 1 ? item / output->length : 0;
     item -= record * output->length;
     *text = '\0';
     if (output->input->has_record_axis)
         text += sprintf(text, "%" PRId64 ",", record);
-    if (info->output_per_input > 0)
-        sprintf(text, "%.15g,", (double)item / (info->output_rate > 0 ? info->output_rate : 1));
+    if (port->per_input > 0)
+        sprintf(text, "%.15g,", (double)item / (port->rate > 0 ? port->rate : 1));
 }
 
 static void put_line(const struct output *output, const int64_t *indices, const float *fields)
@@ -104,7 +104,7 @@ static void put_line(const struct output *output, const int64_t *indices, const 
     const struct table *table = output->state;
     for (int i = 0; i < table->rank; i++)
         fprintf(table->file, "%.15g,", table->coordinates[i][indices[i]]);
-    for (int i = 0, axis = output->info->output_rank; i < output->info->searched_rank; i++, axis++) {
+    for (int i = 0, axis = output->port->rank; i < output->port->searched_rank; i++, axis++) {
         int64_t index = clamp64((int64_t)fields[1 + i], 0, table->lengths[axis] - 1);
         fprintf(table->file, "%.15g,%" PRId64 ",", table->coordinates[axis][index], index);
     }
@@ -131,7 +131,7 @@ static int csv_write(struct output *output, const void *data, int64_t items, str
         char start[64];
         format_start(output, output->items + item, start);
         for (bool more = true; more; more = advance(table, indices), fields += table->fields) {
-            if (output->info->searched_rank && isnan(fields[1]))
+            if (output->port->searched_rank && isnan(fields[1]))
                 continue;
             fputs(start, table->file);
             put_line(output, indices, fields);

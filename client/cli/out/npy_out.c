@@ -6,7 +6,7 @@
 
 static int write_header(const struct output *output, struct error *error)
 {
-    const char *format = output->info->output_format;
+    const char *format = output->port->format;
     /* NumPy has no complex integers, so those get a last axis of 2. */
     bool as_pairs = writer_is_complex(output) && format[1] != 'f';
     struct npy npy = {.kind = writer_is_complex(output) && !as_pairs ? 'c' : format[1],
@@ -15,8 +15,8 @@ static int write_header(const struct output *output, struct error *error)
     if (output->input->has_record_axis)
         npy.shape[npy.rank++] = output->input->records;
     npy.shape[npy.rank++] = output->length;
-    for (int i = 0; i < output->info->output_rank; i++)
-        npy.shape[npy.rank++] = gpudsp_plan_axis(output->plan, i)->length;
+    for (int i = 0; i < output->port->rank; i++)
+        npy.shape[npy.rank++] = gpudsp_port_axis(output->port, i)->length;
     if (as_pairs)
         npy.shape[npy.rank++] = 2;
     char header[NPY_WRITTEN_HEADER_BYTES];

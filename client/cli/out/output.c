@@ -3,7 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/io.h"
 #include "client/cli/out/writers.h"
 
 static const struct writer raw_writer = {.takes_records = true};
@@ -24,33 +23,25 @@ static int blame(const struct output *output, const char *verb, int status, stru
     return status;
 }
 
-static int refuse_input(const char *path, const struct output *output, struct error *error)
+int output_list_files(const char *path, enum file_kind kind, char files[2][PATH_MAX])
 {
-    struct stat old, array;
-    if ((strcmp(path, "-") == 0 ? fstat(STDOUT_FILENO, &old) : stat(path, &old)) < 0 || !S_ISREG(old.st_mode))
-        return 0;
-    if (io_is_same_file(&old, &output->input->file) || io_is_same_file(&old, &output->input->sidecar))
-        return error_set(error, -EINVAL, "it is the input too; choose another name");
-    for (size_t i = 0; i < output->arrays->count; i++)
-        if (stat(output->arrays->list[i].name, &array) == 0 && io_is_same_file(&old, &array))
-            return error_set(error, -EINVAL, "it holds the chain's coefficients; choose another name");
-    return 0;
+    if (kind != FILE_SIGMF) {
+        snprintf(files[0], PATH_MAX, "%s", path);
+        return 1;
+    }
+    name_in_pair(path, SIGMF_DATA, files[0]);
+    name_in_pair(path, SIGMF_META, files[1]);
+    return 2;
 }
 
 static int open_files(struct output *output, struct error *error)
 {
-    char data[PATH_MAX], meta[PATH_MAX];
-    const char *path = output->path;
-    if (output->kind == FILE_SIGMF) {
-        if (strcmp(path, "-") == 0)
-            return error_set(error, -EINVAL, "SigMF is two files; only an archive, .sigmf, can go to a pipe");
-        name_in_pair(path, SIGMF_META, meta);
-        name_in_pair(path, SIGMF_DATA, data);
-        path = data;
-        if (refuse_input(meta, output, error) < 0 || draft_open(&output->sidecar, meta, error) < 0)
-            return error->code;
-    }
-    if (refuse_input(path, output, error) < 0)
+    char files[2][PATH_MAX];
+    const char *path = output->kind == FILE_SIGMF ? files[0] : output->path;
+    if (output->kind == FILE_SIGMF && strcmp(output->path, "-") == 0)
+        return error_set(error, -EINVAL, "SigMF is two files; only an archive, .sigmf, can go to a pipe");
+    if (output_list_files(output->path, output->kind, files) == 2 &&
+        draft_open(&output->sidecar, files[1], error) < 0)
         return error->code;
     if (output->part)
         return part_join(output->part, path, output->writer->header_bytes, &output->file, error);
@@ -79,17 +70,16 @@ static int begin(struct output *output, struct error *error)
 
 int output_open(struct output *output, struct error *error)
 {
-    output->info = gpudsp_plan_info(output->plan);
-    output->stored_as = output->info->output_format;
+    output->stored_as = output->port->format;
     output->file = output->sidecar = DRAFT_NONE;
     return blame(output, "", begin(output, error), error);
 }
 
 int output_write(struct output *output, const void *data, int64_t items, struct error *error)
 {
-    int status = output->writer->write ? output->writer->write(output, data, items, error)
-                                       : writer_put(output->file.fd, data,
-                                                    (size_t)items * output->info->output_item_bytes, error);
+    int status = output->writer->write
+                     ? output->writer->write(output, data, items, error)
+                     : writer_put(output->file.fd, data, (size_t)items * output->port->item_bytes, error);
     output->items += items;
     return blame(output, "cannot write ", status, error);
 }
@@ -100,10 +90,14 @@ static int finish(struct output *output, struct error *error)
         output->length = output->items;
     if (output->part && part_mark_done(output->part, &output->file, error) < 0)
         return error->code;
+    bool is_last = !output->part || output->part->is_last;
+    return is_last && output->writer->finish ? output->writer->finish(output, error) : 0;
+}
+
+static int publish(struct output *output, struct error *error)
+{
     if (output->part && !output->part->is_last)
         return 0;
-    if (output->writer->finish && output->writer->finish(output, error) < 0)
-        return error->code;
     if (draft_publish(&output->file) < 0 || (output->sidecar.fd >= 0 && draft_publish(&output->sidecar) < 0))
         return error_set(error, -EIO, "%s", strerror(errno));
     if (output->part)
@@ -114,6 +108,11 @@ static int finish(struct output *output, struct error *error)
 int output_finish(struct output *output, struct error *error)
 {
     return blame(output, "cannot write ", finish(output, error), error);
+}
+
+int output_publish(struct output *output, struct error *error)
+{
+    return blame(output, "cannot write ", publish(output, error), error);
 }
 
 void output_close(struct output *output)

@@ -1,7 +1,6 @@
 /* Where results go. The file's name chooses how they are written. */
 #pragma once
 
-#include "client/cli/files/arrays.h"
 #include "client/cli/files/draft.h"
 #include "client/cli/in/input.h"
 #include "client/cli/out/part.h"
@@ -23,13 +22,12 @@ struct output {
     /* For the caller to fill: */
     const char *path; /* may be "-" */
     enum file_kind kind;
-    const struct input *input;
-    const struct arrays *arrays;
-    const gpudsp_plan *plan;
+    const struct input *input; /* the one that it descends from */
+    const struct gpudsp_port *port, *input_port;
+    const char *chain;
     int64_t length;    /* of a record; if -1, it is counted, and set before the writer finishes */
     struct part *part; /* NULL unless this process writes one part */
 
-    const struct gpudsp_plan_info *info;
     const struct writer *writer;
     struct draft file, sidecar; /* the second is SigMF's metadata */
     void *state;                /* the writer's */
@@ -38,12 +36,17 @@ struct output {
     const char *stored_as;      /* the format, or else what kind of file it is */
 };
 
+/* Writes the names of the files that `path` would make, and returns how many there are: SigMF has two. */
+int output_list_files(const char *path, enum file_kind kind, char files[2][PATH_MAX]);
+
 /* Close it in any case. */
 int output_open(struct output *output, struct error *error);
 int output_write(struct output *output, const void *data, int64_t items, struct error *error);
 
-/* Gives the file its name; a part's, only if all the others are done. */
+/* The first completes the file. The second then gives it its name; a part's, only if all the others are done.
+ */
 int output_finish(struct output *output, struct error *error);
+int output_publish(struct output *output, struct error *error);
 
 /* Removes what is unfinished. */
 void output_close(struct output *output);

@@ -104,8 +104,8 @@ static void lay_out_series(struct figure *figure, struct picture_axis *axis, int
 static int gather_axes(const struct output *output, struct picture *picture, struct error *error)
 {
     int unused = MOST_AXES;
-    for (int i = output->info->output_rank - 1; i >= 0; i--) {
-        const struct gpudsp_axis *described = gpudsp_plan_axis(output->plan, i);
+    for (int i = output->port->rank - 1; i >= 0; i--) {
+        const struct gpudsp_axis *described = gpudsp_port_axis(output->port, i);
         if (described->length == 1)
             continue;
         if (unused == 0)
@@ -138,9 +138,9 @@ static bool lay_out(const struct output *output, struct picture *picture, struct
                     struct picture_axis **sides)
 {
     struct figure *figure = &picture->figure;
-    int64_t items = output->info->output_per_input == 0 ? output->input->records
-                    : output->length < 0                ? -1
-                                                        : output->length * output->input->records;
+    int64_t items = output->port->per_input == 0 ? output->input->records
+                    : output->length < 0         ? -1
+                                                 : output->length * output->input->records;
     int64_t rows =
         (FIGURE_ROWS + FIGURE_PANEL_GAP) / (series ? series->described->length : 1) - FIGURE_PANEL_GAP;
     int64_t cells = 1;
@@ -174,6 +174,8 @@ static struct ruler value_ruler(const char *unit, bool in_decibels)
         return (struct ruler){"power density", "dB/Hz"};
     if (in_decibels || strcmp(unit, "dB") == 0)
         return (struct ruler){"level", "dB"};
+    if (strcmp(unit, "unknown") == 0)
+        return (struct ruler){"value", ""};
     return strcmp(unit, "rad") == 0 ? (struct ruler){"angle", "rad"} : (struct ruler){unit, ""};
 }
 
@@ -184,7 +186,7 @@ static int png_begin(struct output *output, struct error *error)
     if (!picture || writer_needs_floats(output, error) < 0 || gather_axes(output, picture, error) < 0)
         return error->code;
     struct picture_axis *series = choose_roles(picture, sides);
-    if (output->info->searched_rank)
+    if (output->port->searched_rank)
         return error_set(error, -EINVAL,
                          "peaks are a table, not a picture; write .csv, or draw the chain without 'peaks'");
     if (picture->side_count > 2)
@@ -196,7 +198,7 @@ static int png_begin(struct output *output, struct error *error)
         return error_set(
             error, -EINVAL,
             "a picture cannot show both records and time; end the chain with 'integrate count=all'");
-    const char *unit = output->info->output_unit;
+    const char *unit = output->port->unit;
     picture->in_decibels =
         picture->side_count > 0 && (writer_is_complex(output) || strncmp(unit, "power", 5) == 0);
     picture->figure.value = value_ruler(unit, picture->in_decibels);
@@ -250,7 +252,7 @@ static int png_write(struct output *output, const void *data, int64_t items, str
 
 static struct side time_side(const struct output *output, const struct raster *raster, bool runs_down)
 {
-    double rate_hz = output->input->records > 1 ? 0 : output->info->output_rate,
+    double rate_hz = output->input->records > 1 ? 0 : output->port->rate,
            items = (double)max64(1, raster->items);
     /* A row of a waterfall starts at its time; a point of a trace, or a record, is centred on its own. */
     double start = runs_down && rate_hz > 0 ? 0 : -0.5, step = rate_hz > 0 ? 1 / rate_hz : 1;
@@ -296,7 +298,7 @@ static int png_finish(struct output *output, struct error *error)
         to_decibels(raster->low, raster_rows(raster) * raster->cells);
         to_decibels(raster->high, raster_rows(raster) * raster->cells);
     }
-    char *title = name_as_utf8(output->info->chain), *subtitle = describe_pooling(output, picture);
+    char *title = name_as_utf8(output->chain), *subtitle = describe_pooling(output, picture);
     figure->title = title;
     figure->subtitle = subtitle;
     figure->low = raster->low;

@@ -28,8 +28,7 @@ static double number_of(const json_t *object, const char *key)
 /* Where an index of the input falls in the output. */
 static double scaled(const struct change *change, double index)
 {
-    return fmax(0, index - (double)change->output->input->sigmf.offset) *
-           change->output->info->output_per_input;
+    return fmax(0, index - (double)change->output->input->sigmf.offset) * change->output->port->per_input;
 }
 
 /* The margin keeps the rounding of a ratio such as 1/10 from moving an exact index. */
@@ -45,7 +44,7 @@ static int64_t index_above(const struct change *change, double index)
 
 static json_t *describe_axis(const struct output *output, int index)
 {
-    const struct gpudsp_axis *axis = gpudsp_plan_axis(output->plan, index);
+    const struct gpudsp_axis *axis = gpudsp_port_axis(output->port, index);
     json_t *described = json_pack("{ss sI}", "name", axis->name, "length", (json_int_t)axis->length);
     double *values = *axis->unit ? writer_coordinates(output, index) : NULL;
     if (values)
@@ -65,7 +64,7 @@ static void declare_extension(json_t *global)
             json_array_append(kept, extension);
     }
     json_array_append_new(kept,
-                          json_pack("{ss ss sb}", "name", "gpudsp", "version", "1.0.0", "optional", true));
+                          json_pack("{ss ss sb}", "name", "gpudsp", "version", "1.1.0", "optional", true));
     json_object_set_new(global, "core:extensions", kept);
 }
 
@@ -93,21 +92,26 @@ static json_t *copy_object(json_t *object)
 
 static json_t *describe_global(const struct output *output, json_t *old)
 {
-    static const char *const outdated[] = {
-        "core:sha512",   "core:dataset",  "core:offset",     "core:trailing_bytes", "core:metadata_only",
-        "core:data_doi", "core:meta_doi", "core:collection", "core:sample_rate",    NULL};
-    const struct gpudsp_plan_info *info = output->info;
+    static const char *const outdated[] = {"core:sha512",         "core:dataset",       "core:offset",
+                                           "core:trailing_bytes", "core:metadata_only", "core:data_doi",
+                                           "core:meta_doi",       "core:collection",    "core:sample_rate",
+                                           "gpudsp:item",         "gpudsp:signal",      NULL};
+    const struct gpudsp_port *port = output->port;
     json_t *global = copy_object(old), *axes = json_array();
     remove_keys(global, outdated);
-    for (int i = 0; i < info->output_rank; i++)
+    for (int i = 0; i < port->rank; i++)
         json_array_append_new(axes, describe_axis(output, i));
-    json_object_update_new(global, json_pack("{ss ss sI ss+ so ss so}", "core:datatype", info->output_format,
-                                             "core:version", SIGMF_VERSION, "core:num_channels",
-                                             (json_int_t)writer_cells(output), "core:recorder", "gpudsp ",
-                                             gpudsp_version(), "gpudsp:chain", whole_chain(old, info->chain),
-                                             "gpudsp:unit", info->output_unit, "gpudsp:axes", axes));
-    if (info->output_rate > 0)
-        json_object_set_new(global, "core:sample_rate", json_real(info->output_rate));
+    json_object_update_new(
+        global, json_pack("{ss ss sI ss+ so ss so}", "core:datatype", port->format, "core:version",
+                          SIGMF_VERSION, "core:num_channels", (json_int_t)writer_cells(output),
+                          "core:recorder", "gpudsp ", gpudsp_version(), "gpudsp:chain",
+                          whole_chain(old, output->chain), "gpudsp:unit", port->unit, "gpudsp:axes", axes));
+    if (port->rate > 0)
+        json_object_set_new(global, "core:sample_rate", json_real(port->rate));
+    if (*port->item)
+        json_object_set_new(global, "gpudsp:item", json_loads(port->item, 0, NULL));
+    if (*port->name)
+        json_object_set_new(global, "gpudsp:signal", json_string(port->name));
     declare_extension(global);
     return global;
 }
@@ -115,20 +119,20 @@ static json_t *describe_global(const struct output *output, json_t *old)
 static json_t *describe_capture(const struct change *change, json_t *old)
 {
     static const char *const outdated[] = {"core:header_bytes", "core:global_index", "core:frequency", NULL};
-    const struct gpudsp_plan_info *info = change->output->info;
+    const struct gpudsp_port *port = change->output->port;
     json_t *capture = copy_object(old);
     bool is_tuned = json_is_number(json_object_get(old, "core:frequency"));
-    double hz = info->output_center +
+    double hz = port->center +
                 (is_tuned ? number_of(old, "core:frequency") - change->output->input->sigmf.center_hz : 0);
     remove_keys(capture, outdated);
     json_object_set_new(capture, "core:sample_start",
                         json_integer(index_below(change, number_of(old, "core:sample_start"))));
-    if (info->output_center != 0 && fabs(hz) <= MOST_SIGMF_HERTZ)
+    if (port->center != 0 && fabs(hz) <= MOST_SIGMF_HERTZ)
         json_object_set_new(capture, "core:frequency", json_real(hz));
     if (json_is_number(json_object_get(old, "core:global_index")))
-        json_object_set_new(capture, "core:global_index",
-                            json_integer(llround(
-                                fmin(number_of(old, "core:global_index") * info->output_per_input, 0x1p62))));
+        json_object_set_new(
+            capture, "core:global_index",
+            json_integer(llround(fmin(number_of(old, "core:global_index") * port->per_input, 0x1p62))));
     return capture;
 }
 
@@ -179,12 +183,11 @@ static json_t *describe_annotations(const struct change *change, const json_t *o
 
 char *sigmf_describe_output(const struct output *output)
 {
-    const struct gpudsp_plan_info *info = output->info;
+    const struct gpudsp_port *port = output->port;
     const json_t *old = output->input->sigmf.root;
-    bool is_linear =
-        *info->input_format == *info->output_format && strcmp(info->output_unit, "amplitude") == 0;
-    struct change change = {output, info->input_center - output->input->sigmf.center_hz,
-                            info->output_center != 0 || (info->input_center == 0 && is_linear)};
+    bool is_linear = *output->input_port->format == *port->format && strcmp(port->unit, "amplitude") == 0;
+    struct change change = {output, output->input_port->center - output->input->sigmf.center_hz,
+                            port->center != 0 || (output->input_port->center == 0 && is_linear)};
     json_t *root =
         json_pack("{so so so}", "global", describe_global(output, json_object_get(old, "global")), "captures",
                   describe_captures(&change, json_object_get(old, "captures")), "annotations",

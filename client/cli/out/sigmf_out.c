@@ -65,7 +65,7 @@ static int add_bytes(const struct packer *packer, const void *data, size_t bytes
 static int add_dataset(const struct output *output, struct error *error)
 {
     return add_member(output, SIGMF_DATA,
-                      multiply_saturating(output->length, (int64_t)output->info->output_item_bytes), error);
+                      multiply_saturating(output->length, (int64_t)output->port->item_bytes), error);
 }
 
 static int archive_begin(struct output *output, struct error *error)
@@ -89,7 +89,7 @@ static int archive_begin(struct output *output, struct error *error)
 static int archive_put(struct output *output, const void *data, int64_t items, struct error *error)
 {
     const struct packer *packer = output->state;
-    size_t bytes = (size_t)items * output->info->output_item_bytes;
+    size_t bytes = (size_t)items * output->port->item_bytes;
     return packer->spool.fd >= 0 ? writer_put(packer->spool.fd, data, bytes, error)
                                  : add_bytes(packer, data, bytes, error);
 }

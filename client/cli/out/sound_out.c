@@ -66,15 +66,15 @@ static int choose_format(const struct output *output, SF_INFO *info, struct erro
 {
     bool is_flac = output->kind == FILE_FLAC;
     for (size_t i = 0; i < ARRAY_LENGTH(encodings); i++)
-        if (strcmp(output->info->output_format + 1, encodings[i].parts) == 0)
+        if (strcmp(output->port->format + 1, encodings[i].parts) == 0)
             info->format = is_flac ? encodings[i].in_flac : encodings[i].in_wav;
     if (!info->format)
-        return error_set(error, -EINVAL, "it cannot hold %s; %s", output->info->output_format,
+        return error_set(error, -EINVAL, "it cannot hold %s; %s", output->port->format,
                          is_flac ? "FLAC has 24 bits by default, or 16 with --out-format ri16 or ci16"
                                  : "WAV takes u8, i16, i32, f32 or f64, little-endian");
     bool may_be_long =
         output->length < 0 ||
-        multiply_saturating(output->length, (int64_t)output->info->output_item_bytes) > MOST_WAV_BYTES;
+        multiply_saturating(output->length, (int64_t)output->port->item_bytes) > MOST_WAV_BYTES;
     info->format |= is_flac                                    ? SF_FORMAT_FLAC
                     : output->kind == FILE_W64                 ? SF_FORMAT_W64
                     : output->kind == FILE_RF64 || may_be_long ? SF_FORMAT_RF64
@@ -84,7 +84,7 @@ static int choose_format(const struct output *output, SF_INFO *info, struct erro
 
 static int describe(const struct output *output, SF_INFO *info, struct error *error)
 {
-    double rate_hz = output->info->output_rate;
+    double rate_hz = output->port->rate;
     int64_t channels = writer_cells(output) * (writer_is_complex(output) ? 2 : 1);
     int most_channels = output->kind == FILE_FLAC ? MOST_FLAC_CHANNELS : MOST_CHANNELS;
     if (channels > most_channels)
@@ -152,7 +152,7 @@ static bool write_24_bits(struct output *output, const float *values, int64_t co
 static int sound_write(struct output *output, const void *data, int64_t items, struct error *error)
 {
     struct sound *sound = output->state;
-    int64_t bytes = items * (int64_t)output->info->output_item_bytes;
+    int64_t bytes = items * (int64_t)output->port->item_bytes;
     if (output->kind != FILE_FLAC)
         return check(sound, sf_write_raw(sound->file, data, bytes) == bytes, error);
     if ((sound->info.format & SF_FORMAT_SUBMASK) == SF_FORMAT_PCM_16)

@@ -21,18 +21,18 @@ void *writer_allocate(struct output *output, size_t bytes, struct error *error)
 
 int writer_needs_floats(const struct output *output, struct error *error)
 {
-    if (strcmp(output->info->output_format + 1, "f32_le") == 0)
+    if (strcmp(output->port->format + 1, "f32_le") == 0)
         return 0;
     return error_set(error, -EINVAL, "such a file is made from float32, not %s; leave out --out-format",
-                     output->info->output_format);
+                     output->port->format);
 }
 
 double *writer_coordinates(const struct output *output, int axis)
 {
-    const struct gpudsp_axis *described = gpudsp_plan_axis(output->plan, axis);
+    const struct gpudsp_axis *described = gpudsp_port_axis(output->port, axis);
     double *values = malloc((size_t)described->length * sizeof *values);
     if (values)
-        gpudsp_plan_coordinates(output->plan, axis, values);
+        gpudsp_port_coordinates(output->port, axis, values);
     for (int64_t i = 0; values && i < described->length; i++)
         values[i] += described->origin;
     return values;

@@ -19,13 +19,13 @@ char *sigmf_describe_output(const struct output *output);
 
 static inline bool writer_is_complex(const struct output *output)
 {
-    return *output->info->output_format == 'c';
+    return *output->port->format == 'c';
 }
 
 /* The values in an item. */
 static inline int64_t writer_cells(const struct output *output)
 {
-    return (int64_t)output->info->output_item_bytes / name_sample_bytes(output->info->output_format);
+    return (int64_t)output->port->item_bytes / name_sample_bytes(output->port->format);
 }
 
 /* The coordinates of an axis, as absolute frequencies where they can be, for the caller to free; or NULL. */

@@ -1,10 +1,9 @@
-#include "client/lib/client.h"
+#include "client/lib/connection.h"
 
 #include <poll.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
@@ -143,17 +142,4 @@ int client_call(gpudsp_client *client, const struct wire_message *request, struc
     if (reply->error.code)
         last_error = reply->error;
     return reply->error.code;
-}
-
-void client_signal_news(gpudsp_client *client)
-{
-    eventfd_t count;
-    bool has_news = !list_empty(&client->news);
-    if (client->news_fd < 0 || has_news == client->news_signalled)
-        return;
-    client->news_signalled = has_news;
-    if (has_news)
-        eventfd_write(client->news_fd, 1);
-    else
-        eventfd_read(client->news_fd, &count);
 }

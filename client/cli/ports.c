@@ -1,0 +1,169 @@
+#include "client/cli/ports.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "client/cli/say.h"
+#include "client/cli/session.h"
+
+#define usage_error(error, ...) (error_format(error, -EINVAL, __VA_ARGS__), EXIT_USAGE)
+
+/* ---- Inputs ---- */
+
+static int check_against_earlier(const struct ports *ports, const struct input *input, struct error *error)
+{
+    const struct input *first = ports->inputs;
+    if (input->name && first->name && input->records != first->records)
+        return usage_error(error, "%s has %" PRId64 " records, but %s has %" PRId64, input->name,
+                           input->records, first->name, first->records);
+    for (const struct input *other = first; other < input; other++)
+        if (input->is_pipe && other->is_pipe && input->file.st_ino == other->file.st_ino &&
+            S_ISFIFO(input->file.st_mode))
+            return usage_error(error, "%s is given for two inputs, but can be read only once", input->name);
+    return EXIT_SUCCESS;
+}
+
+int ports_open(struct ports *ports, const struct options *options, const char *main_path, struct error *error)
+{
+    ports->input_count = ports->output_count = 0;
+    ports->plan = NULL;
+    for (int i = 0; i < options->inputs.named_count; i++) {
+        struct input *input = &ports->inputs[ports->input_count++];
+        if (input_open(input, &options->inputs, i, main_path, error) < 0 ||
+            check_against_earlier(ports, input, error))
+            return EXIT_USAGE;
+    }
+    return EXIT_SUCCESS;
+}
+
+void ports_close(struct ports *ports)
+{
+    gpudsp_plan_destroy(ports->plan);
+    for (int i = 0; i < ports->input_count; i++)
+        input_close(&ports->inputs[i]);
+}
+
+/* ---- Outputs ---- */
+
+/* With several outputs, --out-format with no name is for those whose kind of file leaves the format open. */
+static int choose_format(const struct ports *ports, const struct options *options,
+                         struct wanted_output *output, struct error *error)
+{
+    const struct file_type *type = output->type;
+    bool is_open = !type->format && type->kind != FILE_CSV && type->kind != FILE_PNG;
+    if (!output->format && (ports->output_count == 1 || is_open))
+        output->format = options->outputs.plain.format;
+    if (output->format && type->format &&
+        (!name_same_parts(output->format, type->format) || tolower(*output->format) != *type->format))
+        return usage_error(error, "%s: its name says %s, but --out-format says %.20s", output->path,
+                           type->format, output->format);
+    if (!output->format)
+        output->format = type->format;
+    return EXIT_SUCCESS;
+}
+
+int ports_list_outputs(struct ports *ports, const struct options *options, const struct wanted_output *last,
+                       struct error *error)
+{
+    const struct side_options *side = &options->outputs;
+    char extension[32];
+    snprintf(extension, sizeof extension, ".%s",
+             options->out_ext ? options->out_ext + (*options->out_ext == '.') : "");
+    if (last && side->named_count == GPUDSP_MOST_PORTS)
+        return usage_error(error, "that is past the limit of %d outputs", GPUDSP_MOST_PORTS);
+    if (last)
+        ports->outputs[ports->output_count++] = *last;
+    for (const struct port_options *named = side->named; named < side->named + side->named_count; named++) {
+        const char *kind = named->path && strcmp(named->path, "-") != 0 ? named->path : extension;
+        ports->outputs[ports->output_count++] =
+            (struct wanted_output){named->name, named->path, name_file_type(kind), named->format};
+    }
+    for (int i = 0; i < ports->output_count; i++)
+        if (choose_format(ports, options, &ports->outputs[i], error))
+            return EXIT_USAGE;
+    return EXIT_SUCCESS;
+}
+
+/* ---- The plan ---- */
+
+static struct gpudsp_input describe_input(const struct input *input)
+{
+    return (struct gpudsp_input){.size = sizeof(struct gpudsp_input),
+                                 .format = input->format,
+                                 .rate = input->rate_hz,
+                                 .center = input->center_hz,
+                                 .channels = input->item ? 0 : (int)min64(input->channels, INT_MAX),
+                                 .channel_axis = !input->item && input->has_channel_axis,
+                                 .unit = input->sigmf.unit,
+                                 .item = input->item,
+                                 .name = input->port};
+}
+
+int ports_plan(struct ports *ports, gpudsp_client *client, const struct chain *chain, struct error *error)
+{
+    struct gpudsp_input inputs[GPUDSP_MOST_PORTS];
+    struct gpudsp_output outputs[GPUDSP_MOST_PORTS];
+    for (int i = 0; i < ports->input_count; i++)
+        inputs[i] = describe_input(&ports->inputs[i]);
+    inputs->arrays = chain->arrays.list;
+    inputs->array_count = chain->arrays.count;
+    for (int i = 0; i < ports->output_count; i++)
+        outputs[i] =
+            (struct gpudsp_output){sizeof *outputs, ports->outputs[i].name, ports->outputs[i].format};
+    int status = gpudsp_plan_create_graph(client, chain->text, inputs, (size_t)ports->input_count, outputs,
+                                          (size_t)ports->output_count, &ports->plan);
+    if (status < 0)
+        return session_fail(status, error);
+    for (int i = 0; i < ports->input_count; i++)
+        if (input_measure(&ports->inputs[i], (int64_t)gpudsp_plan_input(ports->plan, i)->item_bytes, error) <
+            0)
+            return EXIT_USAGE;
+    return EXIT_SUCCESS;
+}
+
+int ports_plan_text(struct ports *ports, gpudsp_client *client, const struct options *options,
+                    const char *text, struct error *error)
+{
+    struct chain chain;
+    struct wanted_output last = {.type = name_file_type("")};
+    int status =
+        chain_load(&chain, text, error) < 0 ? EXIT_USAGE : ports_list_outputs(ports, options, &last, error);
+    status = status ? status : ports_plan(ports, client, &chain, error);
+    chain_release(&chain);
+    if (status == EXIT_SUCCESS)
+        ports_say_warnings(ports);
+    return status;
+}
+
+void ports_say_warnings(const struct ports *ports)
+{
+    for (const char *line = gpudsp_plan_info(ports->plan)->warnings, *end; *line;
+         line = end + (*end == '\n')) {
+        end = strchrnul(line, '\n');
+        say_warning("%.*s", (int)(end - line), line);
+    }
+}
+
+/* ---- Jobs ---- */
+
+void ports_make_job(const struct ports *ports, struct ports_job *job)
+{
+    job->job = (struct gpudsp_job){.size = sizeof job->job,
+                                   .plan = ports->plan,
+                                   .records = ports->inputs->records,
+                                   .inputs = job->inputs,
+                                   .outputs = job->outputs};
+    for (int i = 0; i < ports->input_count; i++)
+        job->inputs[i] =
+            (struct gpudsp_job_port){.size = sizeof *job->inputs, .length = ports->inputs[i].length};
+    for (int i = 0; i < ports->output_count; i++)
+        job->outputs[i] = (struct gpudsp_job_port){.size = sizeof *job->outputs};
+    job->input_sizes->size = job->output_sizes->size = sizeof *job->input_sizes;
+}
+
+int ports_measure(struct ports_job *job, struct error *error)
+{
+    int status = gpudsp_measure_ports(&job->job, job->input_sizes, job->output_sizes);
+    return status < 0 ? session_fail(status, error) : EXIT_SUCCESS;
+}

@@ -1,0 +1,19 @@
+/* A request for a plan, on its way to the daemon. */
+#pragma once
+
+#include <stdio.h>
+
+#include "client/lib/client.h"
+
+/* The library's own copies of what the caller gave. */
+struct plan_ports {
+    struct gpudsp_input inputs[GPUDSP_MOST_PORTS];
+    struct gpudsp_output outputs[GPUDSP_MOST_PORTS];
+    size_t input_count, output_count;
+};
+
+/* Whether it needs WIRE_FEATURE_PORTS. */
+bool plan_request_lists_ports(const struct plan_ports *ports);
+
+int plan_request_encode(const char *chain, const struct plan_ports *ports, struct wire_plan *body,
+                        FILE *tail);

@@ -1,0 +1,94 @@
+/* A shard's way through the bulk lane. */
+#include "daemon/worker/cuda_device.h"
+
+/* Where a span may go through what is left of the staging memory from `*room` to `end`, or NULL. */
+static char *take_staging(const struct span *span, char **room, const char *end)
+{
+    if (span_bytes(span) > SMALL_JOB_BYTES || staged_bytes(span) > end - *room || pinning_covers(span))
+        return NULL;
+    *room += staged_bytes(span);
+    return *room - staged_bytes(span);
+}
+
+/* Copies are fastest between addresses that are aligned alike, so samples start as far into a page on the
+ * device as they do on the host. */
+static int64_t skew(const struct span *span)
+{
+    return span->offsets[0] % format_sample_bytes(span->format) ? 0 : span->offsets[0] % COPY_ALIGNMENT;
+}
+
+/* Gives each span pages of its own in `array`. */
+static void locate_spans(const struct device *device, struct task *task, const struct span *first,
+                         const struct span *end, char *array)
+{
+    int64_t offset = 0;
+    for (const struct span *span = first; span < end; span++) {
+        task_locate(task, span, array + offset + skew(span));
+        offset += round_up(skew(span) + span_bytes(span), COPY_ALIGNMENT);
+    }
+    assert(offset <= device->lanes[LANE_BULK].array_bytes + SPAN_PADDING_BYTES);
+}
+
+static cudaError_t upload_span(struct device *device, const struct span *span, char *to, char *staged)
+{
+    if (staged) {
+        span_read(span, staged);
+        return cudaMemcpyAsync(to, staged, (size_t)span_bytes(span), cudaMemcpyHostToDevice, device->upload);
+    }
+    /* From the start of the page, which is quicker than from the first sample. */
+    struct span widened = *span;
+    widened.offsets[0] -= skew(span);
+    widened.bytes[0] += skew(span);
+    return pinning_copy(&widened, to - skew(span), cudaMemcpyHostToDevice, device->upload);
+}
+
+static cudaError_t upload(struct device *device, struct task *task, struct buffer_set *set)
+{
+    char *room = device->staging[task->slot].in, *room_end = room + STAGING_BYTES;
+    /* A single set turns all overlap off. */
+    cudaError_t status =
+        cudaStreamWaitEvent(device->upload, device->set_count > 1 ? set->computed : set->downloaded, 0);
+    for (const struct span *span = task->spans; span < task_outputs(task); span++)
+        if (span_bytes(span) > 0)
+            THEN(status, upload_span(device, span, task->arrays[span->order.stage].data,
+                                     take_staging(span, &room, room_end)));
+    return THEN(status, cudaEventRecord(set->uploaded, device->upload));
+}
+
+static cudaError_t compute(struct device *device, struct task *task, struct buffer_set *set)
+{
+    struct cuda_lane *lane = &device->lanes[LANE_BULK];
+    cudaError_t status = cudaStreamWaitEvent(lane->stream, set->uploaded, 0);
+    THEN(status, cudaStreamWaitEvent(lane->stream, set->downloaded, 0));
+    THEN(status, cuda_run_task(lane, task, device->tally));
+    cuda_move_tally(&device->staging[task->slot].tally, device->tally, lane->stream);
+    return THEN(status, cudaEventRecord(set->computed, lane->stream));
+}
+
+static cudaError_t download(struct device *device, struct task *task, struct buffer_set *set,
+                            struct flight *flight)
+{
+    char *room = device->staging[task->slot].out, *room_end = room + STAGING_BYTES;
+    cudaError_t status = cudaStreamWaitEvent(device->download, set->computed, 0);
+    for (const struct span *span = task_outputs(task); span < task_spans_end(task); span++) {
+        char *from = task->arrays[span->order.stage].data, *staged = take_staging(span, &room, room_end);
+        flight->staged[span - task->spans] = staged;
+        if (staged)
+            THEN(status, cudaMemcpyAsync(staged, from, (size_t)span_bytes(span), cudaMemcpyDeviceToHost,
+                                         device->download));
+        else
+            THEN(status, pinning_copy(span, from, cudaMemcpyDeviceToHost, device->download));
+    }
+    set->downloaded = flight->done;
+    return THEN(status, cudaEventRecord(flight->done, device->download));
+}
+
+cudaError_t cuda_start_bulk(struct device *device, struct task *task, struct flight *flight)
+{
+    struct buffer_set *set = &device->sets[flight->turn % device->set_count];
+    locate_spans(device, task, task->spans, task_outputs(task), set->in);
+    locate_spans(device, task, task_outputs(task), task_spans_end(task), set->out);
+    cudaError_t status = upload(device, task, set);
+    THEN(status, compute(device, task, set));
+    return THEN(status, download(device, task, set, flight));
+}

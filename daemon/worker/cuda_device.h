@@ -1,0 +1,96 @@
+/* One GPU as a device, for this folder's own use. It has two kinds of lane.
+ *
+ * The bulk lane (cuda_bulk.c) has a stream each for upload, compute and download, chained by events over
+ * `buffers` sets of device memory: shard n+1 goes up while n is computed and n-1 comes down.
+ *
+ * A quick lane (cuda_quick.c), for small and live shards, is one stream of high priority. There are two,
+ * since a small kernel mostly waits for the link. The copy engines ignore priority, so it never uses them:
+ * its kernels read and write pinned host memory themselves. */
+#pragma once
+
+#include "daemon/worker/cuda_gpus.h"
+#include "daemon/worker/cuda_pinning.h"
+#include "kernels/cuda/cuda.h"
+
+#define STAGING_BYTES (2 * LIVE_SHARD_BYTES)
+#define STAGING_ALIGNMENT 256
+#define COPY_ALIGNMENT 4096
+#define SPAN_PADDING_BYTES (2 * COPY_ALIGNMENT * MOST_STAGES) /* each span starts and ends within a page */
+#define QUICK_ARRAY_BYTES (CUDA_FFT_BATCH_POINTS * (int64_t)sizeof(float2))
+
+enum lane {
+    LANE_QUICK,
+    LANE_QUICK_SECOND,
+    LANE_BULK,
+    LANES,
+};
+
+/* Pinned memory of our own. Going through it is quicker than pinning a buffer for one small shard. */
+struct staging {
+    _Alignas(STAGING_ALIGNMENT) char in[STAGING_BYTES];
+    char out[STAGING_BYTES];
+    struct tally tally;
+};
+
+/* What goes with a task's slot. */
+struct flight {
+    cudaEvent_t done;
+    enum lane lane;
+    int64_t turn;              /* a lane's shards finish in the order that they started */
+    char *staged[MOST_STAGES]; /* for each span of output: where it is staged, or NULL */
+    int64_t started_ns;
+};
+
+struct buffer_set {
+    char *in, *out;
+    cudaEvent_t uploaded, computed;
+    cudaEvent_t downloaded; /* a flight's `done`: each event between two copies costs the link a little */
+};
+
+struct device {
+    struct cuda_lane lanes[LANES];
+    int64_t started[LANES], finished[LANES], finished_ns[LANES];
+    cudaStream_t upload, download;
+    struct buffer_set sets[WORKER_BULK_SHARDS];
+    int set_count;
+    struct tally *tally; /* the bulk lane's, on the device */
+    void *quick_in[LANE_BULK];
+    void *pool_anchor;       /* makes the memory pool keep its first block */
+    struct staging *staging; /* for each slot, and one more for loading plans */
+    struct flight flights[WORKER_MOST_SHARDS];
+};
+
+/* A plan's state on the device. */
+struct loaded_plan {
+    void *tables;
+    uint8_t fusions[MOST_STAGES];
+    bool is_read_once[MOST_PORTS]; /* each input, by one stage */
+};
+
+/* What a span takes of the staging memory. */
+static inline int64_t staged_bytes(const struct span *span)
+{
+    return round_up(span_bytes(span), STAGING_ALIGNMENT);
+}
+
+/* cuda_plans.c: the device's load_plan and unload_plan, and the use of what they load. */
+int cuda_load_plan(struct device *device, const struct plan_image *image, void **state, struct error *error);
+void cuda_unload_plan(struct device *device, void *state);
+
+/* Makes any cuFFT plans of the task that the lane has lost. */
+int cuda_prepare_task(struct device *device, struct cuda_lane *lane, const struct task *task,
+                      struct error *error);
+
+/* Queues the kernels of a task whose spans have been located. */
+cudaError_t cuda_run_task(struct cuda_lane *lane, struct task *task, struct tally *tally);
+
+/* Each of these queues all of a task, and last its flight's `done`. */
+cudaError_t cuda_start_bulk(struct device *device, struct task *task, struct flight *flight);
+cudaError_t cuda_start_quick(struct device *device, struct task *task, struct flight *flight);
+
+bool cuda_fits_quick_lane(struct task *task);
+
+static inline bool cuda_fft_fits_quick_lane(const struct stage *stage)
+{
+    return stage->fft_size <= STAGING_BYTES;
+}
