@@ -10,25 +10,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import native
+from .arrays import gather_arrays
+from .batch import Priority
 from .connection import Connection
 from .errors import Error, InputError
 from .memory import RingPool, shared_array
 from .native import library
-from .plans import Plan, Priority
-from .result import Description, Signal
-from .samples import Samples, as_array, format_of
+from .plans import Out, Plan
+from .ports import MAIN_INPUT, Input, PerPort, check_port_names, input_from_array, option_for, output_ports
+from .result import Description
 
-MOST_CHANNELS = 2**31 - 1
+Kind = DTypeLike | Description | None  # of an input
 
 
-def axes_of_result(rank: int, result: Description) -> str:
-    names = [axis.name for axis in result.axes]
-    if names not in ([], ["channel"]):
-        raise InputError(
-            f"the axis '{names[-1]}' of a result cannot carry over; join the chains, or pass np.asarray(x)"
-        )
-    return ",".join(["record", "time"][len(result.item_shape) - rank :] + names)
+def with_main_input(main: object, further: Mapping[str, Any] | None) -> dict[str, Any]:
+    if not isinstance(further, Mapping | None) or MAIN_INPUT in (further or {}):
+        raise InputError(f"inputs= takes a dict of the inputs beside the main one, which is {MAIN_INPUT!r}")
+    return {MAIN_INPUT: main, **(further or {})}
 
 
 class Client:
@@ -49,77 +47,87 @@ class Client:
             raise Error("the client is closed", errno.EBADF)
         return self._pool
 
+    def _compile(
+        self,
+        chain: str,
+        arrays: Mapping[str, NDArray[Any]],
+        inputs: Sequence[Input],
+        outputs: str | Sequence[str] | None,
+        out_format: PerPort[DTypeLike | None],
+    ) -> Plan[Any]:
+        ports = output_ports(outputs, out_format)
+        if outputs is None or isinstance(outputs, str):
+            return Plan(self._open_pool(), chain, arrays, inputs, ports, lambda signals: signals[0])
+        return Plan(self._open_pool(), chain, arrays, inputs, ports, lambda signals: tuple(signals))
+
     def plan(
         self,
         /,
         chain: str,
-        format: DTypeLike | None = None,
+        format: Kind = None,
         *,
-        rate: float | None = None,
-        center: float = 0,
-        channels: int | None = None,
-        unit: str = "amplitude",
-        out_format: DTypeLike | None = None,
+        rate: PerPort[float | None] = None,
+        center: PerPort[float | None] = None,
+        channels: PerPort[int | None] = None,
+        axes: PerPort[str | None] = None,
+        unit: PerPort[str | None] = None,
+        inputs: Mapping[str, Kind] | None = None,
+        outputs: str | Sequence[str] | None = None,
+        out_format: PerPort[DTypeLike | None] = None,
         arrays: Mapping[str, ArrayLike] | None = None,
         **named_arrays: ArrayLike,
-    ) -> Plan:
+    ) -> Plan[Any]:
         """Compiles a chain, or finds one by its name in the daemon's configuration.
 
-        `format` is a NumPy type or a name such as "cu8". Giving `channels`, even 1, gives items that axis. What
-        the chain calls @h is passed as `h=`, or in `arrays`.
+        `format` is a NumPy type, a name such as "cu8", or the description of an earlier result; `inputs` has the
+        same for each further input. Giving `channels`, even 1, gives items that axis, and `axes` such as
+        "rx=4,sample=256" gives them any. What the chain calls @h is passed as `h=`, or in `arrays`.
         """
-        if channels is not None and not 1 <= channels <= MOST_CHANNELS:
-            raise InputError(f"there cannot be {channels} channels")
-        given = native.Input(
-            format=None if format is None else format_of(format).encode(),
-            out_format=None if out_format is None else format_of(out_format).encode(),
-            rate=rate or 0,
-            center=center,
-            channels=channels or 0,
-            channel_axis=channels is not None,
-            unit=unit.encode(),
-        )
-        pool = self._open_pool()
-        return Plan(pool.connection, pool, chain, given, {**(arrays or {}), **named_arrays})
+        options: dict[str, Any] = {"inputs": inputs, "outputs": outputs, "axes": axes}
+        values = gather_arrays(chain, {**(arrays or {}), **named_arrays}, options)
+        kinds = with_main_input(format, options["inputs"])
+        labels = {"rate": rate, "center": center, "unit": unit}
+        check_port_names(labels | {"channels": channels, "axes": options["axes"]}, kinds)
+        given = []
+        for name, kind in kinds.items():
+            input = Input.of_kind(name, kind).with_options(**labels)
+            shape = [options["axes"], channels]
+            if name != MAIN_INPUT and isinstance(kind, Description):
+                shape = [option if isinstance(option, Mapping) else None for option in shape]
+            given.append(input.with_axes(*(option_for(option, name) for option in shape)))
+        return self._compile(chain, values, given, options["outputs"], out_format)
 
     def run(
         self,
         /,
         chain: str,
         x: ArrayLike,
-        rate: float | None = None,
+        rate: PerPort[float | None] = None,
         *,
-        center: float | None = None,
-        format: str | None = None,
-        out_format: DTypeLike | None = None,
-        axes: str | None = None,
-        out: NDArray[Any] | None = None,
+        center: PerPort[float | None] = None,
+        format: PerPort[str | None] = None,
+        axes: PerPort[str | None] = None,
+        inputs: Mapping[str, ArrayLike] | None = None,
+        outputs: str | Sequence[str] | None = None,
+        out_format: PerPort[DTypeLike | None] = None,
+        out: Out = None,
         priority: Priority = "batch",
         arrays: Mapping[str, ArrayLike] | None = None,
         **named_arrays: ArrayLike,
-    ) -> Signal:
-        """Runs a chain over `x`, of the shape time[, channel] unless `axes` names others.
+    ) -> Any:  # noqa: ANN401
+        """Runs a chain over `x`, of the shape time[, channel] unless `axes` names others, and gives a Signal.
 
-        `format` says what integers or bytes hold, such as "cu8". If `x` is a result, its rate, centre, unit,
-        records and channels carry over.
+        `format` says what integers or bytes hold, such as "cu8". An input that is a result brings its labels.
+        `inputs` has further inputs by name. If `outputs` is a sequence of the chain's names, it gives a tuple.
         """
-        earlier = getattr(x, "description", None) if isinstance(x, Signal) else None
-        if earlier:
-            format, axes = format or earlier.format, axes or axes_of_result(np.ndim(x), earlier)
-        array = as_array(x, format and format_of(format))
-        format = format_of(format or array.dtype)
-        samples = Samples.of(array, format, axes)
-        plan = self.plan(
-            chain,
-            format,
-            rate=earlier.rate if earlier and rate is None else rate,
-            center=center if center is not None else earlier.center if earlier else 0,
-            channels=samples.channels if samples.has_channels else None,
-            unit=earlier.unit if earlier else "amplitude",
-            out_format=out_format,
-            arrays={**(arrays or {}), **named_arrays},
-        )
-        return plan._run(plan._checked(samples), out, priority)
+        options: dict[str, Any] = {"inputs": inputs, "outputs": outputs}
+        values = gather_arrays(chain, {**(arrays or {}), **named_arrays}, options)
+        signals = with_main_input(x, options["inputs"])
+        check_port_names({"rate": rate, "center": center, "format": format, "axes": axes}, signals)
+        found = [input_from_array(name, signal, format, axes) for name, signal in signals.items()]
+        given = [input.with_options(rate=rate, center=center) for input, _ in found]
+        plan = self._compile(chain, values, given, options["outputs"], out_format)
+        return plan._run([input.checked(samples) for input, (_, samples) in zip(plan._inputs, found)], out, priority)
 
     def empty(self, shape: int | Sequence[int], dtype: DTypeLike = np.complex64) -> NDArray[Any]:
         """An array in shared memory, which the GPUs reach with no copy. Its first job pins it, so reuse it."""

@@ -21,7 +21,7 @@ class InputError(Error, ValueError):
 
 
 class ResultWarning(RuntimeWarning):
-    """The job ran, but met clipping, non-finite input or values too small for float32."""
+    """The job ran, but its result may not be what was meant: it clipped, for example, or met non-finite input."""
 
 
 def error_for(code: int, text: bytes) -> Error:
@@ -54,3 +54,5 @@ def check_result(result: native.Result) -> None:
         warn(f"clipped {result.clipped} samples that the output's format cannot hold; lower the level with 'gain'")
     if result.underflow:
         warn("some values were too small for float32, and lost precision or became 0; put 'gain' first")
+    if result.unequal_inputs:
+        warn("the inputs differ in length, so what joins them ends with the shortest")

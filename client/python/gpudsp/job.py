@@ -3,7 +3,7 @@
 import asyncio
 import ctypes as c
 from collections.abc import Generator
-from typing import Any
+from typing import Any, Generic
 
 from numpy.typing import NDArray
 
@@ -11,14 +11,14 @@ from . import native
 from .connection import Connection
 from .errors import check, check_result
 from .native import library
-from .result import Signal
+from .result import Results
 
 
-class Job:
-    """From `Plan.submit`. Leave its input and output alone until it is done. It can be awaited."""
+class Job(Generic[Results]):
+    """From `Plan.submit`. Leave its inputs and outputs alone until it is done. It can be awaited."""
 
-    def __init__(self, connection: Connection, job: native.Job, source: NDArray[Any], target: Signal) -> None:
-        self._connection, self._source, self._target = connection, source, target
+    def __init__(self, connection: Connection, job: native.Job, sources: list[NDArray[Any]], target: Results) -> None:
+        self._connection, self._sources, self._target = connection, sources, target
         self._result: native.Result | None = None
         connection.wait_until(lambda: True)  # so that jobs which nobody waits for let go of their arrays
         with connection.locked:
@@ -36,7 +36,7 @@ class Job:
     def done(self) -> bool:
         return self.wait(0)
 
-    def result(self, timeout: float | None = None) -> Signal:
+    def result(self, timeout: float | None = None) -> Results:
         """Waits for the output. Raises the job's error, or TimeoutError."""
         if not self.wait(timeout) or self._result is None:
             raise TimeoutError(f"the job did not end in {timeout} s")
@@ -50,7 +50,7 @@ class Job:
                 library().gpudsp_cancel(self._connection.handle, self._tag)
             self.wait()
 
-    def __await__(self) -> Generator[Any, None, Signal]:
+    def __await__(self) -> Generator[Any, None, Results]:
         try:
             yield from asyncio.to_thread(self.wait).__await__()
         except asyncio.CancelledError:

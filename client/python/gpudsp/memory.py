@@ -48,7 +48,7 @@ def shared_region(connection: Connection, array: NDArray[Any]) -> native.Region 
 class RingPool:
     """Buffers that streams have finished with. The first job on a buffer pins it, so they are worth keeping."""
 
-    MOST_KEPT = 4
+    MOST_KEPT = 4  # or as many as the last stream had
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -63,4 +63,6 @@ class RingPool:
 
     def give(self, buffers: list[Buffer]) -> None:
         with self.connection.lock:
-            self.free = sorted(self.free + buffers, key=lambda buffer: buffer.size)[-self.MOST_KEPT :]
+            self.free = sorted(self.free + buffers, key=lambda buffer: buffer.size)[
+                -max(self.MOST_KEPT, len(buffers)) :
+            ]

@@ -2,8 +2,9 @@
 
 import ctypes as c
 import functools
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 BUNDLED = Path(__file__).parent / "bundled"
 SONAME = "libgpudsp.so.1"
@@ -13,6 +14,8 @@ START_IF_ABSENT, START_PRIVATE = 1, 2
 WRITABLE, READABLE, ENDED = 1, 2, 4
 
 INT, I64, SIZE, DOUBLE, POINTER, TEXT = c.c_int, c.c_int64, c.c_size_t, c.c_double, c.c_void_p, c.c_char_p
+
+_Struct = TypeVar("_Struct", bound=c.Structure)
 
 
 def fields(**types: Any) -> list[tuple[str, Any]]:  # noqa: ANN401
@@ -35,8 +38,12 @@ class Array(Sized):
 class Input(Sized):
     _fields_ = [
         *fields(size=SIZE, format=TEXT, out_format=TEXT, rate=DOUBLE, center=DOUBLE, channels=INT, channel_axis=INT),
-        *fields(arrays=POINTER, array_count=SIZE, unit=TEXT),
+        *fields(arrays=POINTER, array_count=SIZE, unit=TEXT, item=TEXT, name=TEXT),
     ]
+
+
+class Output(Sized):
+    _fields_ = fields(size=SIZE, name=TEXT, format=TEXT)
 
 
 class Info(c.Structure):
@@ -44,6 +51,14 @@ class Info(c.Structure):
         *fields(input_format=TEXT, input_item_bytes=SIZE, input_rate=DOUBLE, output_format=TEXT),
         *fields(output_item_bytes=SIZE, output_rate=DOUBLE, output_center=DOUBLE, output_unit=TEXT, output_rank=INT),
         *fields(look_ahead=I64, chain=TEXT, input_center=DOUBLE, output_per_input=DOUBLE, searched_rank=INT),
+        *fields(input_count=INT, output_count=INT, warnings=TEXT),
+    ]
+
+
+class Port(c.Structure):
+    _fields_ = [
+        *fields(name=TEXT, format=TEXT, item_bytes=SIZE, rate=DOUBLE, center=DOUBLE, unit=TEXT, rank=INT),
+        *fields(searched_rank=INT, item=TEXT, main_input=INT, look_ahead=I64, per_input=DOUBLE),
     ]
 
 
@@ -55,10 +70,15 @@ class Region(c.Structure):
     _fields_ = fields(buffer=POINTER, offset=SIZE, bytes=SIZE)
 
 
+class JobPort(Sized):
+    _fields_ = fields(size=SIZE, region=Region, length=I64, first=I64, count=I64)
+
+
 class Job(Sized):
     _fields_ = [
         *fields(size=SIZE, plan=POINTER, length=I64, records=I64, input=Region, output=Region, tag=c.c_uint64),
         *fields(priority=INT, output_first=I64, output_count=I64, input_first=I64, input_count=I64),
+        *fields(inputs=c.POINTER(JobPort), outputs=c.POINTER(JobPort)),
     ]
 
 
@@ -69,10 +89,14 @@ class Sizes(Sized):
     ]
 
 
+class PortSizes(Sized):
+    _fields_ = fields(size=SIZE, length=I64, first=I64, count=I64, least_ring=SIZE, best_ring=SIZE)
+
+
 class Result(Sized):
     _fields_ = [
         *fields(size=SIZE, tag=c.c_uint64, status=INT, underflow=INT, items=I64, clipped=I64, non_finite=I64),
-        *fields(message=c.c_char * 512),
+        *fields(message=c.c_char * 512, unequal_inputs=INT),
     ]
 
 
@@ -89,14 +113,21 @@ SIGNATURES: dict[str, list[Any]] = {
     "buffer_data": [POINTER, POINTER],
     "buffer_size": [SIZE, POINTER],
     "buffer_destroy": [None, POINTER],
+    "chain_arrays": [INT, TEXT, POINTER],
     "plan_create": [INT, POINTER, TEXT, POINTER, POINTER],
+    "plan_create_graph": [INT, POINTER, TEXT, POINTER, SIZE, POINTER, SIZE, POINTER],
     "plan_destroy": [None, POINTER],
     "plan_info": [c.POINTER(Info), POINTER],
     "plan_axis": [c.POINTER(Axis), POINTER, INT],
     "plan_coordinates": [INT, POINTER, INT, POINTER],
+    "plan_input": [c.POINTER(Port), POINTER, INT],
+    "plan_output": [c.POINTER(Port), POINTER, INT],
+    "port_axis": [c.POINTER(Axis), POINTER, INT],
+    "port_coordinates": [INT, POINTER, INT, POINTER],
     "plan_output_length": [I64, POINTER, I64],
     "plan_explain": [INT, POINTER, I64, POINTER],
     "measure": [INT, POINTER, POINTER],
+    "measure_ports": [INT, POINTER, POINTER, POINTER],
     "submit": [INT, POINTER, SIZE],
     "wait": [INT, POINTER, INT, POINTER],
     "cancel": [INT, POINTER, c.c_uint64],
@@ -108,7 +139,13 @@ SIGNATURES: dict[str, list[Any]] = {
     "stream_finish": [INT, POINTER],
     "stream_peek": [I64, POINTER, POINTER],
     "stream_release": [INT, POINTER, I64],
+    "stream_reserve_at": [I64, POINTER, INT, POINTER],
+    "stream_commit_at": [INT, POINTER, INT, I64],
+    "stream_finish_at": [INT, POINTER, INT],
+    "stream_peek_at": [I64, POINTER, INT, POINTER],
+    "stream_release_at": [INT, POINTER, INT, I64],
     "stream_wait": [INT, POINTER, INT, INT],
+    "stream_wait_for": [INT, POINTER, c.c_uint, c.c_uint, INT],
     "stream_result": [INT, POINTER, POINTER],
 }
 
@@ -131,8 +168,17 @@ def daemon_path() -> bytes | None:
     return bytes(BUNDLED / "bin/gpudspd") if BUNDLED.exists() else None
 
 
+def array_of(structs: Sequence[_Struct]) -> "c.Array[_Struct]":
+    """At least one struct, in a row. The texts that they point to live as long as the result."""
+    return (type(structs[0]) * len(structs))(*structs)
+
+
+def free(address: c.c_void_p) -> None:
+    c.CDLL(None).free(address)
+
+
 def take_text(address: c.c_void_p) -> str:
     """Decodes and frees text that the library allocated."""
     text = c.string_at(address).decode(errors="replace")
-    c.CDLL(None).free(address)
+    free(address)
     return text

@@ -1,7 +1,7 @@
 """Results: arrays that know what their numbers mean."""
 
 from dataclasses import dataclass, field
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,16 +21,17 @@ class Axis:
 
 @dataclass(frozen=True, eq=False)
 class Description:
-    """What a plan gives."""
+    """One of a plan's outputs. It can also describe another plan's input."""
 
     rate: float | None  # items a second, if that is known and a record gives more than one
     center: float  # the frequency that 0 Hz stands for
-    unit: str  # "amplitude", "power", "power/Hz", "dB" or "rad"
+    unit: str  # "amplitude", "power", "power/Hz", "dB", "rad" or "unknown"
     axes: tuple[Axis, ...]
     searched: tuple[Axis, ...]  # after `peaks`: the axes that a peak's indices refer to
     format: str
     dtype: np.dtype[Any]
     item_shape: tuple[int, ...]  # with a last axis of 2 for complex integers
+    item: str = field(default="", repr=False)  # all that is known of the axes, as JSON
 
 
 class Signal(np.ndarray[Any, np.dtype[Any]]):
@@ -100,3 +101,7 @@ class Signal(np.ndarray[Any, np.dtype[Any]]):
         if not hasattr(self, "_description"):
             return np.asarray(self).__reduce_ex__(protocol)
         return Signal._label, (np.asarray(self), self._description, self._first)
+
+
+# What a run gives: a Signal, or a tuple of them if `outputs=` is a sequence of names.
+Results = TypeVar("Results", Signal, tuple[Signal, ...])

@@ -1,6 +1,8 @@
-"""A stream of the C library: copying items into one ring and out of the other."""
+"""A stream of the C library: copying items into its inputs' rings, and out of its outputs'."""
 
 import ctypes as c
+from collections import deque
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -15,17 +17,28 @@ from .native import library
 COPY_BYTES = 4 << 20  # at a time, so that the devices start early and Ctrl-C is prompt
 
 
-class Rings:
-    """Opens `job`. A region that it already has is used as that ring; the others come from the pool."""
+def measure(connection: Connection, job: native.Job, input_count: int, output_count: int) -> list[native.PortSizes]:
+    """Of the inputs, and then of the outputs."""
+    sizes = native.array_of([native.PortSizes()] * (input_count + output_count))
+    with connection.locked:
+        check(library().gpudsp_measure_ports(c.byref(job), sizes, c.byref(sizes[input_count])))
+    return list(sizes)
 
-    def __init__(self, connection: Connection, pool: RingPool, job: native.Job, sizes: native.Sizes) -> None:
+
+class Rings:
+    """Opens `job`. A region that a port already has is used as its ring; the others come from the pool."""
+
+    def __init__(
+        self, connection: Connection, pool: RingPool, job: native.Job, input_count: int, output_count: int
+    ) -> None:
         self.connection, self.handle = connection, c.c_void_p()
+        self.inputs, self.outputs = range(input_count), range(output_count)
+        ports = [job.inputs[i] for i in self.inputs] + [job.outputs[i] for i in self.outputs]
         lent: list[Buffer] = []
-        for side in ("input", "output"):
-            if not getattr(job, side).buffer:
-                size = getattr(sizes, f"best_{side}_ring")
-                lent.append(pool.take(size))
-                setattr(job, side, lent[-1].region(0, size))
+        for port, sizes in zip(ports, measure(connection, job, input_count, output_count), strict=True):
+            if not port.region.buffer:
+                lent.append(pool.take(sizes.best_ring))
+                port.region = lent[-1].region(0, sizes.best_ring)
 
         def close(handle: c.c_void_p = self.handle) -> None:
             connection.streams.discard(handle.value)
@@ -44,55 +57,81 @@ class Rings:
                 raise ValueError("the stream is closed")
             return check(getattr(library(), f"gpudsp_stream_{name}")(self.handle, *arguments))
 
-    def _look(self, name: str) -> tuple[int, int]:
+    def _look(self, name: str, port: int) -> tuple[int, int]:
         address = c.c_void_p()
-        return self._call(name, c.byref(address)), address.value or 0
+        return self._call(name, port, c.byref(address)), address.value or 0
 
     def _view(self, address: int, like: NDArray[Any]) -> NDArray[Any]:
         return np.ndarray(like.shape, like.dtype, memoryview((c.c_char * like.nbytes).from_address(address)))
 
-    def room(self) -> int:
-        return self._look("reserve")[0]
+    def room(self, input: int) -> int:
+        return self._look("reserve_at", input)[0]
 
-    def ready(self) -> int:
-        return self._look("peek")[0]
+    def ready(self, output: int) -> int:
+        return self._look("peek_at", output)[0]
+
+    def has_output(self) -> bool:
+        return any(self.ready(output) for output in self.outputs)
 
     def has_ended(self) -> bool:
         with self.connection.locked:
             is_over = self.handle and library().gpudsp_stream_result(self.handle, c.byref(native.Result())) == 0
-            return self.ready() == 0 and bool(is_over)
+            return not self.has_output() and bool(is_over)
 
-    def wait(self, for_room: bool, timeout: float | None = None) -> bool:
-        """Until there is output or the end, or else room if that is wanted."""
-        return self.connection.wait_until(
-            lambda: (for_room and self.room()) or self.ready() or self.has_ended(), timeout
-        )
-
-    def put(self, items: NDArray[Any]) -> int:
+    def put(self, input: int, items: NDArray[Any]) -> int:
         """Takes what fits of `items`, along their first axis, and returns how many that was."""
-        room, address = self._look("reserve")
+        room, address = self._look("reserve_at", input)
         part = items[: min(room, COPY_BYTES // items[:1].nbytes + 1)]
         if len(part):
             self._view(address, part)[...] = part
-            self.commit(len(part))
+            self.commit(input, len(part))
         return len(part)
 
-    def get(self, items: NDArray[Any]) -> int:
+    def get(self, output: int, items: NDArray[Any]) -> int:
         """Fills the start of `items` with what is ready, and returns how many that was."""
-        ready, address = self._look("peek")
+        ready, address = self._look("peek_at", output)
         part = items[: min(ready, COPY_BYTES // max(items[:1].nbytes, 1) + 1)]
         if len(part):
             part[...] = self._view(address, part)
-            self._call("release", len(part))
+            self._call("release_at", output, len(part))
         return len(part)
 
-    def commit(self, count: int) -> None:
-        self._call("commit", count)
+    def commit(self, input: int, count: int) -> None:
+        self._call("commit_at", input, count)
 
-    def finish(self) -> None:
-        self._call("finish")
+    def finish(self, input: int) -> None:
+        self._call("finish_at", input)
 
     def check_result(self) -> None:
         result = native.Result()
         self._call("result", c.byref(result))
         check_result(result)
+
+
+class Backlog:
+    """Arrays of items that wait for room in the inputs' rings."""
+
+    def __init__(self, rings: Rings) -> None:
+        self._rings = rings
+        self.queues: list[deque[NDArray[Any]]] = [deque() for _ in rings.inputs]
+
+    def add(self, input: int, pieces: Iterable[NDArray[Any]]) -> None:
+        self.queues[input].extend(piece for piece in pieces if len(piece))
+
+    def can_move(self) -> bool:
+        return any(queue and self._rings.room(input) for input, queue in enumerate(self.queues))
+
+    def move(self) -> bool:
+        """Gives each input a turn, and returns whether any took something."""
+        moved = False
+        for input, queue in enumerate(self.queues):
+            if queue and (taken := self._rings.put(input, queue[0])):
+                queue[0], moved = queue[0][taken:], True
+                if not len(queue[0]):
+                    queue.popleft()
+        return moved
+
+    def wait(self) -> None:
+        """Until something can move in or out, or the stream has ended."""
+        rings = self._rings
+        rings.connection.wait_until(lambda: self.can_move() or rings.has_output() or rings.has_ended())

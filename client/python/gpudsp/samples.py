@@ -1,6 +1,7 @@
 """Between NumPy's types and shapes, and gpudsp's formats and items."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,8 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .errors import InputError
 
-AXES = ("record", "time", "channel")
+Item = tuple[tuple[str, int], ...]  # the name and the length of each axis
+
 PLAUSIBLE_CHANNELS = 64
 FORMAT = re.compile(r"([cr])([fisu])(8|16|32|64)(_le|_be)?")
 
@@ -68,31 +70,56 @@ def as_samples(x: NDArray[Any], format: str) -> NDArray[Any]:
     return samples[..., 0] if x.ndim > 1 and samples.shape[-1] == 1 else samples
 
 
+def axis_names(axes: str) -> list[str]:
+    return str(axes).replace(",", " ").split()
+
+
+def guess_names(shape: tuple[int, ...], may_be_wide: bool) -> list[str]:
+    if not may_be_wide and len(shape) == 2 and shape[0] and shape[1] > max(shape[0], PLAUSIBLE_CHANNELS):
+        raise InputError(
+            f"the shape {shape} looks transposed; say axes='channel,time', 'record,time' or 'time,channel'"
+        )
+    return ["time", "channel"][: len(shape)]
+
+
 @dataclass(frozen=True)
 class Samples:
-    """An input, seen as [record, time, channel] with one element for each sample."""
+    """An input, seen as [record, time, *item] with one element for each sample."""
 
     array: NDArray[Any]
     has_records: bool
-    has_channels: bool
+    item_axes: tuple[str, ...]
 
     @classmethod
-    def of(cls, x: NDArray[Any], format: str, axes: str | None, may_be_wide: bool = False) -> "Samples":
-        x = as_samples(x, format)
-        names = str(axes).replace(",", " ").split() if axes else ["time", "channel"][: x.ndim]
-        if len(set(names)) != len(names) or not {"time"} <= set(names) <= set(AXES) or len(names) != x.ndim:
+    def named(cls, x: NDArray[Any], axes: str | None, may_be_wide: bool = False) -> "Samples":
+        """`x` has one element for each sample. An item's axes keep the order that they have there."""
+        names = axis_names(axes) if axes else guess_names(x.shape, may_be_wide)
+        if len(set(names)) != len(names) or "time" not in names or len(names) != x.ndim:
             raise InputError(
-                f"the input has the shape {x.shape}; name each axis once with axes=, from {', '.join(AXES)}"
+                f"the input has the shape {x.shape}; name each axis once with axes=: "
+                "one time, perhaps one record, and any others as you like, such as channel"
             )
-        if not axes and not may_be_wide and x.ndim == 2 and len(x) and x.shape[1] > max(len(x), PLAUSIBLE_CHANNELS):
+        item_axes = tuple(name for name in names if name not in ("record", "time"))
+        order = [names.index(name) for name in ("record", "time", *item_axes) if name in names]
+        return cls.ordered(x.transpose(order), item_axes)
+
+    @classmethod
+    def ordered(cls, x: NDArray[Any], item_axes: Sequence[str]) -> "Samples":
+        """`x` is [record,] time, *item."""
+        has_records = x.ndim == len(item_axes) + 2
+        if not has_records and x.ndim != len(item_axes) + 1:
             raise InputError(
-                f"the shape {x.shape} looks transposed; say axes='channel,time', 'record,time' or 'time,channel'"
+                f"the input has the shape {x.shape}, but its axes should be {','.join(['time', *item_axes])}"
             )
-        missing = [name for name in AXES if name not in names]
-        array = x[(..., *[None] * len(missing))].transpose([(names + missing).index(name) for name in AXES])
-        if array.shape[0] == 0 or array.shape[2] == 0:
+        array = x if has_records else x[None]
+        if 0 in (array.shape[0], *array.shape[2:]):
             raise InputError(f"the input has the shape {x.shape}, with no records or no channels")
-        return cls(array, "record" in names, "channel" in names)
+        return cls(array, has_records, tuple(item_axes))
+
+    def with_item_axes(self, names: Sequence[str]) -> "Samples":
+        """With the same axes in that order."""
+        order = [0, 1, *(2 + self.item_axes.index(name) for name in names)]
+        return Samples(self.array.transpose(order), self.has_records, tuple(names))
 
     @property
     def records(self) -> int:
@@ -103,5 +130,10 @@ class Samples:
         return int(self.array.shape[1])
 
     @property
-    def channels(self) -> int:
-        return int(self.array.shape[2])
+    def item(self) -> Item:
+        return tuple(zip(self.item_axes, self.array.shape[2:], strict=True))
+
+    def pieces(self) -> list[NDArray[Any]]:
+        """Arrays of items, which follow one another through all the records."""
+        array = self.array
+        return [array.reshape(-1, *array.shape[2:])] if array.flags.c_contiguous else list(array)
