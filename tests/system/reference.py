@@ -1,5 +1,7 @@
 """Chains in NumPy and SciPy, in float64, and the tolerance by which gpudsp is held to them."""
 
+import re
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -25,12 +27,35 @@ def parse_value(text, arrays):
     return int(number) if number.denominator == 1 else number
 
 
+def apply_clause(clause, s, signals, arrays):
+    name, *arguments = clause.split()
+    s = replace(s, signals=signals, arrays=arrays or {})
+    if name == "expr":
+        return OPERATORS[name](s, " ".join(arguments))
+    pairs = (argument.split("=") for argument in arguments)
+    return OPERATORS[name](s, **{key: parse_value(text, arrays) for key, text in pairs})
+
+
+def statements_of(chain):
+    """Each one's name or None, and its clauses."""
+    for statement in filter(str.strip, re.sub(r"(?<!\S)#.*", "", chain).split(";")):
+        name, body = re.fullmatch(r"\s*(?:(\w+)\s*=)?(.*)", statement, re.S).groups()
+        yield name, [clause.strip() for clause in body.split("|")]
+
+
+def apply_graph(chain, inputs, arrays=None):
+    """Gives the inputs and every named signal, and the last statement under the empty name."""
+    signals = dict(inputs)
+    for name, clauses in statements_of(chain):
+        s = signals[clauses.pop(0) if clauses[0] in signals else "in"]
+        for clause in clauses:
+            s = apply_clause(clause, s, signals, arrays)
+        signals[name or ""] = signals[""] = s
+    return signals
+
+
 def apply(chain, s, arrays=None):
-    for clause in chain.split("|"):
-        name, *arguments = clause.split()
-        pairs = (argument.split("=") for argument in arguments)
-        s = OPERATORS[name](s, **{key: parse_value(text, arrays) for key, text in pairs})
-    return s
+    return apply_graph(chain, {"in": s}, arrays)[""]
 
 
 def signal(x, rate=1e6, first=0):
@@ -62,3 +87,8 @@ def assert_matches(actual, chain, x, rate=1e6, arrays=None):
 def assert_same_bits(actual, expected):
     assert actual.shape == expected.shape
     assert actual.tobytes() == expected.tobytes(), f"{np.count_nonzero(actual != expected)} values differ"
+
+
+def assert_all_same_bits(actual, expected):
+    for ours, theirs in zip(actual, expected, strict=True):
+        assert_same_bits(ours, theirs)

@@ -19,6 +19,8 @@ class Signal:
     weight: np.ndarray = None  # of an angle
     is_db: bool = False
     check: Callable = None  # asserts that a result is right, where more than one can be
+    signals: dict = None  # that the chain has named so far
+    arrays: dict = None  # that it calls @name
 
     def then(self, x, gain=0.0, **changes):
         power = changes.pop("power", self.power) and not np.iscomplexobj(x)
@@ -46,4 +48,6 @@ def as_taps(values):
 
 
 def find_axis(s, axis):
+    if isinstance(axis, int):
+        return range(len(s.axes))[axis]
     return max(i for i, (name, _) in enumerate(s.axes) if axis in (None, name))

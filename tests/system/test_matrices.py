@@ -91,9 +91,9 @@ def test_a_correlator_is_explained_as_it_was_written(daemon):
     text = daemon.run("explain", "--format", "ci8", "--channels", "16", "--rate", "2.048M", CORRELATOR).stdout.decode()
     products, sums = text.split("covariance axis=channel\n")[1].split("integrate count=128\n")
     assert "[time, channel 16, channel2 16, freq 2048] at 1 kHz" in products
-    assert "look-ahead" not in products
+    assert "look-ahead" not in products and "look-ahead  127" in sums
     assert "none: a later stage sums it as it is formed" in products
-    assert "products summed as they are formed, 128 at a time" in sums
+    assert "products summed as they are formed, 128 at a time" in products
 
 
 def test_nan_stays_in_its_own_antenna(client, shredded):

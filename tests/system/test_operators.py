@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from operators import CASES, OPERATORS
-from reference import assert_matches, assert_same_bits
+from reference import assert_matches, assert_same_bits, statements_of
 from signals import noise
 
 
@@ -35,7 +35,7 @@ def test_bits_do_not_depend_on_shards_or_priority(client, shredded, chain):
 def test_every_operator_is_tested_and_its_example_runs(daemon, client):
     listed = {line.split()[0] for line in daemon.run("ops").stdout.decode().splitlines()}
     assert listed == set(OPERATORS)
-    assert listed == {clause.split()[0] for chain in CASES for clause in chain.split("|")}
+    assert listed <= {c.split()[0] for chain in CASES for _, clauses in statements_of(chain) for c in clauses}
     x = noise(0, 60000)
     for name in listed:
         example = daemon.run("ops", name).stdout.decode().split("Example: ")[1].strip()

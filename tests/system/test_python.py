@@ -242,7 +242,6 @@ def test_a_stream_longer_than_its_rings(shredder):
         (lambda py: py.plan("conj", np.complex64)(np.ones(8, "f4")), "holds float32"),
         (lambda py: py.plan("conj", np.float32)(np.ones(8, "u1")), "holds uint8"),
         (lambda py: py.run("conj", b"ab"), "format="),
-        (lambda py: py.run("ifft", py.run("fft size=2", [1.0, 2])), "'freq' of a result"),
         (lambda py: py.run("fir taps=@absent.txt", [1.0]), "cannot load it"),
         (lambda py: py.run("conj", [1.0], out=[0]), "out must be"),
         (lambda py: py.run("conj", np.ma.array([1.0])), "mask"),

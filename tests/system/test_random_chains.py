@@ -6,33 +6,11 @@ import numpy as np
 import pytest
 import reference
 from binding import Region
-from operators import FAMILIES
+from drawing import Draw
 from reference import assert_close, assert_same_bits
 from signals import noise
 
 SEEDS = range(150)
-
-
-class Draw:
-    """What the next clause of a random chain is made from."""
-
-    def __init__(self, rng, s, arrays, is_last):
-        self.rng, self.s, self.arrays, self.is_last = rng, s, arrays, is_last
-        self.has_room_for_an_axis = np.prod(s.x.shape[1:]) <= 32 and len(s.axes) < 4
-
-    def array(self, *shape):
-        name = f"h{len(self.arrays)}"
-        self.arrays[name] = noise(self.rng.getrandbits(32), shape, self.rng.random() < 0.3) / 4
-        return "@" + name
-
-    def taps(self, *rows):
-        return self.array(*rows, self.rng.choice([1, 2, 9, 40, 41, 400]))
-
-    def hertz(self, low, high):
-        return f"{float(self.s.rate) * self.rng.uniform(low, high):.4g}"
-
-    def clause(self):
-        return self.rng.choice([make for family in FAMILIES for make in family.random_clauses(self)])()
 
 
 def random_case(seed):

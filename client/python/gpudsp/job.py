@@ -18,7 +18,8 @@ class Job(Generic[Results]):
     """From `Plan.submit`. Leave its inputs and outputs alone until it is done. It can be awaited."""
 
     def __init__(self, connection: Connection, job: native.Job, sources: list[NDArray[Any]], target: Results) -> None:
-        self._connection, self._sources, self._target = connection, sources, target
+        self._connection, self._sources = connection, sources
+        self._target: Results = target
         self._result: native.Result | None = None
         connection.wait_until(lambda: True)  # so that jobs which nobody waits for let go of their arrays
         with connection.locked:

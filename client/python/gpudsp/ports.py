@@ -5,7 +5,7 @@ import json
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -21,7 +21,7 @@ SAVED = "saved"
 MOST_CHANNELS = 2**31 - 1
 
 _T = TypeVar("_T")
-PerPort = _T | Mapping[str, _T]  # an option for every port, or by name
+PerPort: TypeAlias = _T | Mapping[str, _T]  # an option for every port, or by name
 
 
 def check_port_names(options: Mapping[str, object], names: Collection[str]) -> None:

@@ -15,6 +15,9 @@ class TimeAxis(tuple):
         axis.rate = rate
         return axis
 
+    def renamed(self, name):
+        return TimeAxis(name, self.rate)
+
 
 def get_window(window, size):
     if not isinstance(window, str):

@@ -1,0 +1,83 @@
+"""Seeded random graphs: SciPy's values, and the same bits however the job is cut, fed or interrupted."""
+
+import random
+
+import numpy as np
+import pytest
+from binding import Client
+from binding_ports import Graph
+from drawing import random_graph
+from processes import KIND, Daemon
+from reference import assert_all_same_bits, assert_close
+
+SEEDS = range(120)
+
+
+def drawn(seed):
+    case = random_graph(seed)
+    print(case)
+    return case, list(case.inputs.values())
+
+
+def test_the_graphs_are_of_every_kind():
+    cases = [random_graph(seed) for seed in SEEDS[:40]]
+    assert {(len(case.inputs), len(case.expected)) for case in cases} >= {(1, 1), (2, 1), (1, 3), (2, 3)}
+    assert any(len(set(case.rates.values())) == 2 for case in cases)
+    for words in ["| expr", "| stack", "| resample", "| repeat", "count=all", "| stft", "delay samples=-"]:
+        assert any(words in case.chain for case in cases), words
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_matches_scipy_with_the_same_bits_in_any_shards_and_rings(client, shredded, seed):
+    case, xs = drawn(seed)
+    whole = Graph.of_case(client, case).batch(xs)
+    for y, expected in zip(whole, case.expected.values(), strict=True):
+        assert np.any(y)
+        assert_close(y, expected)
+
+    rng, graph = random.Random(seed), Graph.of_case(shredded, case)
+    assert_all_same_bits(graph.batch(xs), whole)
+    options = {"knows_lengths": rng.random() < 0.3, "priority": seed % 2}
+    spare_items = rng.choice([300, 5000] if len(xs[0]) > 1000 else [0])
+    assert_all_same_bits(graph.stream(xs, lambda: rng.choice([1, 7, 500, 4096]), spare_items, **options), whole)
+
+
+@pytest.mark.parametrize("seed", SEEDS[:40])
+def test_same_bits_in_parts_from_only_the_input_that_each_needs(client, seed):
+    case, xs = drawn(seed)
+    rng, graph = random.Random(seed), Graph.of_case(client, case)
+    whole = graph.batch(xs)
+    for _ in range(3):
+        ranges = [sorted(rng.sample(range(len(y) + 1), 2)) for y in whole]
+        assert_all_same_bits(graph.part(xs, ranges), [y[first:end] for y, (first, end) in zip(whole, ranges)])
+
+
+@pytest.mark.parametrize("seed", SEEDS[40:70])
+def test_records_are_as_when_run_alone(client, shredded, seed):
+    case, xs = drawn(seed)
+    records = [[x[: len(x) // 3] * np.float32(i + 1) for x in xs] for i in range(3)]
+    alone = [np.concatenate(ys) for ys in zip(*map(Graph.of_case(client, case).batch, records))]
+    together = [np.concatenate(pieces) for pieces in zip(*records)]
+    for connection in (client, shredded):
+        assert_all_same_bits(Graph.of_case(connection, case).batch(together, records=3), alone)
+
+
+@pytest.mark.parametrize("seeds", [SEEDS[70:75], SEEDS[75:80]], ids=["batches", "streams"])
+def test_same_bits_when_a_shard_runs_again(client, seeds):
+    with Daemon(2, standin=KIND, shard_size="8KiB") as daemon, Client(daemon.socket) as victim:
+        for seed in seeds:
+            case, xs = drawn(seed)
+            rng, graph, retries = random.Random(seed), Graph.of_case(victim, case), victim.status()["retries"]
+            calls = iter(range(10**9))
+
+            def pieces(calls=calls, rng=rng):
+                if next(calls) == 1:
+                    daemon.cue("sticky")
+                return rng.randint(1, 400)
+
+            if seeds[0] == 70:
+                daemon.cue("sticky")
+            ys = graph.batch(xs) if seeds[0] == 70 else graph.stream(xs, pieces)
+            assert_all_same_bits(ys, Graph.of_case(client, case).batch(xs))
+            assert victim.status()["retries"] > retries
+            daemon.wait_for_workers()
