@@ -30,9 +30,11 @@ static int ring_stage(const struct subgraph *subgraph, int index)
                                          : subgraph->outputs[index - subgraph->given_count];
 }
 
+/* The counts allow for the worst place in a whole record, but a job over a part of it has only that part. */
 static int64_t bytes_in(const struct sizing *sizing, const int64_t *counts, int stage)
 {
-    return multiply_saturating(counts[stage], sizing->job->rings[stage].item_bytes);
+    const struct ring *ring = &sizing->job->rings[stage];
+    return multiply_saturating(min64(counts[stage], range_count(ring->range)), ring->item_bytes);
 }
 
 /* Raises `counts` to those of a shard of `items` of `output`, with the other outputs for as long a time. */
@@ -129,7 +131,7 @@ static int64_t times_allowed(const struct sizing *sizing, const int64_t *counts)
     times = min64(times, sizing->most.out_bytes / max64(cost.out_bytes, 1));
     for (int i = 0; i < ring_count(sizing->subgraph); i++) {
         int k = ring_stage(sizing->subgraph, i);
-        if (counts[k] > 0)
+        if (bytes_in(sizing, counts, k) > 0)
             times = min64(times, sizing->span_bytes[k] / bytes_in(sizing, counts, k));
     }
     return (int64_t)fmin((double)times, sizing->most.flops / fmax(cost.flops, 1));

@@ -13,11 +13,13 @@ def main():
     os.environ.setdefault("GPUDSP_TEST_DEVICE", "cuda:0" if has_gpu else "cpu")
     root = Path(__file__).resolve().parents[2]
     sys.path[1:1] = [str(root / "tests/system"), str(root / "client/python")]
-    throughput, service, jobs = map(importlib.import_module, ("throughput", "service", "jobs"))
+    throughput, service, jobs, graphs = map(importlib.import_module, ("throughput", "service", "jobs", "graphs"))
 
     on_gpu = [
         throughput.table,
         jobs.jobs,
+        graphs.graphs,
+        graphs.formulas,
         throughput.overlap,
         throughput.sweep,
         service.small,

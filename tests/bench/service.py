@@ -14,10 +14,10 @@ import gpudsp
 import numpy as np
 import scipy.fft
 from binding import Buffer, Client
-from processes import KIND, PREFIX, TEST_PROGRAMS, Daemon, resident_bytes
+from processes import KIND, TEST_PROGRAMS, Daemon, resident_bytes
 from signals import noise
 from throughput import bench
-from timing import median_seconds, seconds
+from timing import beside_the_link, median_seconds, seconds
 from workloads import RATE, WORKLOADS
 
 GIB, MIB = 1 << 30, 1 << 20
@@ -50,16 +50,9 @@ def small(cupy):
 def records():
     """100,000 records of 1024 samples in one batch."""
     size = 100_000 * 1024 * 8
-    command = [PREFIX / "libexec/gpudsp/gpudsp-link-probe", "0"]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with Daemon() as daemon, Client(daemon.socket) as client, subprocess.Popen(command, **pipes) as probe:
+    with Daemon() as daemon, Client(daemon.socket) as client:
         run = batch(client, client.plan("fft size=1024"), size, length=1024, records=100_000)
-        run()
-        shares = []
-        for _ in range(15):
-            print(size, size, file=probe.stdin, flush=True)
-            shares.append(float(probe.stdout.readline()) / seconds(run))
-    print(f"{100 * statistics.median(shares):.1f}% of the ceiling")
+        print(f"{100 * beside_the_link(run, size, size)[1]:.1f}% of the ceiling")
 
 
 def start():

@@ -98,3 +98,9 @@ def tuned_seconds(workload, x):
 def small_fft_seconds():
     x = np.ones(4096, np.complex64)
     return median_seconds(lambda: cp.fft.fft(cp.asarray(x)).get(), 2000)
+
+
+def formula_seconds(formula, arrays):
+    """The formula as one would type it, with a kernel for each step."""
+    names, code = {**vars(cp), **{name: cp.asarray(x) for name, x in arrays.items()}}, compile(formula, "", "eval")
+    return median_seconds(waited(lambda: eval(code, names)), 9)

@@ -19,6 +19,10 @@ def drawn(seed):
     return case, list(case.inputs.values())
 
 
+def shard_count(client):
+    return client.status()["devices"][0]["shards"]
+
+
 def test_the_graphs_are_of_every_kind():
     cases = [random_graph(seed) for seed in SEEDS[:40]]
     assert {(len(case.inputs), len(case.expected)) for case in cases} >= {(1, 1), (2, 1), (1, 3), (2, 3)}
@@ -49,7 +53,9 @@ def test_same_bits_in_parts_from_only_the_input_that_each_needs(client, seed):
     whole = graph.batch(xs)
     for _ in range(3):
         ranges = [sorted(rng.sample(range(len(y) + 1), 2)) for y in whole]
+        before = shard_count(client)
         assert_all_same_bits(graph.part(xs, ranges), [y[first:end] for y, (first, end) in zip(whole, ranges)])
+        assert shard_count(client) - before < 100, "a small part was cut into crumbs"
 
 
 @pytest.mark.parametrize("seed", SEEDS[40:70])

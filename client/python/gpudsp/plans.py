@@ -87,7 +87,7 @@ class Plan(Generic[Results]):
             job = self._job([min(length, 2**63 - 1) for length in lengths], 1, "batch")
             sizes = measure(self._connection, job, len(lengths), len(self.outputs))
             known = self._last_lengths = (lengths, [port.length for port in sizes[len(lengths) :]])
-        return [(length, *described.item_shape) for length, described in zip(known[1], self.outputs)]
+        return [(length, *output.item_shape) for length, output in zip(known[1], self.outputs)]
 
     def output_shapes(self, length: PerPort[int]) -> tuple[tuple[int, ...], ...]:
         """Of the results for a record of `length` items of every input, or of each by its name."""

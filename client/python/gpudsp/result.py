@@ -104,4 +104,4 @@ class Signal(np.ndarray[Any, np.dtype[Any]]):
 
 
 # What a run gives: a Signal, or a tuple of them if `outputs=` is a sequence of names.
-Results = TypeVar("Results", Signal, tuple[Signal, ...])
+Results = TypeVar("Results", bound=Signal | tuple[Signal, ...])
