@@ -242,6 +242,14 @@ static const struct flag *first_meaning(const struct command *command, const cha
     return is_unique ? found : NULL;
 }
 
+static bool is_whole_name(const struct command *command, const char *prefix, size_t length)
+{
+    for (const struct flag *flag = flags; flag < flags + ARRAY_LENGTH(flags); flag++)
+        if (applies(flag, command) && strncmp(flag->name, prefix, length) == 0 && !flag->name[length])
+            return true;
+    return false;
+}
+
 #define LONGEST_FLAG 16
 
 /* getopt takes an exact name before a prefix, so every prefix that has a meaning is listed as a name. */
@@ -255,7 +263,8 @@ static void fill_table(const struct command *command, struct flag_table *table)
     size_t count = 0;
     for (const struct flag *flag = flags; flag < flags + ARRAY_LENGTH(flags); flag++) {
         for (size_t length = strlen(flag->name); applies(flag, command) && length > 2; length--) {
-            if (flag->name[length] && first_meaning(command, flag->name, length) != flag)
+            if (flag->name[length] && (first_meaning(command, flag->name, length) != flag ||
+                                       is_whole_name(command, flag->name, length)))
                 continue;
             snprintf(table->names[count], LONGEST_FLAG, "%.*s", (int)length - 2, flag->name + 2);
             table->rows[count] = (struct option){table->names[count], flag->form != NULL, NULL,

@@ -8,7 +8,7 @@
 namespace
 {
 
-constexpr int MOST_THREADS = 128;
+constexpr int THREADS = 128;
 constexpr int MOST_SHARED_BYTES = 48 << 10;
 
 struct formula_source {
@@ -36,17 +36,18 @@ struct machine {
     const formula_job &job;
     Real *spares;
     int first;
+    bool is_whole; /* the block's values all lie before the end */
     Value accumulator[Values], operand[Values];
 
     /* Past the end, a thread computes the last value again and does not store it. */
     __device__ int index(int i) const
     {
-        return min(first + i * int(blockDim.x), job.total - 1);
+        return min(first + i * THREADS, job.total - 1);
     }
 
     __device__ Real &spare(int number, int i, int part) const
     {
-        return spares[((number * (Complex ? 2 : 1) + part) * Values + i) * blockDim.x];
+        return spares[((number * (Complex ? 2 : 1) + part) * Values + i) * THREADS];
     }
 
     /* Splits a value's index into its record, its item and its cell within an operand of these strides. */
@@ -79,23 +80,27 @@ struct machine {
         }
     }
 
-    __device__ void read_source(const instruction &step, const formula_source &from, bool is_aligned)
+    template <class Offset>
+    __device__ void read_values(const formula_source &from, int origin, Offset offset)
     {
-        int offsets[Values];
-        if (is_aligned && (!job.has_records || from.source.count == job.items.value)) {
-#pragma unroll
-            for (int i = 0; i < Values; i++)
-                offsets[i] = index(i);
-        } else {
-            broadcast(step, from.source.count, from.source.cells, offsets);
-        }
-        with_reader(from.source, 0, from.skipped * from.source.cells, [&](auto read) {
+        with_reader(from.source, 0, from.skipped * from.source.cells + origin, [&](auto read) {
 #pragma unroll
             for (int i = 0; i < Values; i++) {
-                float2 sample = read[offsets[i]];
+                float2 sample = read[offset(i)];
                 operand[i] = {sample.x, sample.y};
             }
         });
+    }
+
+    __device__ void read_source(const instruction &step, const formula_source &from, bool is_aligned)
+    {
+        if (is_whole && is_aligned && (!job.has_records || from.source.count == job.items.value)) {
+            read_values(from, first, [](int i) { return i * THREADS; });
+        } else {
+            int offsets[Values];
+            broadcast(step, from.source.count, from.source.cells, offsets);
+            read_values(from, 0, [&](int i) { return offsets[i]; });
+        }
         if (!from.source.watched)
             return;
         /* Only a NaN or an infinity leaves anything when it is multiplied by 0. */
@@ -161,42 +166,47 @@ struct machine {
         }
     }
 
+    template <class Out>
+    __device__ void give_as(const instruction &head) const
+    {
+        Out *out = reinterpret_cast<Out *>(job.out) + first * job.shape.width + head.index;
+        int left = job.total - first, stride = THREADS * job.shape.width;
+#pragma unroll
+        for (int i = 0; i < Values; i++)
+            if (i * THREADS < left)
+                out[i * stride] = narrow<Out>(
+                    {format_same_nan(float(accumulator[i].re)), format_same_nan(float(accumulator[i].im))});
+    }
+
     __device__ void give(const instruction &head) const
     {
-#pragma unroll
-        for (int i = 0; i < Values; i++) {
-            int at = first + i * int(blockDim.x), to = at * job.shape.width + head.index;
-            float re = format_same_nan(float(accumulator[i].re));
-            if (at < job.total && Complex && job.is_complex)
-                reinterpret_cast<float2 *>(job.out)[to] = {re, format_same_nan(float(accumulator[i].im))};
-            else if (at < job.total)
-                job.out[to] = re;
-        }
+        if (Complex && job.is_complex)
+            give_as<float2>(head);
+        else
+            give_as<float>(head);
     }
 
     __device__ void apply(const instruction &head)
     {
-        if (head.is_swapped) {
+        auto each_real = [&](auto function) {
 #pragma unroll
             for (int i = 0; i < Values; i++)
-                cuda::std::swap(accumulator[i], operand[i]);
-        }
-        bool complex_divisor = head.is_swapped ? head.is_complex : head.complex_operand;
+                accumulator[i].re = function(accumulator[i].re, operand[i].re);
+        };
         auto each_complex = [&](auto function) {
 #pragma unroll
             for (int i = 0; i < Values; i++)
                 accumulator[i] = function(accumulator[i], operand[i]);
         };
+        bool complex_divisor = head.is_swapped ? head.is_complex : head.complex_operand;
         if (!Complex || (!head.is_complex && !head.complex_operand))
-            with_real_function<Real>(head.op, [&](auto function) {
-#pragma unroll
-                for (int i = 0; i < Values; i++)
-                    accumulator[i].re = function(accumulator[i].re, operand[i].re);
-            });
+            with_real_function<Real>(head.op, head.is_swapped, each_real);
         else if (head.op == OP_DIVIDE && !complex_divisor)
-            each_complex([](Value a, Value b) { return Value{a.re / b.re, a.im / b.re}; });
+            in_order(head.is_swapped, each_complex, [](Value a, Value b) {
+                return Value{a.re / b.re, a.im / b.re};
+            });
         else if constexpr (Complex)
-            with_complex_function<Real>(head.op, each_complex);
+            with_complex_function<Real>(head.op, head.is_swapped, each_complex);
     }
 
     /* A real value's imaginary part is 0, here as in the operand. */
@@ -229,26 +239,31 @@ struct machine {
 static_assert(sizeof(instruction) % sizeof(uint4) == 0 && offsetof(instruction, wide_re) == sizeof(uint4));
 
 template <class Real, int Values, bool Complex>
-__global__ __launch_bounds__(MOST_THREADS) void formula_kernel(const __grid_constant__ formula_job job)
+__global__ __launch_bounds__(THREADS) void formula_kernel(const __grid_constant__ formula_job job)
 {
     extern __shared__ double shared[];
+    int block_first = int(blockIdx.x) * THREADS * Values;
     machine<Real, Values, Complex> state = {job, reinterpret_cast<Real *>(shared) + threadIdx.x,
-                                            int(blockIdx.x * blockDim.x * Values + threadIdx.x)};
+                                            block_first + int(threadIdx.x),
+                                            job.total - block_first >= THREADS * Values};
 #pragma unroll 1
     for (int i = 0; i < job.shape.count; i++)
         state.run(job.instructions[i]);
 }
 
+/* Returns false if the spares don't fit. The bits are the same for any Values. */
 template <class Real, int Values, bool Complex>
-void launch_formula(const formula_job &job, cudaStream_t stream)
+bool launch_formula(const formula_job &job, cudaStream_t stream)
 {
-    int thread_bytes = job.shape.spares * Values * int(sizeof(Real)) * (Complex ? 2 : 1);
-    int threads = MOST_THREADS;
-    while (threads * thread_bytes > MOST_SHARED_BYTES)
-        threads /= 2;
-    launch<formula_kernel<Real, Values, Complex>>(
-        {divide_up(job.total, threads * Values), threads, threads * thread_bytes}, stream, job);
+    int bytes = job.shape.spares * THREADS * Values * int(sizeof(Real)) * (Complex ? 2 : 1);
+    if (bytes > MOST_SHARED_BYTES)
+        return false;
+    launch<formula_kernel<Real, Values, Complex>>({divide_up(job.total, THREADS * Values), THREADS, bytes},
+                                                  stream, job);
+    return true;
 }
+
+static_assert(FORMULA_MOST_SPARES * THREADS * sizeof(value<double>) <= MOST_SHARED_BYTES);
 
 bool formula_launch(const cuda_call *fused)
 {
@@ -271,13 +286,12 @@ bool formula_launch(const cuda_call *fused)
     for (int i = 0; i < call.stage->source_count; i++)
         job.sources[i] = {cuda_source_of(&call.sources[i]),
                           int(call.out_range.first - call.sources[i].range.first)};
+    cudaStream_t stream = fused->lane->stream;
     if (shape.is_wide)
-        launch_formula<double, 2, true>(job, fused->lane->stream);
-    else if (shape.has_complex)
-        launch_formula<float, 8, true>(job, fused->lane->stream);
-    else
-        launch_formula<float, 8, false>(job, fused->lane->stream);
-    return true;
+        return launch_formula<double, 4, true>(job, stream) || launch_formula<double, 1, true>(job, stream);
+    bool has_launched = shape.has_complex ? launch_formula<float, 8, true>(job, stream)
+                                          : launch_formula<float, 16, false>(job, stream);
+    return has_launched || launch_formula<float, 2, true>(job, stream);
 }
 
 unsigned formula_traits(const stage *)

@@ -129,24 +129,36 @@ __device__ __noinline__ value<Real> long_complex_function(int op, value<Real> a,
     return {z.real(), z.imag()};
 }
 
-/* These two call `each` with a function of (a, b), so that the instruction is chosen once for all of a
- * thread's values. */
+/* The rest call `each` with a function of the accumulator and the operand, so that the instruction is chosen
+ * once for all of a thread's values. */
+
+template <class Each, class Function>
+__device__ void in_order(bool is_swapped, Each each, Function function)
+{
+    if (is_swapped)
+        each([function](auto accumulator, auto operand) { return function(operand, accumulator); });
+    else
+        each(function);
+}
 
 template <class Real, class Each>
-__device__ void with_real_function(int op, Each each)
+__device__ void with_real_function(int op, bool is_swapped, Each each)
 {
 #define CASE(code, result)                                                                                   \
     case code:                                                                                               \
         return each([](Real a, Real b) -> Real { return result; })
+#define ORDERED_CASE(code, result)                                                                           \
+    case code:                                                                                               \
+        return in_order(is_swapped, each, [](Real a, Real b) -> Real { return result; })
     switch (op) {
         CASE(OP_ADD, a + b);
-        CASE(OP_SUBTRACT, a - b);
+        ORDERED_CASE(OP_SUBTRACT, a - b);
         CASE(OP_MULTIPLY, a * b);
-        CASE(OP_DIVIDE, a / b);
-        CASE(OP_LESS, a < b);
-        CASE(OP_LESS_EQUAL, a <= b);
-        CASE(OP_GREATER, a > b);
-        CASE(OP_GREATER_EQUAL, a >= b);
+        ORDERED_CASE(OP_DIVIDE, a / b);
+        ORDERED_CASE(OP_LESS, a < b);
+        ORDERED_CASE(OP_LESS_EQUAL, a <= b);
+        ORDERED_CASE(OP_GREATER, a > b);
+        ORDERED_CASE(OP_GREATER_EQUAL, a >= b);
         CASE(OP_EQUAL, a == b);
         CASE(OP_NOT_EQUAL, a != b);
         CASE(OP_MINIMUM, a < b || a != a ? a : b);
@@ -167,13 +179,14 @@ __device__ void with_real_function(int op, Each each)
         CASE(OP_ROUND, rint(a));
         CASE(OP_ISNAN, a != a);
     default:
-        return each([op](Real a, Real b) { return long_real_function(op, a, b); });
+        return in_order(is_swapped, each, [op](Real a, Real b) { return long_real_function(op, a, b); });
     }
+#undef ORDERED_CASE
 #undef CASE
 }
 
 template <class Real, class Each>
-__device__ void with_complex_function(int op, Each each)
+__device__ void with_complex_function(int op, bool is_swapped, Each each)
 {
     using Value = value<Real>;
 #define CASE(code, ...)                                                                                      \
@@ -181,7 +194,6 @@ __device__ void with_complex_function(int op, Each each)
         return each([](Value a, Value b) -> Value { return __VA_ARGS__; })
     switch (op) {
         CASE(OP_ADD, {a.re + b.re, a.im + b.im});
-        CASE(OP_SUBTRACT, {a.re - b.re, a.im - b.im});
         CASE(OP_MULTIPLY, product(a, b));
         CASE(OP_EQUAL, {Real(a.re == b.re && a.im == b.im), 0});
         CASE(OP_NOT_EQUAL, {Real(a.re != b.re || a.im != b.im), 0});
@@ -193,8 +205,10 @@ __device__ void with_complex_function(int op, Each each)
         CASE(OP_CONJ, {a.re, -a.im});
         CASE(OP_ROUND, {rint(a.re), rint(a.im)});
         CASE(OP_ISNAN, {Real(a.re != a.re || a.im != a.im), 0});
+    case OP_SUBTRACT:
+        return in_order(is_swapped, each, [](Value a, Value b) { return Value{a.re - b.re, a.im - b.im}; });
     default:
-        return each([op](Value a, Value b) { return long_complex_function(op, a, b); });
+        return in_order(is_swapped, each, [op](Value a, Value b) { return long_complex_function(op, a, b); });
     }
 #undef CASE
 }

@@ -1,10 +1,11 @@
-"""Sixteen clients at work while workers are killed and stopped, clients killed and the daemon reloaded.
+"""Sixteen clients run chains and graphs while workers are killed and stopped, clients killed and the daemon reloaded.
 
 GPUDSP_CHAOS_FAULTS sets how many worker faults must each have caught a shard in flight; GPUDSP_CHAOS_SEED
 varies the run.
 """
 
 import contextlib
+import functools
 import os
 import random
 import signal
@@ -15,8 +16,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from binding import Client
+from binding_ports import Graph
+from drawing import random_graph
 from processes import KIND, Daemon, descriptor_count, resident_bytes, wait_until
-from reference import assert_same_bits
+from reference import assert_all_same_bits
 from signals import noise
 
 FAULTS = int(os.environ.get("GPUDSP_CHAOS_FAULTS", "10"))
@@ -27,21 +30,32 @@ CHAINS = [
     "fir cutoff=100k width=5k",
     "psd size=4096 hop=64 | db",
     "frame size=512 hop=16 | integrate count=9000 op=sum | fft",
+    "level = power | integrate count=40k | repeat count=40k; expr x * exp(2j*pi*1k*t) / sqrt(level) | psd size=64",
 ]
 X = noise(SEED, 300_000)
+RANDOM_GRAPHS = 6
+
+
+def run_chain(chain, client, rng):
+    plan, priority = client.plan(chain, rate=1e6), int(rng.random() < 0.2)
+    if rng.random() < 0.5:
+        return [plan.batch(X, priority=priority)]
+    return [plan.stream(X, lambda: rng.randint(1, 100_000), priority=priority)]
+
+
+def run_graph(case, client, rng):
+    graph, xs, priority = Graph.of_case(client, case), list(case.inputs.values()), int(rng.random() < 0.2)
+    if rng.random() < 0.5:
+        return graph.batch(xs, priority=priority)
+    return graph.stream(xs, lambda: rng.randint(1, 20_000), priority=priority)
 
 
 def work(daemon, expected, seed, stop):
     rng, jobs = random.Random(seed), 0
     while not stop.is_set():
         with Client(daemon.socket) as client:
-            chain = rng.choice(CHAINS)
-            plan, priority = client.plan(chain, rate=1e6), int(rng.random() < 0.2)
-            if rng.random() < 0.5:
-                y = plan.batch(X, priority=priority)
-            else:
-                y = plan.stream(X, lambda: rng.randint(1, 100_000), priority=priority)
-            assert_same_bits(y, expected[chain])
+            run = rng.choice(list(expected))
+            assert_all_same_bits(run(client, rng), expected[run])
             jobs += 1
     return jobs
 
@@ -91,8 +105,10 @@ def test_chaos():
     rng, stop, caught = random.Random(SEED), threading.Event(), Counter()
     kinds = ["SIGKILL", "sticky", "total-kill", "SIGKILL", "SIGSTOP"]
     with Daemon(workers=2, standin=KIND, shard_size="64KiB", shard_timeout="1s") as daemon:
+        runs = [functools.partial(run_chain, chain) for chain in CHAINS]
+        runs += [functools.partial(run_graph, random_graph(SEED * RANDOM_GRAPHS + i)) for i in range(RANDOM_GRAPHS)]
         with Client(daemon.socket) as client:
-            expected = {chain: client.plan(chain, rate=1e6).batch(X) for chain in CHAINS}
+            expected = {run: run(client, rng) for run in runs}
         descriptors, _, memory = footprint(daemon)
 
         with ThreadPoolExecutor(CLIENTS) as pool, Client(daemon.socket) as watcher, contextlib.ExitStack() as stack:

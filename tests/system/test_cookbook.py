@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -195,3 +196,66 @@ def test_audio_features(cook):
         features = np.load(f"features/{hz}.npy")
         assert features.shape == (51, 40)
         assert set(features[2:-2].argmax(1)) == {round(41 * mel / top) - 1}
+
+
+def test_a_waterfall_with_its_audio(cook):
+    n = 960_000
+    record("radio.cu8", 0.3 * station(250e3, 3000, 37.5e3, n) + 0.3 * tone(-900e3 / 2.4e6, n) + noise(0, n) / 50)
+    cook("A waterfall with its audio")
+    rate, audio = wavfile.read("audio.wav")
+    assert (rate, len(audio)) == (48000, 19200) and loudest(audio, rate) == pytest.approx((3000, 0.5), rel=0.01)
+    assert Path("waterfall.png").read_bytes().startswith(b"\x89PNG") and os.path.getsize("waterfall.png") > 10_000
+
+
+def test_iq_imbalance(cook):
+    turns = 2 * np.pi * 100 / 4096 * np.arange(4096)
+    skewed = 0.5 * (np.cos(turns) + 1.05j * np.sin(turns + np.radians(3)))
+    record("radio.cs16", skewed)
+    cook("IQ imbalance")
+    before, after = (np.abs(np.fft.fft(x)) for x in (skewed, np.fromfile("clean.cf32", np.complex64)))
+    assert before[-100] / before[100] > 0.03 and after[-100] / after[100] < 1e-5
+
+
+def test_spectral_kurtosis(cook):
+    frames = noise(0, (2 * 256, 512))
+    frames[:, 100] *= 3  # a natural line
+    frames[:, 200] += 4  # a carrier
+    frames[256::40, 300] *= 12  # bursts, in the second half
+    record("sky.cs8", 1.5 * np.fft.ifft(np.fft.ifftshift(frames, 1)).ravel())
+    cook("Spectral kurtosis")
+    flagged, kurtosis = np.load("flagged.npy"), np.load("kurtosis.npy")
+    blanked = np.argwhere(flagged == 0).tolist()
+    assert all(cell in blanked for cell in [[0, 200], [1, 200], [1, 300]]) and len(blanked) < 10
+    assert flagged[:, 100] / np.median(flagged) == pytest.approx([9, 9], rel=0.2)
+    assert kurtosis[0, 200] < 0.3 and kurtosis[1, 300] > 5 and np.mean(kurtosis[0]) == pytest.approx(1, abs=0.02)
+
+
+def test_coherence(cook):
+    drive = noise(0, 200_000, False) / 8
+    response = np.float32(S.lfilter(*S.butter(8, 4000, fs=48000), drive) + noise(1, 200_000, False) / 80)
+    wavfile.write("drive.wav", 48000, drive)
+    wavfile.write("response.wav", 48000, response)
+    cook("Coherence")
+    freq, found = np.loadtxt("coherence.csv", delimiter=",", skiprows=1).T
+    wanted = S.coherence(response.astype(float), drive.astype(float), 48000, nperseg=1024, detrend=False)
+    np.testing.assert_allclose([freq, found], wanted, rtol=1e-4, atol=1e-6)
+    assert found[freq < 3000].min() > 0.98 and found[freq > 10_000].max() < 0.05
+
+
+def test_time_delay_by_gcc_phat(cook):
+    n = 100_000
+    source, hum = S.lfilter([0.02], [1, -0.9], noise(0, n, False)), 0.5 * tone(50 / 48000, n).real
+    for seed, (name, delay) in enumerate([("near", 0), ("far", 137)], 1):
+        wavfile.write(f"{name}.wav", 48000, np.float32(np.roll(source, delay) + hum + noise(seed, n, False) / 100))
+    cook("Time delay by GCC-PHAT")
+    (peak,) = table("delay.csv")
+    assert (peak["lag_index"], peak["lag_s"]) == (137, pytest.approx(137 / 48000))
+
+
+def test_an_f_k_mask(cook):
+    t, metres = np.arange(2048)[:, None] / 1000, 2 * np.arange(64)
+    hz = 64 * 1000 / 1024
+    fast, slow = (np.cos(2 * np.pi * hz * (t - metres / speed)) for speed in (4000, 400))
+    np.save("line.npy", fast + 5 * slow)
+    cook("An f-k mask")
+    np.testing.assert_allclose(np.load("fast.npy").transpose(0, 2, 1).reshape(2048, 64), fast, atol=1e-4)

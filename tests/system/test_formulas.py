@@ -59,16 +59,17 @@ def draw_formula(rng, kind, depth):
 def with_tolerance(formula):
     """NumPy's values, and how far each moves when every step is rounded, and then disturbed by a millionth.
 
-    That is NaN where a complex step is not finite, since NumPy's own releases disagree on what follows.
+    That is NaN where a step overflows float32, or is complex and not finite: NumPy's own releases disagree on those.
     """
     rng, tolerance = np.random.default_rng(0), np.zeros(VALUES["x"].shape)
 
     def disturbed(function, result):
         is_complex = np.iscomplexobj(result)
-        tolerance[...] += np.where(is_complex & ~np.isfinite(result), np.nan, 0)
         if function not in EXACT and not (function is formulas.sign and not is_complex):
             result = result * (1 + 1e-6 * noise(rng, np.shape(result) or 1, is_complex))
-        return result.astype(np.complex64).astype(complex) if is_complex else result.astype(np.float32).astype(float)
+        rounded = result.astype(np.complex64 if is_complex else np.float32)
+        tolerance[...] += np.where(~np.isfinite(rounded) & (is_complex | np.isfinite(result)), np.nan, 0)
+        return rounded.astype(result.dtype)
 
     wanted = np.broadcast_to(formulas.evaluate(formula, VALUES), VALUES["x"].shape)
     for _ in range(24):

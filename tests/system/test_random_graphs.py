@@ -68,22 +68,15 @@ def test_records_are_as_when_run_alone(client, shredded, seed):
         assert_all_same_bits(Graph.of_case(connection, case).batch(together, records=3), alone)
 
 
-@pytest.mark.parametrize("seeds", [SEEDS[70:75], SEEDS[75:80]], ids=["batches", "streams"])
-def test_same_bits_when_a_shard_runs_again(client, seeds):
+@pytest.mark.parametrize("is_stream", [False, True], ids=["batches", "streams"])
+def test_same_bits_when_a_shard_runs_again(client, is_stream):
+    rng = random.Random(0)
     with Daemon(2, standin=KIND, shard_size="8KiB") as daemon, Client(daemon.socket) as victim:
-        for seed in seeds:
+        for seed in SEEDS[70 + is_stream : 78 : 2]:
             case, xs = drawn(seed)
-            rng, graph, retries = random.Random(seed), Graph.of_case(victim, case), victim.status()["retries"]
-            calls = iter(range(10**9))
-
-            def pieces(calls=calls, rng=rng):
-                if next(calls) == 1:
-                    daemon.cue("sticky")
-                return rng.randint(1, 400)
-
-            if seeds[0] == 70:
-                daemon.cue("sticky")
-            ys = graph.batch(xs) if seeds[0] == 70 else graph.stream(xs, pieces)
+            graph, retries = Graph.of_case(victim, case), victim.status()["retries"]
+            daemon.cue("sticky")
+            ys = graph.stream(xs, lambda: rng.randint(1, 4000)) if is_stream else graph.batch(xs)
             assert_all_same_bits(ys, Graph.of_case(client, case).batch(xs))
             assert victim.status()["retries"] > retries
             daemon.wait_for_workers()
