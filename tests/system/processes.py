@@ -85,14 +85,14 @@ class Daemon:
     `standin` names the kind of worker to replace with tests/standin, which takes its cues from `cue()`.
     """
 
-    def __init__(self, workers=1, standin=None, wait=True, launcher=(), env=None, **settings):
+    def __init__(self, workers=1, standin=None, wait=True, launcher=(), env=None, program=GPUDSPD, **settings):
         self.folder = Path(tempfile.mkdtemp(prefix="gpudsp-"))
         self.folder.chmod(0o755)
         self.socket = self.folder / "socket"
         self.config = self.folder / "gpudspd.yaml"
         self.settings = {"socket": str(self.socket), "devices": [DEVICE] * workers, "log": {"to": "stderr"}}
         self.configure(**settings)
-        self.program = self.install_standin(standin) if standin else GPUDSPD
+        self.program = self.install_standin(standin) if standin else program
         self.launcher = [str(word).format(socket=self.socket) for word in launcher]
         self.env = {**os.environ, "GPUDSP_STANDIN": str(self.folder), **(env or {})}
         self.start(wait)

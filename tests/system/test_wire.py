@@ -77,6 +77,31 @@ def test_a_whole_job(prepared):
     assert_same_bits(samples[10:], samples[:10].conj())
 
 
+def test_a_job_with_two_inputs_and_two_outputs(daemon):
+    def port(name, format=b""):
+        return struct.pack("<32s16s16sddIIQ", name, format, b"", 0, 0, 1 if format else 0, 0, 0)
+
+    chain = b"sum = expr x + ref; conj\0"
+    ports = port(b"in", b"cf32") + port(b"ref", b"cf32") + port(b"sum") + port(b"")
+    plan = struct.pack("<16s16sddIIII16sHHI", b"", b"", 0, 0, 0, 0, len(chain), 0, b"", 2, 2, len(ports) // 4)
+    job = struct.pack("<Q6q6QIIHHI", 3, 10, 1, 0, -1, 0, -1, 2, 0, 80, 2, 160, 80, 0, 0, 1, 1, 48)
+    further = struct.pack("<3q3Q", 10, 0, -1, 2, 80, 80) + struct.pack("<3q3Q", 0, 0, -1, 2, 240, 80)
+    fd = memfd(320)
+    samples = np.frombuffer(mmap.mmap(fd, 320), np.complex64).reshape(4, 10)
+    samples[:2] = noise(0, (2, 10))
+    with daemon.connect() as connection:
+        hello = b"gdsp" + struct.pack("<IQ", 1, 1 | 1 << 63)
+        assert ask(connection, message(HELLO, 1, hello)) == (REPLY, b"gdsp" + struct.pack("<IQ", 1, 1), b"")
+        assert ask(connection, message(BUFFER_ADD, 2, flags=1), fd)[0] == REPLY
+        assert ask(connection, message(PLAN_ADD, 3, plan, padded(chain) + ports))[0] == REPLY
+        for tail, succeeds in [(further[:48], False), (further, True)]:
+            kind, body, _ = ask(connection, message(JOB_START, 4, job, tail))
+            assert (kind, body[:4] == bytes(4)) == (DONE, succeeds)
+        assert ask(connection, job_message(5, 10))[1][:4] != bytes(4)
+    os.close(fd)
+    assert_same_bits(samples[2:], np.stack([samples[0] + samples[1], samples[0].conj()]))
+
+
 @pytest.mark.parametrize(("valid", "consumed"), [(11, 0), (-1, 0), (0, 1), (2**63 - 1, 0), (0, -(2**63))])
 def test_wrong_counters_fail_their_stream(prepared, valid, consumed):
     connection, _ = prepared

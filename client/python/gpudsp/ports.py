@@ -61,7 +61,7 @@ class Input:
         if not isinstance(kind, Description):
             return cls(name, None if kind is None else format_of(kind))
         item = tuple((axis.name, len(axis)) for axis in kind.axes)
-        if item and not kind.item:
+        if not kind.item and any(name != "channel" for name, _ in item):
             warn("the result's coordinates cannot carry over, so its axes count from 0")
         return cls(name, kind.format, kind.rate, kind.center, kind.unit, item, kind.item if item else "")
 
