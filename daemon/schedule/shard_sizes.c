@@ -86,7 +86,8 @@ static int64_t growth(const struct sizing *sizing)
                    MOST_GROWTH);
 }
 
-/* The targets give way to a whole block, and to reading as much new input as history. */
+/* The targets give way to a whole block, and to reading as much new input as history. If a ring cannot hold
+ * that, its shards are cut short at what it has. */
 static void find_allowance(struct sizing *sizing)
 {
     const struct subgraph *subgraph = sizing->subgraph;
@@ -118,7 +119,7 @@ static void find_allowance(struct sizing *sizing)
     for (int i = 0; i < ring_count(subgraph); i++) {
         int k = ring_stage(subgraph, i);
         int64_t target = times * target_bytes(sizing->job, sizing->ring_bytes[k]);
-        sizing->span_bytes[k] = min64(sizing->ring_bytes[k], max64(target, bytes_in(sizing, least, k)));
+        sizing->span_bytes[k] = max64(min64(target, sizing->ring_bytes[k]), bytes_in(sizing, least, k));
     }
 }
 

@@ -42,7 +42,7 @@ def test_matches_scipy_with_the_same_bits_in_any_shards_and_rings(client, shredd
     rng, graph = random.Random(seed), Graph.of_case(shredded, case)
     assert_all_same_bits(graph.batch(xs), whole)
     options = {"knows_lengths": rng.random() < 0.3, "priority": seed % 2}
-    spare_items = rng.choice([300, 5000] if len(xs[0]) > 1000 else [0])
+    spare_items = 0 if sum(y.size for y in whole + xs) < 20_000 else rng.choice([300, 5000])
     assert_all_same_bits(graph.stream(xs, lambda: rng.choice([1, 7, 500, 4096]), spare_items, **options), whole)
 
 
