@@ -301,9 +301,7 @@ static struct sched_task *next_of(struct scheduler *scheduler, enum priority pri
         list_init(&task->link);
         task->shard.order.is_live = job->queue == QUEUE_LIVE;
         task->shard.order.is_small = job->queue == QUEUE_SMALL;
-        /* A serial shard moves nothing over the link, and should not displace one that does. */
-        bool is_quick = job->queue != QUEUE_BULK || task->shard.order.is_serial;
-        enum lane lane = is_quick && room[LANE_QUICK] ? LANE_QUICK : LANE_BULK;
+        enum lane lane = job->queue != QUEUE_BULK && room[LANE_QUICK] ? LANE_QUICK : LANE_BULK;
         return assign(scheduler, task, least_loaded(scheduler, room[lane], job->preferred_workers), lane,
                       now_ns);
     }

@@ -123,6 +123,8 @@ static int choose_level(struct levels *levels, int index, struct error *error)
     if (can_share && should_extend(levels, index))
         return 0;
     int64_t bytes = least_bytes_alone(levels, index, latest + 1);
+    /* A sum of the whole record then keeps up with its rows, and does not start only after the last. */
+    levels->is_serial[index] = can_share && reach_is_whole(&stage->reach);
     if (bytes <= policy->array_bytes)
         return 0;
     error_format(

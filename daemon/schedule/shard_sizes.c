@@ -68,8 +68,8 @@ static int64_t target_bytes(const struct job *job, int64_t ring_bytes)
     return min64(job->policy.bytes, share);
 }
 
-/* Neighbouring shards both upload the history between them, so where that is long they are this many times
- * their target. */
+/* How many times their target shards should be. Neighbours both upload the history between them, which may be
+ * long; and each ring is a copy of its own, which should not be short. */
 static int64_t growth(const struct sizing *sizing)
 {
     const struct subgraph *subgraph = sizing->subgraph;
@@ -82,8 +82,8 @@ static int64_t growth(const struct sizing *sizing)
     for (int i = 0; i < subgraph->given_count; i++)
         ring_bytes = add_saturating(ring_bytes, sizing->ring_bytes[subgraph->members[i]]);
     int64_t history = clamp64(one - (two - one), 0, GIB);
-    return clamp64(SHARD_IN_HISTORIES * history / max64(target_bytes(sizing->job, ring_bytes), 1), 1,
-                   MOST_GROWTH);
+    int64_t for_history = SHARD_IN_HISTORIES * history / max64(target_bytes(sizing->job, ring_bytes), 1);
+    return clamp64(max64(for_history, subgraph->given_count), 1, MOST_GROWTH);
 }
 
 /* The targets give way to a whole block, and to reading as much new input as history. If a ring cannot hold

@@ -9,6 +9,7 @@ namespace
 {
 
 constexpr int THREADS = 128;
+constexpr int LEAST_BLOCKS = 8; /* on an SM: with fewer, waiting for each instruction shows */
 constexpr int MOST_SHARED_BYTES = 48 << 10;
 
 struct formula_source {
@@ -239,7 +240,7 @@ struct machine {
 static_assert(sizeof(instruction) % sizeof(uint4) == 0 && offsetof(instruction, wide_re) == sizeof(uint4));
 
 template <class Real, int Values, bool Complex>
-__global__ __launch_bounds__(THREADS) void formula_kernel(const __grid_constant__ formula_job job)
+__global__ __launch_bounds__(THREADS, LEAST_BLOCKS) void formula_kernel(const __grid_constant__ formula_job job)
 {
     extern __shared__ double shared[];
     int block_first = int(blockIdx.x) * THREADS * Values;
@@ -288,7 +289,7 @@ bool formula_launch(const cuda_call *fused)
                           int(call.out_range.first - call.sources[i].range.first)};
     cudaStream_t stream = fused->lane->stream;
     if (shape.is_wide)
-        return launch_formula<double, 4, true>(job, stream) || launch_formula<double, 1, true>(job, stream);
+        return launch_formula<double, 2, true>(job, stream) || launch_formula<double, 1, true>(job, stream);
     bool has_launched = shape.has_complex ? launch_formula<float, 8, true>(job, stream)
                                           : launch_formula<float, 16, false>(job, stream);
     return has_launched || launch_formula<float, 2, true>(job, stream);

@@ -69,6 +69,17 @@ __device__ value<Real> complex_root(value<Real> a)
                      : value<Real>{smaller, copysign(larger, a.im)};
 }
 
+/* Kahan's way, in which nothing cancels near the poles. Far from the imaginary axis, it would overflow. */
+template <class Real>
+__device__ value<Real> complex_tanh(value<Real> a)
+{
+    if (fabs(a.re) > (sizeof(Real) == sizeof(float) ? 10 : 20))
+        return {copysign(Real(1), a.re), 2 * sin(2 * a.im) * exp(-2 * fabs(a.re))};
+    Real tangent = tan(a.im), secant_squared = fma(tangent, tangent, Real(1)), sine = sinh(a.re);
+    Real below = fma(secant_squared * sine, sine, Real(1));
+    return {secant_squared * sine * sqrt(fma(sine, sine, Real(1))) / below, tangent / below};
+}
+
 /* The long functions are called and not inlined, or each would stand in the kernel once for every value. */
 
 template <class Real>
@@ -123,8 +134,7 @@ __device__ __noinline__ value<Real> long_complex_function(int op, value<Real> a,
         z = cos(z);
         break;
     default:
-        /* Past this, the hyperbolic functions within it overflow. */
-        z = fabs(a.re) > 40 ? cuda::std::complex<Real>(copysign(Real(1), a.re), 0) : tanh(z);
+        return complex_tanh(a);
     }
     return {z.real(), z.imag()};
 }

@@ -75,7 +75,7 @@ def with_tolerance(formula):
     for _ in range(24):
         other = formulas.evaluate(formula, VALUES, disturbed)
         both_nan = np.isnan(wanted) & np.isnan(other) & (not np.iscomplexobj(wanted))
-        np.maximum(tolerance, np.where(both_nan, 0, np.abs(other - wanted)), tolerance)
+        np.maximum(tolerance, np.where(both_nan, 0, np.abs(other - wanted)), out=tolerance)
     return wanted, 4 * tolerance + 1e-6 * np.abs(np.nan_to_num(wanted))
 
 
