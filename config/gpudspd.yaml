@@ -10,8 +10,8 @@ socket_group:            # the daemon's own
 # Or a list such as [cuda:0, cuda:GPU-<uuid>, cpu], in which a repeat is another worker.
 devices: auto
 
-# The input or output that one shard aims for. A chain with long history takes up to four times as
-# much. It never changes the result.
+# The input or output that one shard aims for. A chain with long history or several inputs takes
+# up to four times as much. It never changes the result.
 shard_size: 16MiB
 
 # Sets of device memory that shards move through, 1 to 4 (restart). 1 turns the overlap of copies and

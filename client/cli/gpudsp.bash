@@ -10,6 +10,7 @@ _gpudsp() {
     *,--format,* | *,--out-format,*) words=$(echo {c,r}{u8,i8,u16,i16,u32,i32,f32,f64}) ;;
     *,--out-ext,*) words="npy wav flac sigmf sigmf-meta csv png raw" ;;
     *,--priority,*) words="live batch" ;;
+    *,--axes,*) words="saved time,channel record,time" ;;
     *,--part,*) words=auto ;;
     *,*,-*) words=$("$program" "$command" --help 2>/dev/null | sed -nE 's/^  (--[a-z-]+) .*/\1/p') ;;
     2,ops,*) words=$("$program" ops 2>/dev/null | cut -d' ' -f1) ;;

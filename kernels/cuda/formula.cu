@@ -240,7 +240,8 @@ struct machine {
 static_assert(sizeof(instruction) % sizeof(uint4) == 0 && offsetof(instruction, wide_re) == sizeof(uint4));
 
 template <class Real, int Values, bool Complex>
-__global__ __launch_bounds__(THREADS, LEAST_BLOCKS) void formula_kernel(const __grid_constant__ formula_job job)
+__global__ __launch_bounds__(THREADS,
+                             LEAST_BLOCKS) void formula_kernel(const __grid_constant__ formula_job job)
 {
     extern __shared__ double shared[];
     int block_first = int(blockIdx.x) * THREADS * Values;

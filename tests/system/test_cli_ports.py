@@ -134,7 +134,9 @@ def test_a_mistake_is_explained_and_changes_no_file(daemon, folder, arguments, c
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_a_chain_in_a_file_as_editors_save_it(daemon, folder, encoding, newline):
     (folder / "h.txt").write_text("2\n")
-    text = "# Spiegel, größer: @unused\nmirror = conj  # it's | not; read\n\t| fir taps=@h.txt;\n\nexpr x +\n  mirror;\n"
+    text = (
+        "# Spiegel, größer: @unused\nmirror = conj  # it's | not; read\n\t| fir taps=@h.txt;\n\nexpr x +\n  mirror;\n"
+    )
     (folder / "my chain").write_text(text, encoding, newline=newline)
     assert daemon.run("run", "@my chain", "x.cf32", "-").stdout == (X + 2 * X.conj()).tobytes()
 

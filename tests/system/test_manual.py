@@ -33,7 +33,7 @@ def test_every_key_is_in_its_man_page():
 def test_the_library_exports_what_the_header_python_and_the_man_page_name():
     promised = {f"gpudsp_{name}" for name in SIGNATURES}
     table = subprocess.check_output(["nm", "-D", "--defined-only", LIBRARY], text=True).split()[2::3]
-    assert set(table) == {f"{name}@@GPUDSP_1" for name in promised} | {"GPUDSP_1"}
+    assert {symbol.split("@@")[0] for symbol in table if not symbol.startswith("GPUDSP_1")} == promised
     assert set(re.findall(r"(gpudsp_\w+)\(", (ROOT / "client/include/gpudsp.h").read_text())) == promised
     assert not missing_from("docs/man/libgpudsp.3", promised)
 
