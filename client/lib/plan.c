@@ -144,7 +144,7 @@ static int request_plan(gpudsp_plan *plan, const char *chain, const struct plan_
         error_append(&last_error, " (" OLD_DAEMON ", and may lack what the chain uses)");
     plan->tail = reply.tail;
     free(tail);
-    if (status < 0)
+    if (status != 0)
         return status;
     return decode(plan, ports, &info,
                   &(struct wire_message){.tail = reply.tail, .tail_bytes = reply.tail_bytes});

@@ -13,9 +13,10 @@ int gpudsp_chain_arrays(const char *chain, char **names)
     struct excerpt found[WIRE_MOST_ARRAYS];
     struct parsed_chain *parsed = malloc(sizeof *parsed);
     *names = NULL;
-    int count = parsed ? chain_parse(chain, parsed, &last_error) : fail_no_memory();
-    if (count == 0)
-        count = chain_list_arrays(parsed, found, WIRE_MOST_ARRAYS, &last_error);
+    if (!parsed)
+        return fail_no_memory();
+    int status = chain_parse(chain, parsed, &last_error);
+    int count = status < 0 ? status : chain_list_arrays(parsed, found, WIRE_MOST_ARRAYS, &last_error);
     /* Each name had an `@` before it in the chain, which leaves room for its NUL. */
     if (count >= 0 && !(*names = calloc(strlen(chain) + 1, 1)))
         count = fail_no_memory();

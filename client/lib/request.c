@@ -24,8 +24,9 @@ static int read_side(const gpudsp_plan *plan, const struct gpudsp_job_port *list
 int request_read(struct job_request *request, const struct gpudsp_job *jobs, size_t index)
 {
     struct gpudsp_job job;
-    if (sized_read_entry(&sized_job, &job, jobs, index) < 0)
-        return last_error.code;
+    int status = sized_read_entry(&sized_job, &job, jobs, index);
+    if (status < 0)
+        return status;
     if (!job.plan)
         return fail(-EINVAL, "the job has no plan");
     if (job.priority != GPUDSP_BATCH && job.priority != GPUDSP_LIVE)

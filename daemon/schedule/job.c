@@ -108,15 +108,13 @@ int job_check_plan(const struct plan *plan, int64_t array_bytes, struct error *e
 
 /* ---- Measuring it ---- */
 
-/* What a full shard takes of each ring, if those of one kind hold all that passes through them and the others
- * may be of any size. */
+/* Raises `shard_bytes` to what a full shard takes of each ring, if those of one kind hold all that passes
+ * through them and the others may be of any size. */
 static void find_shard_bytes(struct job *job, enum ring_kind kind, int64_t *shard_bytes)
 {
     int64_t bytes[MOST_STAGES];
-    for (int k = 0; k < job->plan->graph.count; k++) {
+    for (int k = 0; k < job->plan->graph.count; k++)
         bytes[k] = job->rings[k].kind == kind ? job_ring_total_bytes(job, &job->rings[k]) : INT64_MAX;
-        shard_bytes[k] = 0;
-    }
     for (int i = 0; i < job->segment_count; i++)
         shard_sizes_fit(job, &job->segments[i], bytes, shard_bytes);
 }
@@ -140,7 +138,7 @@ void job_measure(struct job *job, struct port_sizes *inputs, struct port_sizes *
 {
     const struct graph *graph = &job->plan->graph;
     struct ring_size sizes[MOST_STAGES];
-    int64_t in_bytes[MOST_STAGES], out_bytes[MOST_STAGES];
+    int64_t in_bytes[MOST_STAGES] = {0}, out_bytes[MOST_STAGES] = {0};
     ring_sizes_find(job, sizes);
     find_shard_bytes(job, RING_INPUT, in_bytes);
     find_shard_bytes(job, RING_OUTPUT, out_bytes);

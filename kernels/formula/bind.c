@@ -203,10 +203,14 @@ static int compute(const struct tree *tree, struct lowering *lowering, struct te
     for (int i = 0; i < term->argument_count; i++)
         tree_strides(tree, term->arguments[i]->axes, argument_strides[i]);
     for (int64_t cell = 0; cell < count; cell++) {
-        int64_t indices[MOST_AXES];
+        int64_t indices[MOST_AXES] = {0}, rest = cell;
         struct number given[3] = {{0}};
-        for (int axis = 0; axis < MOST_AXES; axis++)
-            indices[axis] = strides[axis] ? cell / strides[axis] % tree->join.result.axes[axis].length : 0;
+        for (int axis = 0; axis < MOST_AXES; axis++) {
+            if (strides[axis] == 0)
+                continue;
+            indices[axis] = rest / strides[axis];
+            rest %= strides[axis];
+        }
         for (int i = 0; i < term->argument_count; i++)
             given[i] = value_at(term->arguments[i], argument_strides[i], indices);
         if (term->op == OP_WHERE)

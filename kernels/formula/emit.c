@@ -190,8 +190,6 @@ static int emit_arguments(struct emitter *emitter, const struct term *term, stru
 {
     int order[3], count = order_arguments(emitter, term, order);
     *held = NONE;
-    for (int i = 0; i < term->argument_count; i++)
-        arguments[i] = (struct location){term->arguments[i], NONE};
     for (int i = 0; i < count; i++) {
         if (*held != NONE)
             arguments[*held].spare = save(emitter);
@@ -208,7 +206,8 @@ static int emit_arguments(struct emitter *emitter, const struct term *term, stru
 
 static int emit_operation(struct emitter *emitter, const struct term *term)
 {
-    struct location arguments[3] = {{0}};
+    struct location arguments[] = {
+        {term->arguments[0], NONE}, {term->arguments[1], NONE}, {term->arguments[2], NONE}};
     struct instruction instruction = {.op = (uint8_t)term->op};
     int held, status = emit_arguments(emitter, term, arguments, &held);
     if (status < 0)

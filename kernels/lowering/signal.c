@@ -34,7 +34,9 @@ int signal_find_axis(const struct signal *signal, const char *word, struct error
 {
     if (signal->rank == 0)
         return error_set(error, -EINVAL, "its input has no axis but time; 'frame size=N' makes one");
-    int named = word ? signal_axis_named(signal, word) : signal->rank - 1;
+    if (!word)
+        return signal->rank - 1;
+    int named = signal_axis_named(signal, word);
     if (named >= 0)
         return named;
     char *end;

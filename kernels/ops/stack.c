@@ -3,22 +3,24 @@
 #include "kernels/lowering/join.h"
 #include "kernels/lowering/op.h"
 
-/* Joins the signals that `with` lists, after members[0]. Returns how many there are in all, or an error. */
+/* Joins the signals that `with` lists, after members[0]. Returns how many there are in all; 0 on an error. */
 static int join_listed(struct lowering *lowering, struct join *join, const struct joined **members)
 {
     const char *list;
     int count = 1;
     if (arg_text(lowering, "with", &list) < 0)
-        return -EINVAL;
+        return 0;
     for (const char *end = list; *end; list = end + 1) {
         char name[2 * SIGNAL_NAME_BYTES];
         end = strchrnul(list, ',');
         snprintf(name, sizeof name, "%.*s", (int)(end - list), list);
-        if (count == MOST_SOURCES)
-            return error_set(lowering->error, -E2BIG, "it is past the limit of %d signals", MOST_SOURCES);
+        if (count == MOST_SOURCES) {
+            error_format(lowering->error, -E2BIG, "it is past the limit of %d signals", MOST_SOURCES);
+            return 0;
+        }
         const struct named_signal *named = names_require(lowering->names, name, lowering->error);
         if (!named || !(members[count++] = join_add(lowering, join, named)))
-            return lowering->error->code;
+            return 0;
     }
     return count;
 }
@@ -29,9 +31,9 @@ static int stack_lower(struct lowering *lowering)
     struct named_signal piped = join_piped(lowering);
     struct join join = {0};
     const struct joined *members[MOST_SOURCES] = {join_add(lowering, &join, &piped)};
-    int count = members[0] ? join_listed(lowering, &join, members) : lowering->error->code;
-    if (count < 0)
-        return count;
+    int count = members[0] ? join_listed(lowering, &join, members) : 0;
+    if (count == 0)
+        return lowering->error->code;
 
     struct instruction instructions[2 * MOST_SOURCES];
     struct formula formula = join_formula(&join);

@@ -80,7 +80,7 @@ static void sum_within(struct program *program, int convolution)
     struct reduce reduce = *reduce_of(total);
     int64_t size = framed_power_size(&graph->stages[first], &graph->stages[second]);
     int64_t frames = size >= LEAST_SUMMED_SIZE ? choose_frames(stage, size, reduce.window) : 0;
-    if (frames == 0)
+    if (frames < 1)
         return;
 
     convolve_sum_frames(stage, frames, size, reduce.op == REDUCE_MEAN ? 1 / (double)reduce.window : 1);
