@@ -156,8 +156,10 @@ static int64_t full_end(const struct choice *choice, int driver)
 {
     const struct ring *ring = &choice->job->rings[driver];
     int64_t first = next_item(ring), left = ring->range.end - first, items = ring->shard_items;
+    /* Any smaller, and a shard's copies would be quicker than queueing it. */
+    int64_t least = min64(divide_up(items, 8) * choice->subgraph->given_count, items);
     if (ring->tapers)
-        items = clamp64(left / 4, divide_up(items, 8), items);
+        items = clamp64(left / 4, least, items);
     return left <= items ? ring->range.end : snap_to_block(choice->subgraph, driver, first, first + items);
 }
 
