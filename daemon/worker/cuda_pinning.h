@@ -1,4 +1,4 @@
-/* Pins clients' buffers in place, a piece at a time as they are first used, and copies from and to them. */
+/* Pins clients' buffers in place, a slab at a time as they are first used, and copies from and to them. */
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -15,5 +15,5 @@ void *pinning_reach(const struct span *span);
 cudaError_t pinning_copy(const struct span *span, void *device_data, enum cudaMemcpyKind kind,
                          cudaStream_t stream);
 
-/* Unpins one piece, which waits for the copies in flight. Returns whether none is left. */
+/* Unpins one slab, which waits for the copies in flight. Returns whether none is left. */
 bool pinning_release(struct memory *memory);

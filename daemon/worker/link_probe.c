@@ -2,7 +2,7 @@
  *
  * For each line "UP DOWN" on stdin it prints the seconds that bare cudaMemcpyAsync calls take to move that
  * many bytes each way at once, from pinned memory, shared equally between the GPUs. It tries one copy each
- * way and 16 MiB pieces, and gives the better. It shares no code with the worker's transfers. */
+ * way and 16 MiB chunks, and gives the better. It shares no code with the worker's transfers. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,17 +39,17 @@ static cudaError_t make_room(struct direction *way, int64_t bytes)
     return status;
 }
 
-static cudaError_t queue_copies(struct gpu *gpu, const int64_t *bytes, int64_t piece)
+static cudaError_t queue_copies(struct gpu *gpu, const int64_t *bytes, int64_t chunk)
 {
     const struct direction *up = &gpu->ways[0], *down = &gpu->ways[1];
     cudaError_t status = cudaSetDevice(gpu->ordinal);
-    for (int64_t at = 0; at < max64(bytes[0], bytes[1]); at += piece) {
+    for (int64_t at = 0; at < max64(bytes[0], bytes[1]); at += chunk) {
         if (at < bytes[0])
-            THEN(status, cudaMemcpyAsync(up->device + at, up->host + at, (size_t)min64(piece, bytes[0] - at),
+            THEN(status, cudaMemcpyAsync(up->device + at, up->host + at, (size_t)min64(chunk, bytes[0] - at),
                                          cudaMemcpyHostToDevice, up->stream));
         if (at < bytes[1])
             THEN(status,
-                 cudaMemcpyAsync(down->host + at, down->device + at, (size_t)min64(piece, bytes[1] - at),
+                 cudaMemcpyAsync(down->host + at, down->device + at, (size_t)min64(chunk, bytes[1] - at),
                                  cudaMemcpyDeviceToHost, down->stream));
     }
     return status;
@@ -57,7 +57,7 @@ static cudaError_t queue_copies(struct gpu *gpu, const int64_t *bytes, int64_t p
 
 static cudaError_t measure(struct gpu *gpus, int count, const int64_t *bytes, int64_t *best_ns)
 {
-    const int64_t pieces[] = {max64(bytes[0], bytes[1]), 16 * MIB};
+    const int64_t chunks[] = {max64(bytes[0], bytes[1]), 16 * MIB};
     cudaError_t status = cudaSuccess;
     for (int i = 0; i < count; i++) {
         THEN(status, cudaSetDevice(gpus[i].ordinal));
@@ -65,10 +65,10 @@ static cudaError_t measure(struct gpu *gpus, int count, const int64_t *bytes, in
             THEN(status, make_room(&gpus[i].ways[way], bytes[way]));
     }
     *best_ns = INT64_MAX;
-    for (size_t attempt = 0; attempt < ARRAY_LENGTH(pieces) && !status; attempt++) {
+    for (size_t attempt = 0; attempt < ARRAY_LENGTH(chunks) && !status; attempt++) {
         int64_t started_ns = clock_now_ns();
         for (int i = 0; i < count; i++)
-            THEN(status, queue_copies(&gpus[i], bytes, pieces[attempt]));
+            THEN(status, queue_copies(&gpus[i], bytes, chunks[attempt]));
         for (int i = 0; i < 2 * count; i++)
             THEN(status, cudaStreamSynchronize(gpus[i / 2].ways[i % 2].stream));
         *best_ns = min64(*best_ns, clock_now_ns() - started_ns);

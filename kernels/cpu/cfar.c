@@ -1,13 +1,13 @@
 #include "kernels/stages/cfar.h"
 #include "kernels/cpu/cpu.h"
 
-#define LANES 8
+#define VECTOR_FLOATS 8
 #define VECTORS 4
-#define STRIP (VECTORS * LANES) /* columns of a tile */
-#define LEAST_BAND 64           /* rows of output in a tile */
+#define STRIP (VECTORS * VECTOR_FLOATS) /* columns of a tile */
+#define LEAST_BAND 64                   /* rows of output in a tile */
 
 /* Sums for a row of a tile. As plain floats, the compiler would not keep them in registers. */
-typedef float vector __attribute__((vector_size(LANES * sizeof(float)), aligned(sizeof(float))));
+typedef float vector __attribute__((vector_size(VECTOR_FLOATS * sizeof(float)), aligned(sizeof(float))));
 
 struct strip {
     vector parts[VECTORS];

@@ -3,38 +3,39 @@
 #include "kernels/stages/polyphase.h"
 #include "kernels/cpu/cpu.h"
 
-#define LANES 8
+#define VECTOR_FLOATS 8
 #define TERMS_IN_FLOAT32 2048 /* longer sums continue in float64 */
 #define INPUT_CHUNK 16384     /* about what stays in cache */
 
-typedef float lanes __attribute__((vector_size(LANES * sizeof(float)), aligned(sizeof(float))));
-typedef float half_lanes __attribute__((vector_size(LANES / 2 * sizeof(float))));
-typedef int mask __attribute__((vector_size(LANES * sizeof(int))));
+typedef float vector __attribute__((vector_size(VECTOR_FLOATS * sizeof(float)), aligned(sizeof(float))));
+typedef float half_vector __attribute__((vector_size(VECTOR_FLOATS / 2 * sizeof(float))));
+typedef int mask __attribute__((vector_size(VECTOR_FLOATS * sizeof(int))));
 
 static inline __attribute__((always_inline)) float short_dot(const float *taps, const float *x, int count)
 {
-    lanes even = {0}, odd = {0};
+    vector even = {0}, odd = {0};
     int i = 0;
-    for (; i + 2 * LANES <= count; i += 2 * LANES) {
-        even += *(const lanes *)(taps + i) * *(const lanes *)(x + i);
-        odd += *(const lanes *)(taps + i + LANES) * *(const lanes *)(x + i + LANES);
+    for (; i + 2 * VECTOR_FLOATS <= count; i += 2 * VECTOR_FLOATS) {
+        even += *(const vector *)(taps + i) * *(const vector *)(x + i);
+        odd += *(const vector *)(taps + i + VECTOR_FLOATS) * *(const vector *)(x + i + VECTOR_FLOATS);
     }
-    if (i + LANES <= count) {
-        even += *(const lanes *)(taps + i) * *(const lanes *)(x + i);
-        i += LANES;
+    if (i + VECTOR_FLOATS <= count) {
+        even += *(const vector *)(taps + i) * *(const vector *)(x + i);
+        i += VECTOR_FLOATS;
     }
     /* The last few terms are one more vector that reaches back, with those already counted masked off. */
-    if (i < count && count >= LANES) {
-        lanes last = *(const lanes *)(taps + count - LANES) * *(const lanes *)(x + count - LANES);
-        odd += (lanes)((mask)last & ((mask){0, 1, 2, 3, 4, 5, 6, 7} >= i + LANES - count));
+    if (i < count && count >= VECTOR_FLOATS) {
+        vector last =
+            *(const vector *)(taps + count - VECTOR_FLOATS) * *(const vector *)(x + count - VECTOR_FLOATS);
+        odd += (vector)((mask)last & ((mask){0, 1, 2, 3, 4, 5, 6, 7} >= i + VECTOR_FLOATS - count));
         i = count;
     }
     float tail = 0;
     for (; i < count; i++)
         tail += taps[i] * x[i];
     even += odd;
-    half_lanes half =
-        (half_lanes){even[0], even[1], even[2], even[3]} + (half_lanes){even[4], even[5], even[6], even[7]};
+    half_vector half =
+        (half_vector){even[0], even[1], even[2], even[3]} + (half_vector){even[4], even[5], even[6], even[7]};
     return (half[0] + half[2]) + (half[1] + half[3]) + tail;
 }
 

@@ -12,10 +12,10 @@ constexpr int MERGE_THREADS = 1024;
 constexpr int LOADS = 16; /* that a thread has in flight while it looks for the one strongest cell */
 
 /* Tile `number`, counted through all the searches of a call. */
-struct tile_place {
+struct tile_origin {
     int search, first, end;
 
-    __device__ tile_place(const peaks &shape, unsigned number) : search(int(number / unsigned(shape.tiles)))
+    __device__ tile_origin(const peaks &shape, unsigned number) : search(int(number / unsigned(shape.tiles)))
     {
         int tile = int(number) - search * shape.tiles;
         first = tile * shape.tile;
@@ -97,7 +97,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS, 4)
     maxima_kernel(const float *__restrict__ in, uint64_t *out, const __grid_constant__ peaks shape,
                   int item_cells)
 {
-    tile_place at(shape, blockIdx.x);
+    tile_origin at(shape, blockIdx.x);
     in += lattice_cell_of_items(shape.searches, item_cells, at.search);
     auto key_at = [&](int index) {
         int cell = lattice_cell(shape.cells, min(index, at.end - 1));
@@ -132,7 +132,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS, 4)
     int member = int(threadIdx.x % WARP);
     if (number >= tiles)
         return;
-    tile_place at(shape, number);
+    tile_origin at(shape, number);
     lattice cells = shape.cells;
     in += lattice_cell_of_items(shape.searches, item_cells, at.search);
     int index = at.first + member, in_run = index % cells.run;
@@ -168,7 +168,7 @@ __global__ void __launch_bounds__(MERGE_THREADS)
     merge_kernel(const uint64_t *__restrict__ in, void *out, const __grid_constant__ peaks shape,
                  bool is_last)
 {
-    tile_place at(shape, blockIdx.x);
+    tile_origin at(shape, blockIdx.x);
     list_cut(0);
     for (int index = at.first + int(threadIdx.x); index < at.end; index += int(blockDim.x))
         if (uint64_t key = in[at.search * shape.entries + index])

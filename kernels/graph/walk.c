@@ -174,7 +174,7 @@ static int fuse_after(struct walk *walk, int first, struct fused_work *fused, st
 }
 
 /* An output goes straight to its place, unless a reader needs more of it than the caller does. */
-static int place_and_run(struct walk *walk, int stage, struct stage_call *call)
+static int locate_and_run(struct walk *walk, int stage, struct stage_call *call)
 {
     struct item item = call->stage->out;
     int last = fuse_after(walk, stage, &call->fused, &item);
@@ -212,7 +212,7 @@ static int run_stage(struct walk *walk, int index)
     struct stage_call call = call_of(walk, stage, sources);
     call.out_range = state->needed;
     call.fused.steps_done = state->steps_done;
-    status = place_and_run(walk, index, &call);
+    status = locate_and_run(walk, index, &call);
     free_area(walk, trimmed_area);
     free_sources(walk, index);
     return status;

@@ -23,7 +23,7 @@ static double hertz_of(double mel)
 }
 
 /* Band b rises from corner b to corner b + 1 and falls to corner b + 2. They are evenly spaced in mels. */
-static int place_corners(struct lowering *lowering, double nyquist_hz, struct coefficients *corners)
+static int find_corners(struct lowering *lowering, double nyquist_hz, struct coefficients *corners)
 {
     double low_hz, high_hz = nyquist_hz;
     if (arg_number(lowering, "fmin", "Hz", &low_hz) < 0 ||
@@ -90,7 +90,7 @@ static int mel_lower(struct lowering *lowering)
 
     struct coefficients corners, weights;
     if (program_coefficients(&lowering->program, bands + 2, &corners) < 0 ||
-        place_corners(lowering, axis->label.step * axis->label.bins.size / 2, &corners) < 0 ||
+        find_corners(lowering, axis->label.step * axis->label.bins.size / 2, &corners) < 0 ||
         program_coefficients(&lowering->program, bands * axis->length, &weights) < 0)
         return lowering->error->code;
     for (int64_t b = 0; b < bands; b++)
