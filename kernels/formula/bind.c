@@ -150,6 +150,8 @@ static int bind_name(const struct tree *tree, struct lowering *lowering, struct 
     if (strcmp(name.text, "n") == 0 || strcmp(name.text, "t") == 0) {
         term->kind = *name.text == 'n' ? TERM_INDEX : TERM_TIME;
         term->uses_time = true;
+        if (term->kind == TERM_TIME && tree->join.result.is_per_record)
+            return lowering_fail(lowering, "a sum of the whole record has no time");
         if (term->kind == TERM_TIME && !signal_has_rate(&tree->join.result))
             return lowering_fail(lowering, "t needs the sample rate, and none is known; give one (--rate)");
         return 0;

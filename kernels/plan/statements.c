@@ -28,6 +28,8 @@ static int refuse_unknown(const struct compiler *compiler, const struct clause *
                              : "'%s' is a signal, and only an operator can follow a '|'; join it with 'expr' "
                                "or 'stack', or start a statement with it",
                          clause->name);
+    if (!is_head && clause[-1].formula && *clause->name == '(')
+        return error_set(error, -EINVAL, "a '|' ends a formula; write maximum(a, b) for 'or'");
     if (is_head && names_refuse_early_use(names, clause->name, error) < 0)
         return -EINVAL;
     bool may_be_signal = is_head && clause->argument_count == 0;

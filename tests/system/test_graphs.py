@@ -60,6 +60,8 @@ def test_ways_to_type_one_graph(client, chain):
         ("a = frame size=2 | frame size=2; a | expr x + a", "has two axes called 'frame'"),
         ("a = integrate count=all; expr x - a", "'a' is a sum of the whole record"),
         ("a = frame size=9000 name=a; frame size=9000 | expr x * a", "past the limit"),
+        ("psd size=8 | expr t", "a sum of the whole record has no time"),
+        ("real | expr (x < 0) | (x > 1)", "write maximum(a, b) for 'or'"),
         ("expr abs(x) | db", "label"),
         ("expr abs(x) | gain db=3", "label"),
         ("label unit=power", "complex values are always amplitudes"),
