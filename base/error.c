@@ -4,11 +4,29 @@
 #include <stdio.h>
 #include <string.h>
 
+/* The bytes of the character of UTF-8 that starts with this one; 0 if none does. */
+static int character_bytes(unsigned char first)
+{
+    return first < 0x80 ? 1 : first < 0xc2 ? 0 : first < 0xe0 ? 2 : first < 0xf0 ? 3 : first < 0xf5 ? 4 : 0;
+}
+
 void error_flatten(char *text)
 {
-    for (; *text; text++)
-        if ((unsigned char)*text < ' ' || *text == 0x7f)
-            *text = ' ';
+    char *to = text;
+    while (*text) {
+        unsigned char first = (unsigned char)*text;
+        int bytes = 1;
+        while (bytes < character_bytes(first) && (text[bytes] & 0xc0) == 0x80)
+            bytes++;
+        if (bytes != character_bytes(first))
+            *to++ = '?';
+        else if (first < ' ' || first == 0x7f)
+            *to++ = ' ';
+        else
+            to = (char *)memmove(to, text, (size_t)bytes) + bytes;
+        text += bytes;
+    }
+    *to = '\0';
 }
 
 static void append(struct error *error, const char *format, va_list arguments)

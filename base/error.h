@@ -22,8 +22,8 @@ void error_append(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3
 /* Adds ": " and the description of errno, and returns -errno. */
 int error_from_errno(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Messages quote users' text, and end up on terminals and in logs. This turns control characters to spaces.
- */
+/* Messages quote users' text, and end up on terminals and in logs. This turns control characters to spaces,
+ * and what is not a whole character of UTF-8, as where a quotation was cut, to '?'. */
 void error_flatten(char *text);
 
 static inline int error_out_of_memory(struct error *error)

@@ -6,6 +6,8 @@
 #include "kernels/graph/graph.h"
 
 #define WORKER_SOCKET_FD 3
+#define WORKER_PROGRAM_FD 4 /* through which it was started */
+#define WORKER_PROGRAM_PATH "/proc/self/fd/4"
 #define WORKER_FOLDER "../libexec/gpudsp/" /* from the daemon's own */
 
 /* A worker holds enough bulk shards to keep its link busy, and beside them a few small or live ones. */

@@ -14,7 +14,7 @@ add_library(planner STATIC
     ops/cfar.c ops/channelize.c ops/correlate.c ops/covariance.c ops/delay.c ops/expr.c ops/fft.c ops/filtering.c
     ops/fir.c ops/fm_demod.c ops/frame.c ops/framing.c ops/hilbert.c ops/iir.c ops/integrate.c ops/label.c
     ops/mel.c ops/mix.c ops/peaks.c ops/pointwise.c ops/psd.c ops/reduce.c ops/repeat.c ops/resample.c
-    ops/select.c ops/shift.c ops/stack.c ops/stft.c
+    ops/select.c ops/shift.c ops/stack.c ops/stft.c ops/synonyms.c
     ops/table.c
     plan/explain.c plan/plan.c plan/ports.c plan/statements.c)
 target_link_libraries(planner PUBLIC kernels syntax PkgConfig::JSON)

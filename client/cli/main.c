@@ -1,11 +1,12 @@
+#include <locale.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/suggest.h"
+#include "client/cli/interrupt.h"
 #include "client/cli/options.h"
-#include "client/cli/pump.h"
 #include "client/cli/say.h"
 #include "gpudsp.h"
 
@@ -43,6 +44,8 @@ int main(int argc, char **argv)
 {
     struct error error = {0};
     int status = EXIT_SUCCESS;
+    /* libarchive gives names in the locale's characters, and none that those lack. */
+    setlocale(LC_CTYPE, "C.UTF-8");
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     if (argc < 2) {
@@ -63,7 +66,7 @@ int main(int argc, char **argv)
     if (status != EXIT_SUCCESS)
         say("%s", error.text);
     /* A shell ends a loop only if its child died of the signal. */
-    if (status != EXIT_SUCCESS && pump_interruption())
-        raise(pump_interruption());
+    if (status != EXIT_SUCCESS && interrupt_signal())
+        raise(interrupt_signal());
     return status;
 }

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "client/cli/interrupt.h"
 #include "client/cli/say.h"
 
 struct file {
@@ -107,7 +108,7 @@ static int make_folder(const char *path, struct error *error)
 
 static void retire(struct many *many, struct slot *slot, int status, const struct error *error)
 {
-    if (status && error->code != -EINTR) {
+    if (status && (error->code != -EINTR || pump_is_live(&slot->transfer.pump))) {
         bool is_named = strstr(error->text, slot->file->input);
         say("%s%s%s", is_named ? "" : slot->file->input, is_named ? "" : ": ", error->text);
     }
@@ -133,7 +134,7 @@ static void start_next(struct many *many, struct slot *slot)
 static bool step(struct many *many, struct slot *slot)
 {
     struct error error;
-    if (!slot->file && (many->next == many->count || pump_interruption()))
+    if (!slot->file && (many->next == many->count || interrupt_signal()))
         return false;
     if (!slot->file) {
         start_next(many, slot);
@@ -141,7 +142,8 @@ static bool step(struct many *many, struct slot *slot)
     }
     int news = pump_step(&slot->transfer.pump, &error);
     if (news < 0 || news == PUMP_ENDED)
-        retire(many, slot, news < 0 ? EXIT_FAILURE : transfer_finish(&slot->transfer, &error), &error);
+        retire(many, slot, transfer_end(&slot->transfer, news < 0 ? EXIT_FAILURE : EXIT_SUCCESS, &error),
+               &error);
     return news != PUMP_IDLE;
 }
 
@@ -180,12 +182,12 @@ static int connect_and_run(struct many *many, const struct options *options, con
         return status;
     for (int i = 0; i < MOST_PUMPS; i++)
         many->slots[i].runner = (struct runner){options, chain, client};
-    pump_catch_signals();
+    interrupt_catch();
     run_all(many, client, !options->quiet, started_ns);
     gpudsp_close(client);
     if (many->finished < many->count) {
-        error_format(error, -EIO, "%s%d of %d files were not done",
-                     pump_interruption() ? "interrupted: " : "", many->count - many->finished, many->count);
+        error_format(error, -EIO, "%s%d of %d files were not done", interrupt_signal() ? "interrupted: " : "",
+                     many->count - many->finished, many->count);
         return many->worst_status ? many->worst_status : EXIT_FAILURE;
     }
     if (!options->quiet)

@@ -75,13 +75,16 @@ static int find_rank(struct rank *rank, struct error *error)
 {
     static const char *const launchers[][2] = {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
                                                {"PMI_RANK", "PMI_SIZE"},
-                                               {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
-                                               {"SLURM_PROCID", "SLURM_NTASKS"}};
+                                               {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}};
     for (size_t i = 0; i < ARRAY_LENGTH(launchers); i++) {
         const char *index = getenv(launchers[i][0]), *count = getenv(launchers[i][1]);
         if (index && count)
             return parse_rank(index, count, rank, error);
     }
+    /* A batch script has SLURM_PROCID too, but it is the job's only process until it calls srun. */
+    const char *tasks = getenv("SLURM_NTASKS"), *index = getenv("SLURM_PROCID");
+    if (tasks && index && (strcmp(tasks, "1") == 0 || strcmp(index, "0") != 0 || getenv("SLURM_STEP_ID")))
+        return parse_rank(index, tasks, rank, error);
     return error_set(error, -EINVAL, "auto finds no rank; start this with srun or mpirun, or say I/N");
 }
 

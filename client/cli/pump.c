@@ -1,34 +1,12 @@
 #include "client/cli/pump.h"
 
 #include <poll.h>
-#include <signal.h>
 
 #include "base/clock.h"
+#include "client/cli/interrupt.h"
 #include "client/cli/session.h"
 
 #define CHUNK_BYTES (16 * MIB) /* read or written before looking the other way */
-
-static volatile sig_atomic_t interrupted;
-
-static void on_signal(int number)
-{
-    interrupted = number;
-}
-
-void pump_catch_signals(void)
-{
-    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESETHAND};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-    /* Unless nohup has seen to it. */
-    if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
-        sigaction(SIGHUP, &action, NULL);
-}
-
-int pump_interruption(void)
-{
-    return interrupted;
-}
 
 static int checked(int64_t code, struct error *error)
 {
@@ -80,11 +58,6 @@ static bool holds_an_item(const struct feed *feed)
     return !feed->has_ended && feed->held_bytes >= feed->input->item_bytes;
 }
 
-static bool has_no_known_end(const struct input *input)
-{
-    return input->is_pipe && input->length < 0;
-}
-
 static bool can_read(const struct input *input)
 {
     struct pollfd pipe = {.fd = input->fd, .events = POLLIN};
@@ -100,7 +73,7 @@ static int read_some(struct pump *pump, int port, struct error *error)
     if (checked(room, error) < 0)
         return error->code;
     feed->has_room = room > 0;
-    if (interrupted && has_no_known_end(feed->input) && !feed->has_ended)
+    if (interrupt_signal() && input_is_live(feed->input) && !feed->has_ended)
         return end_input(pump, port, error);
     if (holds_an_item(feed) && clock_now_ns() >= feed->held_since_ns + pump->hold_ns)
         return commit(pump, port, error);
@@ -121,9 +94,22 @@ static int read_some(struct pump *pump, int port, struct error *error)
 bool pump_is_live(const struct pump *pump)
 {
     for (int i = 0; i < pump->feed_count; i++)
-        if (has_no_known_end(pump->feeds[i].input))
+        if (input_is_live(pump->feeds[i].input))
             return true;
     return false;
+}
+
+void pump_drain(struct pump *pump)
+{
+    struct error ignored;
+    for (int i = 0; pump->stream && i < pump->output_count; i++) {
+        const struct output *output = &pump->outputs[i];
+        /* A stream that has failed says so with each release, which takes effect all the same. */
+        for (int64_t before = -1; !output->has_failed && output->items > before;) {
+            before = output->items;
+            write_some(pump, i, &ignored);
+        }
+    }
 }
 
 int pump_step(struct pump *pump, struct error *error)
@@ -131,7 +117,7 @@ int pump_step(struct pump *pump, struct error *error)
     int events = gpudsp_stream_wait(pump->stream, 0, 0), news = PUMP_IDLE;
     if (checked(events, error) < 0 || events & GPUDSP_ENDED)
         return events < 0 ? events : PUMP_ENDED;
-    if (interrupted && !pump_is_live(pump))
+    if (interrupt_signal() && !pump_is_live(pump))
         return error_set(error, -EINTR, "interrupted");
     for (int i = 0; i < pump->output_count + pump->feed_count; i++) {
         int status = i < pump->output_count ? write_some(pump, i, error)

@@ -28,17 +28,14 @@ struct pump {
     int64_t hold_ns; /* how long a pipe's samples are kept, in the hope of more */
 };
 
-/* Whether an input has no known end, and so could not be read again. */
+/* Whether any input is live. */
 bool pump_is_live(const struct pump *pump);
 
-/* From here on, SIGINT, SIGTERM and SIGHUP end a pipe's input as if it had closed, and abandon a run that has
- * only files with -EINTR. A second one ends the program. */
-void pump_catch_signals(void);
+/* After a failure, writes the output that was ready. */
+void pump_drain(struct pump *pump);
 
-/* The signal that came, or 0. */
-int pump_interruption(void);
-
-/* Returns a pump_news, or an error. */
+/* Returns a pump_news, or an error. A signal ends a live input as if it had closed, and abandons a run that
+ * has only files with -EINTR. */
 int pump_step(struct pump *pump, struct error *error);
 
 /* Until one of these idle pumps may have something to do. */

@@ -1,10 +1,10 @@
 /* gpudsp run */
 #include <inttypes.h>
-#include <signal.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "client/cli/interrupt.h"
 #include "client/cli/many.h"
 #include "client/cli/say.h"
 
@@ -73,17 +73,12 @@ static int run_one(const struct options *options, const struct chain *chain, con
     int status = transfer_open(&transfer, &runner, options->arguments[1], error);
     int64_t started_ns = clock_now_ns();
     status = status ? status : session_connect(options, true, &runner.client, error);
-    pump_catch_signals();
+    interrupt_catch();
     status = status ? status : transfer_start(&transfer, output_path, type, error);
     status = status ? status : pump_to_the_end(&transfer, started_ns, error);
-    status = status ? status : transfer_finish(&transfer, error);
+    status = transfer_end(&transfer, status, error);
     if (status == EXIT_SUCCESS && !options->quiet)
         summarize(&transfer, clock_now_ns() - started_ns);
-    if (status == EXIT_SUCCESS && pump_interruption() && pump_interruption() != SIGINT &&
-        pump_is_live(&transfer.pump)) {
-        error_format(error, -EINTR, "stopped by a signal; the output has what had come by then");
-        status = EXIT_FAILURE;
-    }
     say_no_progress();
     /* A reader that has seen enough is no failure, unless that leaves other outputs unwritten. */
     bool reader_left = status == EXIT_FAILURE && error->code == -EPIPE && transfer.ports.output_count == 1;

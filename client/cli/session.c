@@ -12,14 +12,14 @@ int session_fail(int64_t code, struct error *error)
     return code == -EINVAL || code == -E2BIG ? EXIT_USAGE : EXIT_FAILURE;
 }
 
-int session_connect(const struct options *options, bool may_start_daemon, gpudsp_client **client,
+int session_connect(const struct options *options, bool is_for_work, gpudsp_client **client,
                     struct error *error)
 {
     char daemon[PATH_MAX];
     struct gpudsp_options how = {.size = sizeof how,
                                  .socket = options->socket,
                                  .daemon = io_path_beside_program("gpudspd", daemon) == 0 ? daemon : NULL,
-                                 .flags = may_start_daemon ? GPUDSP_START_IF_ABSENT : 0};
+                                 .flags = is_for_work ? GPUDSP_START_IF_ABSENT : GPUDSP_EVEN_IF_STOPPING};
     int status = gpudsp_connect(&how, client);
     if (status < 0)
         return session_fail(status, error);

@@ -6,7 +6,7 @@
 #include "client/cli/options.h"
 #include "gpudsp.h"
 
-int session_connect(const struct options *options, bool may_start_daemon, gpudsp_client **client,
+int session_connect(const struct options *options, bool is_for_work, gpudsp_client **client,
                     struct error *error);
 
 /* Prints the daemon's answer to a query as it comes. */

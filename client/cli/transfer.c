@@ -2,10 +2,12 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <signal.h>
 
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "client/cli/clash.h"
+#include "client/cli/interrupt.h"
 #include "client/cli/say.h"
 #include "client/cli/share.h"
 
@@ -79,6 +81,7 @@ static int open_outputs(struct transfer *transfer, const struct ports_job *job, 
                                   .input_port = gpudsp_plan_input(ports->plan, port->main_input),
                                   .chain = gpudsp_plan_info(ports->plan)->chain,
                                   .length = job->output_sizes[i].length,
+                                  .is_live = pump_is_live(&transfer->pump),
                                   .part = transfer->runner->options->part.count ? &transfer->parts[i] : NULL};
         if (output_open(output, error) < 0)
             return error->code == -ENOSPC || error->code == -EPIPE ? EXIT_FAILURE : EXIT_USAGE;
@@ -108,6 +111,9 @@ int transfer_start(struct transfer *transfer, const char *output_path, const str
     ports_say_warnings(ports);
     warn_of_look_ahead(ports->plan, options->latency_ns);
 
+    struct pump *pump = &transfer->pump;
+    for (; pump->feed_count < ports->input_count; pump->feed_count++)
+        pump->feeds[pump->feed_count].input = &ports->inputs[pump->feed_count];
     struct ports_job job;
     ports_make_job(ports, &job);
     job.job.priority = options->is_live ? GPUDSP_LIVE : GPUDSP_BATCH;
@@ -117,9 +123,6 @@ int transfer_start(struct transfer *transfer, const char *output_path, const str
     status = status ? status : open_outputs(transfer, &job, error);
     if (status)
         return status;
-    struct pump *pump = &transfer->pump;
-    for (; pump->feed_count < ports->input_count; pump->feed_count++)
-        pump->feeds[pump->feed_count].input = &ports->inputs[pump->feed_count];
     /* Half of the latency is spent collecting, and the rest is left for the work. */
     pump->hold_ns = (options->latency_ns ? options->latency_ns : DEFAULT_LATENCY_NS) / 2;
     return has_work(transfer) ? open_stream(transfer, &job, error) : EXIT_SUCCESS;
@@ -143,6 +146,11 @@ static void warn_of_inputs(const struct transfer *transfer)
             say_warning("dropped the last %" PRId64 " bytes of %s, which make no whole item of %" PRId64
                         " bytes",
                         input_stray_bytes(input), input->name, input->item_bytes);
+        if (input_has_grown(input))
+            say_warning("%s grew while it was read, and only its first %" PRId64
+                        " bytes were taken; to follow "
+                        "a file, pipe it in with 'tail -c +1 -f'",
+                        input->name, (int64_t)input->file.st_size);
         if (is_whole && length_of(input) == 0)
             say_warning("%s has no samples", input->name);
     }
@@ -180,7 +188,7 @@ static void warn_if_empty(const struct output *output)
 }
 
 /* No file gets its name until all are whole. */
-int transfer_finish(struct transfer *transfer, struct error *error)
+static int finish(struct transfer *transfer, struct error *error)
 {
     int count = transfer->ports.output_count;
     if (transfer->pump.stream)
@@ -198,9 +206,46 @@ int transfer_finish(struct transfer *transfer, struct error *error)
     return EXIT_SUCCESS;
 }
 
+static void salvage(struct transfer *transfer, struct error *error)
+{
+    pump_drain(&transfer->pump);
+    for (int i = 0; i < transfer->pump.output_count; i++) {
+        const char *kept = output_salvage(&transfer->outputs[i]);
+        if (kept)
+            error_append(error, "; the %" PRId64 " items so far are kept in %s", transfer->outputs[i].items,
+                         kept);
+    }
+}
+
+int transfer_end(struct transfer *transfer, int status, struct error *error)
+{
+    int number = interrupt_signal();
+    bool is_live = pump_is_live(&transfer->pump), is_stopped = number && !(is_live && number == SIGINT);
+    /* A signal breaks the pipes that are being written, and is the cause to give. */
+    if (is_stopped && (status == EXIT_SUCCESS ? !is_live : error->code == -EBADF || error->code == -EPIPE)) {
+        error_format(error, -EINTR, "interrupted");
+        status = EXIT_FAILURE;
+    }
+    status = status ? status : finish(transfer, error);
+    if (status && is_live)
+        salvage(transfer, error);
+    if (status || !is_stopped)
+        return status;
+    error_format(error, -EINTR, "stopped by a signal; the output has what had come by then");
+    return EXIT_FAILURE;
+}
+
 void transfer_close(struct transfer *transfer)
 {
+    struct runner *runner = transfer->runner;
+    bool has_failed =
+        transfer->pump.stream && gpudsp_stream_wait(transfer->pump.stream, 0, 0) != GPUDSP_ENDED;
     gpudsp_stream_close(transfer->pump.stream);
+    /* A hung worker may still be writing. */
+    for (int i = 0; has_failed && i < GPUDSP_MOST_PORTS; i++) {
+        gpudsp_buffer_destroy(runner->output_rings[i]);
+        runner->output_rings[i] = NULL;
+    }
     for (int i = 0; i < transfer->pump.output_count; i++)
         output_close(&transfer->outputs[i]);
     ports_close(&transfer->ports);

@@ -31,8 +31,9 @@ int transfer_open(struct transfer *transfer, struct runner *runner, const char *
 int transfer_start(struct transfer *transfer, const char *output_path, const struct file_type *type,
                    struct error *error);
 
-/* Once the pump has ended: finishes the outputs, and warns of whatever the job met. */
-int transfer_finish(struct transfer *transfer, struct error *error);
+/* Takes the run's status so far, and returns its last. After a success it finishes the outputs, and warns of
+ * whatever the job met. After a failure it keeps what a live input has given, which cannot be had again. */
+int transfer_end(struct transfer *transfer, int status, struct error *error);
 void transfer_close(struct transfer *transfer);
 
 /* From 0 to 1, or -1 if the first input's end is not known. */

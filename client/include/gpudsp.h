@@ -47,7 +47,9 @@ enum {
     /* If no socket was named and the default one does not exist, start a daemon that ends with the client. */
     GPUDSP_START_IF_ABSENT = 1,
     /* Start such a daemon in any case. */
-    GPUDSP_START_PRIVATE = 2
+    GPUDSP_START_PRIVATE = 2,
+    /* Take a daemon that is finishing its last jobs, as for its status, and don't wait for the next one. */
+    GPUDSP_EVEN_IF_STOPPING = 4
 };
 
 struct gpudsp_options {
@@ -81,7 +83,8 @@ int gpudsp_buffer_create(gpudsp_client *client, size_t bytes, gpudsp_buffer **bu
 void *gpudsp_buffer_data(const gpudsp_buffer *buffer);
 size_t gpudsp_buffer_size(const gpudsp_buffer *buffer);
 
-/* Unmaps the memory at once. Jobs that use it run on unharmed. */
+/* Jobs that use it run on unharmed. It is unmapped at once, or when the last stream with a ring in it closes.
+ */
 void gpudsp_buffer_destroy(gpudsp_buffer *buffer);
 
 /* ---- Plans: a chain, compiled for one kind of input of any length ---- */
@@ -173,6 +176,10 @@ struct gpudsp_port {
     int main_input; /* the one that it descends from, which the next two count in */
     int64_t look_ahead;
     double per_input;
+    /* To carry notes on that input along. Its item n lies at n * per_input + delay. Its frequencies from
+     * band_low to band_high, which may be infinite, are left; f has become frequency_sign * f +
+     * frequency_offset. */
+    double delay, band_low, band_high, frequency_sign, frequency_offset;
 };
 
 struct gpudsp_axis {
@@ -311,7 +318,8 @@ int gpudsp_stream_commit(gpudsp_stream *stream, int64_t items);
 /* Says that there is no more of any input. */
 int gpudsp_stream_finish(gpudsp_stream *stream);
 
-/* Returns how many items of output are at `*data`, which may be 0. Release those that you are done with. */
+/* Returns how many items of output are at `*data`, which may be 0. Release those that you are done with.
+ * If the job fails, the output that it had given can still be taken. */
 int64_t gpudsp_stream_peek(gpudsp_stream *stream, const void **data);
 int gpudsp_stream_release(gpudsp_stream *stream, int64_t items);
 

@@ -26,7 +26,7 @@ int gpudsp_buffer_create(gpudsp_client *client, size_t bytes, gpudsp_buffer **re
     gpudsp_buffer *buffer = malloc(sizeof *buffer);
     if (!buffer)
         return fail_no_memory();
-    *buffer = (gpudsp_buffer){.client = client, .id = ++client->last_id, .bytes = bytes};
+    *buffer = (gpudsp_buffer){.client = client, .id = ++client->last_id, .bytes = bytes, .holders = 1};
     list_init(&buffer->link);
     list_move_last(&client->buffers, &buffer->link);
 
@@ -53,7 +53,7 @@ size_t gpudsp_buffer_size(const gpudsp_buffer *buffer)
 
 void gpudsp_buffer_destroy(gpudsp_buffer *buffer)
 {
-    if (!buffer)
+    if (!buffer || --buffer->holders > 0)
         return;
     if (buffer->data)
         munmap(buffer->data, buffer->bytes);

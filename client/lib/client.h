@@ -39,6 +39,7 @@ struct gpudsp_buffer {
     uint64_t id;
     void *data;
     size_t bytes;
+    int holders; /* whoever made it, and each ring of an open stream that lies in it */
 };
 
 #define MOST_PORT_AXES 8

@@ -11,6 +11,8 @@
 #include "client/lib/connection.h"
 #include "client/lib/job.h"
 
+#define RETRY_US 100000
+
 static int connect_to(const char *path)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -23,6 +25,8 @@ static int connect_to(const char *path)
     int status = error_from_errno(&last_error, "cannot connect to gpudspd at %s", path);
     if (status == -EACCES)
         error_append(&last_error, "; are you in the socket's group?");
+    if (status == -ECONNREFUSED)
+        error_append(&last_error, "; the daemon that made that socket has gone, so start one or remove it");
     if (fd >= 0)
         close(fd);
     return status;
@@ -41,21 +45,19 @@ static int open_socket(const struct gpudsp_options *options, pid_t *private_daem
     return private_daemon_start(options->daemon ? options->daemon : "gpudspd", private_daemon);
 }
 
+/* Returns whether the daemon is stopping, or an error. */
 static int greet(gpudsp_client *client)
 {
     struct wire_hello hello = {WIRE_MAGIC, WIRE_VERSION, WIRE_FEATURES}, answer = {0};
     struct wire_message request = {.type = WIRE_HELLO, .id = ++client->last_id, WIRE_BODY(hello)};
     int status = client_call(client, &request, &(struct reply){WIRE_BODY(answer)});
     client->features = answer.features;
-    return status;
+    return status < 0 ? status : answer.is_stopping != 0;
 }
 
-int gpudsp_connect(const struct gpudsp_options *given, gpudsp_client **result)
+/* Returns as greet() does. */
+static int connect_once(const struct gpudsp_options *options, gpudsp_client **result)
 {
-    struct gpudsp_options options = {0};
-    *result = NULL;
-    if (given && sized_read(&sized_options, &options, given) < 0)
-        return last_error.code;
     gpudsp_client *client = calloc(1, sizeof *client);
     if (!client)
         return fail_no_memory();
@@ -68,13 +70,31 @@ int gpudsp_connect(const struct gpudsp_options *given, gpudsp_client **result)
     client->poll_fd = client->news_fd = -1;
     client->owner = getpid();
 
-    client->socket = open_socket(&options, &client->private_daemon);
+    client->socket = open_socket(options, &client->private_daemon);
     int status = client->socket < 0 ? client->socket : greet(client);
     if (status < 0)
         gpudsp_close(client);
     else
         *result = client;
     return status;
+}
+
+int gpudsp_connect(const struct gpudsp_options *given, gpudsp_client **result)
+{
+    struct gpudsp_options options = {0};
+    *result = NULL;
+    if (given && sized_read(&sized_options, &options, given) < 0)
+        return last_error.code;
+    /* Only a daemon whose socket is systemd's answers while it stops, and another then takes that over. */
+    for (bool is_waiting = false;; is_waiting = true) {
+        int status = connect_once(&options, result);
+        bool was_left = is_waiting && (status == -ECONNRESET || status == -EPIPE);
+        if (!was_left && (status <= 0 || options.flags & GPUDSP_EVEN_IF_STOPPING))
+            return status < 0 ? status : 0;
+        gpudsp_close(*result);
+        *result = NULL;
+        usleep(RETRY_US);
+    }
 }
 
 static void close_poll_fds(gpudsp_client *client)

@@ -15,7 +15,7 @@ struct ring {
     char *data;
     int64_t capacity; /* items */
     size_t item_bytes;
-    gpudsp_buffer *own; /* if the library made it */
+    gpudsp_buffer *buffer; /* which it holds */
 };
 
 struct gpudsp_stream {

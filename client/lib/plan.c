@@ -1,4 +1,5 @@
 /* A plan's life, and what the daemon has said of it. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,7 +29,10 @@ static void take_only_ports(const struct wire_plan_info *info, struct wire_port 
                                  .look_ahead = info->look_ahead,
                                  .per_input = info->output_per_input,
                                  .rank = info->rank,
-                                 .searched_rank = info->searched_rank};
+                                 .searched_rank = info->searched_rank,
+                                 .band_low = -INFINITY,
+                                 .band_high = INFINITY,
+                                 .frequency_sign = 1};
     memcpy(input->format, info->input_format, sizeof input->format);
     memcpy(output->format, info->output_format, sizeof output->format);
     memcpy(output->unit, info->output_unit, sizeof output->unit);
@@ -71,7 +75,12 @@ static int describe_port(struct port *port, const struct wire_plan_info *info,
                                            .item = has_item ? port->tail + wire->item_at : "",
                                            .main_input = (int)wire->main_input,
                                            .look_ahead = wire->look_ahead,
-                                           .per_input = wire->per_input};
+                                           .per_input = wire->per_input,
+                                           .delay = wire->delay,
+                                           .band_low = wire->band_low,
+                                           .band_high = wire->band_high,
+                                           .frequency_sign = wire->frequency_sign,
+                                           .frequency_offset = wire->frequency_offset};
     return read_axes(port, info, answer);
 }
 

@@ -80,5 +80,10 @@ int gpudsp_run(gpudsp_plan *plan, const void *input, int64_t length, void *outpu
     if (status == 0 && result)
         status = gpudsp_stream_result(stream, result);
     gpudsp_stream_close(stream);
+    /* A worker that could not be ended may still be writing. */
+    for (int i = 0; status < 0 && i < 2; i++) {
+        gpudsp_buffer_destroy(plan->client->run_rings[i]);
+        plan->client->run_rings[i] = NULL;
+    }
     return status;
 }

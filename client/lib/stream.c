@@ -13,10 +13,13 @@
 static int open_ring(gpudsp_client *client, struct gpudsp_region *region, size_t best_bytes,
                      size_t item_bytes, struct ring *ring)
 {
-    if (!region->buffer) {
-        if (gpudsp_buffer_create(client, region->bytes ? region->bytes : best_bytes, &ring->own) < 0)
+    if (region->buffer) {
+        ring->buffer = region->buffer;
+        ring->buffer->holders++;
+    } else {
+        if (gpudsp_buffer_create(client, region->bytes ? region->bytes : best_bytes, &ring->buffer) < 0)
             return last_error.code;
-        *region = (struct gpudsp_region){.buffer = ring->own};
+        *region = (struct gpudsp_region){.buffer = ring->buffer};
     }
     size_t offset = region->offset < region->buffer->bytes ? region->offset : region->buffer->bytes;
     ring->data = (char *)region->buffer->data + offset;
@@ -102,8 +105,8 @@ void gpudsp_stream_close(gpudsp_stream *stream)
         client_receive(stream->client, INT64_MAX);
     acknowledge(stream);
     for (int i = 0; i < GPUDSP_MOST_PORTS; i++) {
-        gpudsp_buffer_destroy(stream->inputs[i].own);
-        gpudsp_buffer_destroy(stream->outputs[i].own);
+        gpudsp_buffer_destroy(stream->inputs[i].buffer);
+        gpudsp_buffer_destroy(stream->outputs[i].buffer);
     }
     list_remove(&stream->link);
     free(stream);
@@ -193,7 +196,8 @@ int64_t gpudsp_stream_peek_at(gpudsp_stream *stream, int output, const void **da
     if (check_port(output, stream->output_count, "output") < 0)
         return -EINVAL;
     *data = address(&stream->outputs[output], stream->feeds[output].output_consumed);
-    return look_twice(stream, output, readable);
+    int64_t items = look_twice(stream, output, readable);
+    return items < 0 && readable(stream, output) > 0 ? readable(stream, output) : items;
 }
 
 int gpudsp_stream_release_at(gpudsp_stream *stream, int output, int64_t items)

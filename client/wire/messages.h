@@ -42,7 +42,8 @@ enum wire_type {
 
 struct wire_hello {
     uint32_t magic, version;
-    uint64_t features; /* enum wire_feature */
+    uint64_t features;            /* enum wire_feature */
+    uint32_t is_stopping, unused; /* from the daemon: it takes no more jobs, and its successor will */
 };
 
 struct wire_error {
@@ -104,7 +105,8 @@ struct wire_port {
     double per_input;
     uint32_t main_input;
     uint32_t first_axis, rank, searched_rank;
-    uint64_t item_at; /* text that ends with a NUL */
+    uint64_t item_at;                                                    /* text that ends with a NUL */
+    double delay, band_low, band_high, frequency_sign, frequency_offset; /* as in gpudsp_port */
 };
 
 /* Index i is at step * (first + i), less step * length from index `wrap` on. If `listed_at` is not 0, the

@@ -326,6 +326,24 @@ int64_t config_array_bytes(const struct config *config)
     return min64(config->workspace_bytes / array_count(config) / MIB * MIB, MOST_ARRAY_BYTES);
 }
 
+int64_t config_least_workspace(const struct config *config)
+{
+    return array_count(config) * LEAST_ARRAY_BYTES;
+}
+
+/* A number with no unit is bytes, but so few can only have been meant as a share or as mebibytes. */
+static void warn_of_tiny_limits(struct config *config)
+{
+    static const enum resource sizes[] = {RESOURCE_SHARED_BYTES, RESOURCE_PLAN_BYTES};
+    for (size_t i = 0; i < ARRAY_LENGTH(sizes); i++) {
+        int bytes = (int)min64(min64(config->limits.all[sizes[i]], config->limits.per_user[sizes[i]]), KIB);
+        if (bytes < KIB)
+            error_format(&config->warning, 0,
+                         "%s: %d is that many bytes, in which no job fits; write a unit, as in %dMiB or 75%%",
+                         config_resource_key(sizes[i]), bytes, bytes);
+    }
+}
+
 static yaml_node_t *top_value(struct document *document, const char *key)
 {
     yaml_node_pair_t *pair = yaml_document_get_root_node(&document->yaml)->data.mapping.pairs.start;
@@ -338,9 +356,10 @@ static int read_top(struct document *document, struct config *config)
 {
     if (document_read(document, yaml_document_get_root_node(&document->yaml), top_keys, config) < 0)
         return -EINVAL;
+    warn_of_tiny_limits(config);
     if (config_array_bytes(config) < LEAST_ARRAY_BYTES)
         return document_fail(document, top_value(document, "workspace"), "workspace: it must be at least %s",
-                             quantity_bytes_text(array_count(config) * LEAST_ARRAY_BYTES).text);
+                             quantity_bytes_text(config_least_workspace(config)).text);
     for (int i = 0; i < config->chains.count; i++) {
         if (job_check_plan(config->chains.chains[i].plan, config_array_bytes(config), document->error) == 0)
             continue;

@@ -62,6 +62,7 @@ struct config {
     int64_t shard_bytes;
     int64_t buffers;
     int64_t workspace_bytes;
+    struct error warning; /* of what is doubtful, if its text is not empty */
     int64_t shard_timeout_ns, drain_timeout_ns;
     struct limits limits;
     struct log_config log;
@@ -80,5 +81,6 @@ const char *config_resource_key(enum resource resource);
 /* The workspace is cut into an input and an output for each buffer, two arrays between stages, and one for
  * FFTs. This is the size of each. */
 int64_t config_array_bytes(const struct config *config);
+int64_t config_least_workspace(const struct config *config);
 
 struct plan_request named_chain_request(const struct named_chain *chain);

@@ -143,8 +143,8 @@ void job_measure(struct job *job, struct port_sizes *inputs, struct port_sizes *
     find_shard_bytes(job, RING_INPUT, in_bytes);
     find_shard_bytes(job, RING_OUTPUT, out_bytes);
     for (int i = 0; i < graph->input_count; i++) {
-        /* An input that nothing reads still has to be taken in. */
-        int64_t bytes = graph_reader_count(graph, i) ? in_bytes[i] : min64(job->policy.bytes, MIB);
+        /* What the shards skip, or never read at all, still has to be taken in. */
+        int64_t bytes = max64(in_bytes[i], min64(job->policy.bytes, MIB));
         inputs[i] = (struct port_sizes){job->lengths[i], job->needed[i], sizes[i].least,
                                         ring_sizes_best(job, &job->rings[i], sizes[i], bytes)};
     }

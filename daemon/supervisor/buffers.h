@@ -11,6 +11,7 @@ struct buffer {
     struct user *user;
     ino_t file; /* two buffers may be one file */
     int references;
+    bool is_unsafe; /* a worker that could not be ended may still write to it */
 };
 
 request_handler buffers_handle_add, buffers_handle_drop;

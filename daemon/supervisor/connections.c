@@ -31,6 +31,7 @@ static int handle_hello(struct client *client, struct wire_message *message, str
     hello.version = WIRE_VERSION;
     client->features = hello.features;
     hello.features = WIRE_FEATURES;
+    hello.is_stopping = client->daemon->draining;
     client->greeted = true;
     channel_send(
         client->channel,

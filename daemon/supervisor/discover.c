@@ -9,8 +9,11 @@
 #include <uv.h>
 
 #include "base/io.h"
+#include "base/quantity.h"
 
 #define LIST_TIMEOUT_MS 60000
+#define RESERVED_BYTES                                                                                       \
+    (384 * MIB) /* that a worker takes beside its workspace: kernels, quick lanes and plans */
 #define LOADER_FAILED 127
 #define NVIDIA_VENDOR 0x10de
 #define DISPLAY_CLASS 0x03
@@ -130,27 +133,49 @@ static bool gpu_is_installed(void)
     return found;
 }
 
-void discover_devices(struct device_list *devices, struct error *notice)
+/* Adds the GPU of a line of the list, if it can be opened and has room for the least workspace. */
+static void consider_gpu(char *line, int64_t least_bytes, struct discovery *found, struct error *unusable)
+{
+    const char *name = strsep(&line, "\t");
+    strsep(&line, "\t");
+    int64_t free_bytes = line ? strtoll(strsep(&line, "\t"), NULL, 10) : 0;
+    const char *separator = *unusable->text ? "; " : "";
+    if (line && *line) {
+        error_append(unusable, "%s%s: %s", separator, name, line);
+    } else if (free_bytes - RESERVED_BYTES < least_bytes) {
+        error_append(unusable, "%s%s has only %s free", separator, name,
+                     quantity_bytes_text(free_bytes).text);
+    } else {
+        snprintf(found->devices.names[found->devices.count++], DEVICE_NAME_BYTES, "%s", name);
+        found->workspace_bytes = min64(found->workspace_bytes, free_bytes - RESERVED_BYTES);
+    }
+}
+
+void discover_devices(const struct config *config, struct discovery *found, struct error *notice)
 {
     char program[PATH_MAX] = "", *rest;
     struct gpu_list listing = {0};
+    struct device_list *devices = &found->devices;
+    struct error unusable = {0};
     io_path_beside_program(WORKER_FOLDER "gpudsp-worker-cuda", program);
     run_list(&listing, program);
 
-    /* Workers see the same devices in the same order, so a line's number names its GPU. */
+    *found = (struct discovery){.workspace_bytes = config->workspace_bytes};
     char *line = strtok_r(listing.text, "\n", &rest);
-    for (devices->count = 0; listing.succeeded && line && devices->count < MOST_WORKERS; devices->count++) {
-        snprintf(devices->names[devices->count], DEVICE_NAME_BYTES, "cuda:%d", devices->count);
-        line = strtok_r(NULL, "\n", &rest);
-    }
+    if (!listing.succeeded && gpu_is_installed())
+        error_append(&unusable, "%s", line ? line : "gpudsp-worker-cuda --list failed");
+    for (; listing.succeeded && line && devices->count < MOST_WORKERS; line = strtok_r(NULL, "\n", &rest))
+        consider_gpu(line, config_least_workspace(config), found, &unusable);
+
     *notice = (struct error){0};
+    if (*unusable.text)
+        error_format(notice, -ENODEV, "%san NVIDIA GPU is installed but cannot be used (%s)",
+                     devices->count ? "" : "running on the CPU: ", unusable.text);
+    if (found->workspace_bytes < config->workspace_bytes)
+        error_append(notice, "%sthe workspace is cut to %s, since a GPU has no more free",
+                     *notice->text ? "; " : "", quantity_bytes_text(found->workspace_bytes).text);
     if (devices->count)
         return;
-
-    if (gpu_is_installed())
-        error_format(notice, -ENODEV,
-                     "running on the CPU: an NVIDIA GPU is installed but cannot be used (%s)",
-                     line ? line : "gpudsp-worker-cuda --list failed");
     cpu_set_t cores;
     devices->count = sched_getaffinity(0, sizeof cores, &cores) == 0
                          ? (int)min64(CPU_COUNT(&cores), MOST_WORKERS)

@@ -100,6 +100,9 @@ static int read_regions(struct client_job *job, const struct wire_job_port *port
         if (!buffer)
             return error->code;
         job->buffers[job->buffer_count++] = buffer;
+        if (buffer->is_unsafe)
+            return error_set(error, -EIO, "a hung worker may still write to the %s's buffer; use a new one",
+                             name);
         uint64_t size = (uint64_t)buffer->shared.bytes;
         if (region.offset > size || region.bytes > size - region.offset)
             return error_set(error, -ERANGE, "the %s region ends past its %" PRIu64 "-byte buffer", name,
@@ -228,6 +231,7 @@ int jobs_handle_start(struct client *client, struct wire_message *message, struc
 static void record_failure(struct client_job *job, const struct error *error)
 {
     job->outcome.status = error->code;
+    free(job->failure);
     job->failure = strdup(error->text);
 }
 
@@ -311,11 +315,21 @@ static enum priority priority_of(const struct client_job *job)
     return job->sched.job.policy.is_live ? PRIORITY_LIVE : PRIORITY_BATCH;
 }
 
+/* A client takes a cancelled job to have let go of its buffers, so this outweighs an earlier failure. */
+static void abandon_buffers(struct client_job *job, const struct error *failure)
+{
+    for (int i = job->sched.job.plan->graph.input_count; i < job->buffer_count; i++)
+        job->buffers[i]->is_unsafe = true;
+    record_failure(job, failure);
+}
+
 void jobs_on_shard(void *data, struct sched_task *task, const struct worker_done *done,
                    const struct error *failure)
 {
     struct daemon *daemon = data;
     struct client_job *job = job_of(task->job);
+    if (!done)
+        abandon_buffers(job, failure);
     if (failure) {
         fail(daemon, job, failure);
         return;

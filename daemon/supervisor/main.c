@@ -74,6 +74,8 @@ int main(int argc, char **argv)
     if (service_load_config(&options, &config, &error) < 0)
         return refuse(error.text, EXIT_USAGE);
     if (only_check) {
+        if (*config->warning.text)
+            fprintf(stderr, "gpudspd: warning: %s\n", config->warning.text);
         printf("%s: ok\n", options.config_path ? options.config_path : "no configuration file; the defaults");
         config_destroy(config);
         return EXIT_SUCCESS;

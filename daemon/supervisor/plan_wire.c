@@ -162,6 +162,12 @@ static struct wire_port describe_output(const struct plan *plan, int output)
     described.look_ahead = look_ahead == ENDLESS ? -1 : look_ahead;
     described.per_input = look_ahead == ENDLESS ? 0 : graph_ratio(&plan->graph, stage);
     described.main_input = (uint32_t)graph_main_input(&plan->graph, stage);
+    const struct lineage *lineage = &port->signal.lineage;
+    described.delay = lineage->delay;
+    described.band_low = lineage->low_hz;
+    described.band_high = lineage->high_hz;
+    described.frequency_sign = lineage->is_mirrored ? -1 : 1;
+    described.frequency_offset = lineage->moved_hz;
     described.rank = (uint32_t)port->signal.rank;
     described.searched_rank = (uint32_t)port->signal.searched_rank;
     return described;

@@ -1,5 +1,6 @@
 #include "daemon/supervisor/pool.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -207,30 +208,46 @@ static void on_message(void *data, struct wire_message *message)
     }
 }
 
-static int spawn(struct worker *worker, int socket)
+/* The file stays open, so that an upgrade on disk never gives this daemon a worker of another release. */
+static int open_program(struct worker *worker, struct error *error)
 {
-    char program[PATH_MAX];
+    struct worker_program *program = &worker->pool->programs[worker->is_cuda];
     const char *relative =
         worker->is_cuda ? WORKER_FOLDER "gpudsp-worker-cuda" : WORKER_FOLDER "gpudsp-worker-cpu";
+    if (program->fd >= 0)
+        return 0;
+    if (io_path_beside_program(relative, program->path) < 0)
+        return error_from_errno(error, "cannot find its program");
+    program->fd = open(program->path, O_RDONLY | O_CLOEXEC);
+    return program->fd < 0 ? error_from_errno(error, "cannot start %s", program->path) : 0;
+}
+
+static int spawn(struct worker *worker, int socket)
+{
+    struct worker_program *program = &worker->pool->programs[worker->is_cuda];
+    if (open_program(worker, &worker->last_failure) < 0)
+        return worker->last_failure.code;
     uv_stdio_container_t files[] = {{.flags = UV_IGNORE},
                                     {.flags = UV_INHERIT_FD, .data.fd = STDERR_FILENO},
                                     {.flags = UV_INHERIT_FD, .data.fd = STDERR_FILENO},
-                                    [WORKER_SOCKET_FD] = {.flags = UV_INHERIT_FD, .data.fd = socket}};
+                                    [WORKER_SOCKET_FD] = {.flags = UV_INHERIT_FD, .data.fd = socket},
+                                    [WORKER_PROGRAM_FD] = {.flags = UV_INHERIT_FD, .data.fd = program->fd}};
     /* Detached, so that a Ctrl-C meant for the daemon leaves its workers to drain. */
     uv_process_options_t options = {.exit_cb = on_process_exit,
-                                    .file = program,
-                                    .args = (char *[]){program, worker->device, NULL},
+                                    .file = WORKER_PROGRAM_PATH,
+                                    .args = (char *[]){program->path, worker->device, NULL},
                                     .flags = UV_PROCESS_DETACHED,
                                     .stdio_count = ARRAY_LENGTH(files),
                                     .stdio = files};
-    if (io_path_beside_program(relative, program) < 0 || !(worker->process = malloc(sizeof *worker->process)))
+    if (!(worker->process = malloc(sizeof *worker->process)))
         return error_from_errno(&worker->last_failure, "cannot start it");
     worker->process->data = worker;
     int status = uv_spawn(worker->pool->loop, worker->process, &options);
     if (status == 0)
         return 0;
     forget_process(worker);
-    return error_set(&worker->last_failure, status, "cannot start %s: %s", program, uv_strerror(status));
+    return error_set(&worker->last_failure, status, "cannot start %s: %s", program->path,
+                     uv_strerror(status));
 }
 
 static void introduce(struct worker *worker)
@@ -312,6 +329,7 @@ void pool_send(struct pool *pool, const struct sched_task *task, struct shared *
 void pool_start(struct pool *pool, const struct device_list *devices)
 {
     pool->count = devices->count;
+    pool->programs[false].fd = pool->programs[true].fd = -1;
     list_init(&pool->shared);
     scheduler_init(pool->scheduler, pool->count);
     uv_timer_init(pool->loop, &pool->watch);
@@ -332,6 +350,9 @@ void pool_start(struct pool *pool, const struct device_list *devices)
 void pool_stop(struct pool *pool)
 {
     pool->stopping = true;
+    for (size_t i = 0; i < ARRAY_LENGTH(pool->programs); i++)
+        if (pool->programs[i].fd >= 0)
+            close(pool->programs[i].fd);
     uv_close((uv_handle_t *)&pool->watch, NULL);
     for (struct worker *worker = pool->workers; worker < pool->workers + pool->count; worker++) {
         if (!worker->process) {

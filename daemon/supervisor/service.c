@@ -1,6 +1,7 @@
 #include "daemon/supervisor/service.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -14,6 +15,8 @@
 #include "daemon/supervisor/listener.h"
 #include "daemon/supervisor/log.h"
 #include "daemon/supervisor/plan_cache.h"
+
+#define STOP_MARGIN_NS (30 * SECOND_NS) /* for the workers to end, after a drain */
 
 struct reload {
     uv_work_t work;
@@ -58,6 +61,8 @@ static void adopt_config(struct daemon *daemon, struct config *config)
     daemon->quota.limits = config->limits;
     daemon->pool.shard_timeout_ns = config->shard_timeout_ns;
     log_configure(config->log);
+    if (*config->warning.text)
+        log_line(LOG_WARNING, "%s", config->warning.text);
     plan_cache_warm(daemon);
 }
 
@@ -145,8 +150,11 @@ static void start_drain(struct service *service, int64_t patience_ns)
     if (daemon->draining)
         return;
     daemon->draining = true;
-    listener_stop(&service->listener);
+    /* A socket of systemd's stays in any case, and those who ask it for the status should not wait. */
+    if (*service->listener.own_path)
+        listener_stop(&service->listener);
     sd_notify(false, "STOPPING=1");
+    sd_notifyf(false, "EXTEND_TIMEOUT_USEC=%" PRId64, (patience_ns + STOP_MARGIN_NS) / MICROSECOND_NS);
     log_line(LOG_NOTICE, "stopping, with %d jobs to finish", (int)daemon->quota.used[RESOURCE_JOBS]);
 }
 
@@ -154,6 +162,7 @@ static void stop(struct service *service)
 {
     struct daemon *daemon = &service->daemon;
     service->stopped = true;
+    listener_stop(&service->listener);
     connections_close_all(daemon);
     if (!daemon->pool.stopping)
         pool_stop(&daemon->pool);
@@ -234,9 +243,11 @@ static void start_handles(struct service *service)
 
 static void start_workers(struct daemon *daemon, const struct config *config)
 {
-    struct device_list devices = config->devices;
-    if (devices.count == 0)
-        discover_devices(&devices, &daemon->notice);
+    struct discovery found = {config->devices, config->workspace_bytes};
+    if (found.devices.count == 0)
+        discover_devices(config, &found, &daemon->notice);
+    struct config fitted = *config;
+    fitted.workspace_bytes = found.workspace_bytes;
     if (*daemon->notice.text)
         log_line(LOG_WARNING, "%s", daemon->notice.text);
     daemon->pool = (struct pool){
@@ -244,8 +255,8 @@ static void start_workers(struct daemon *daemon, const struct config *config)
         .scheduler = &daemon->scheduler,
         .unsent = &daemon->unsent,
         .owner = {daemon, jobs_on_shard},
-        .options = {.array_bytes = config_array_bytes(config), .buffers = (int32_t)config->buffers}};
-    pool_start(&daemon->pool, &devices);
+        .options = {.array_bytes = config_array_bytes(&fitted), .buffers = (int32_t)config->buffers}};
+    pool_start(&daemon->pool, &found.devices);
 }
 
 /* Returns how many descriptors clients may take. The rest are for workers, and for messages on their way. */

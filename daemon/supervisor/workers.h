@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include <limits.h>
+
 #include "daemon/config/config.h"
 #include "daemon/supervisor/channel.h"
 
@@ -35,9 +37,15 @@ struct worker {
     int failed_starts, deaths; /* in a row */
 };
 
+struct worker_program {
+    char path[PATH_MAX];
+    int fd; /* or -1 */
+};
+
 struct pool_owner {
     void *data;
-    /* Comes before the scheduler hears of it. `failure` is NULL if all went well. */
+    /* Comes before the scheduler hears of it. `failure` is NULL if all went well, and `done` if the
+     * worker may still be writing. */
     void (*on_shard)(void *data, struct sched_task *task, const struct worker_done *done,
                      const struct error *failure);
 };
@@ -51,6 +59,7 @@ struct pool {
     int64_t shard_timeout_ns;
     struct worker workers[MOST_WORKERS];
     int count;
+    struct worker_program programs[2]; /* by is_cuda */
     struct list shared;
     uint64_t last_id;
     uv_timer_t watch;

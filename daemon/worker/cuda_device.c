@@ -52,7 +52,7 @@ static cudaError_t warm_up(struct device *device)
     THEN(status, cudaDeviceSynchronize());
     THEN(status, cudaMemcpyAsync(staging->out, device->sets->out, STAGING_BYTES, cudaMemcpyDeviceToHost,
                                  device->download));
-    THEN(status, cudaMallocAsync(&device->pool_anchor, 1, device->lanes[LANE_QUICK].stream));
+    THEN(status, cuda_allocate_tables(device, &device->pool_anchor, 1));
     for (struct cuda_lane *lane = device->lanes; lane < device->lanes + LANES && !status; lane++) {
         cuda_copy(lane->between, staging->in, STAGING_BYTES, lane->stream);
         for (size_t i = 0; i < ARRAY_LENGTH(common_sizes); i++)
@@ -66,7 +66,7 @@ static int cuda_open(const struct worker_open *options, struct device **result, 
                      struct error *error)
 {
     struct cudaDeviceProp properties;
-    int ordinal = cuda_gpus_find(options->device, error);
+    int ordinal = cuda_gpus_take(options->device, error);
     if (ordinal < 0 || cuda_check(cudaSetDevice(ordinal), DEVICE_LOST, "opening the GPU", error) < 0 ||
         cuda_check(cudaGetDeviceProperties(&properties, ordinal), DEVICE_LOST, "opening the GPU", error) < 0)
         return error->code;
@@ -75,6 +75,7 @@ static int cuda_open(const struct worker_open *options, struct device **result, 
     struct device *device = *result = calloc(1, sizeof *device);
     if (!device)
         return error_out_of_memory(error);
+    device->has_pool = properties.memoryPoolsSupported;
     if (cuda_check(allocate(device, options), DEVICE_LOST, "allocating the workspace", error) < 0)
         return DEVICE_LOST;
     return cuda_check(warm_up(device), DEVICE_LOST, "warming up", error);

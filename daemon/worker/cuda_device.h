@@ -55,6 +55,7 @@ struct device {
     int set_count;
     struct tally *tally; /* the bulk lane's, on the device */
     void *quick_in[LANE_BULK];
+    bool has_pool;           /* of memory; a vGPU slice may not */
     void *pool_anchor;       /* makes the memory pool keep its first block */
     struct staging *staging; /* for each slot, and one more for loading plans */
     struct flight flights[WORKER_MOST_SHARDS];
@@ -76,6 +77,7 @@ static inline int64_t staged_bytes(const struct span *span)
 /* cuda_plans.c: the device's load_plan and unload_plan, and the use of what they load. */
 int cuda_load_plan(struct device *device, const struct plan_image *image, void **state, struct error *error);
 void cuda_unload_plan(struct device *device, void *state);
+cudaError_t cuda_allocate_tables(struct device *device, void **tables, int64_t bytes);
 
 /* Makes any cuFFT plans of the task that the lane has lost. */
 int cuda_prepare_task(struct device *device, struct cuda_lane *lane, const struct task *task,

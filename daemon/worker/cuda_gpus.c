@@ -1,6 +1,7 @@
 #include "daemon/worker/cuda_gpus.h"
 
 #include <numa.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,12 +47,34 @@ int cuda_gpus_find(const char *name, struct error *error)
                      : error_set(error, -ENODEV, "there is no GPU %s among the %d visible", name, count);
 }
 
+/* Before driver 570 a process sees only the first MIG slice, unless it is told of another before CUDA starts.
+ */
+int cuda_gpus_take(const char *name, struct error *error)
+{
+    if (strncmp(name, "MIG-", 4) != 0)
+        return cuda_gpus_find(name, error);
+    setenv("CUDA_VISIBLE_DEVICES", name, 1);
+    return count_gpus(error) > 0 ? 0 : error_set(error, -ENODEV, "there is no GPU %s", name);
+}
+
+/* Within the cores that the process was given, as by taskset or Slurm. */
+static bool run_on_node(int node)
+{
+    cpu_set_t cores;
+    if (sched_getaffinity(0, sizeof cores, &cores) < 0)
+        return false;
+    for (int core = 0; core < CPU_SETSIZE; core++)
+        if (CPU_ISSET(core, &cores) && numa_node_of_cpu(core) != node)
+            CPU_CLR(core, &cores);
+    return CPU_COUNT(&cores) > 0 && sched_setaffinity(0, sizeof cores, &cores) == 0;
+}
+
 void cuda_gpus_move_near(int ordinal)
 {
     int node = -1;
     cudaDeviceGetAttribute(&node, cudaDevAttrHostNumaId, ordinal);
     cudaGetLastError(); /* a driver that does not know is no fault */
-    if (node >= 0 && numa_available() >= 0 && numa_max_node() > 0 && numa_run_on_node(node) == 0)
+    if (node >= 0 && numa_available() >= 0 && numa_max_node() > 0 && run_on_node(node))
         numa_set_preferred(node);
 }
 
@@ -63,8 +86,12 @@ int cuda_gpus_list(void)
         puts(error.text);
     for (int ordinal = 0; ordinal < count; ordinal++) {
         char uuid[UUID_TEXT_BYTES];
+        size_t free_bytes = 0, all_bytes;
         read_uuid(ordinal, uuid);
-        printf("cuda:%d\tcuda:GPU-%s\n", ordinal, uuid);
+        cudaError_t status = cudaSetDevice(ordinal);
+        THEN(status, cudaMemGetInfo(&free_bytes, &all_bytes));
+        printf("cuda:%d\tcuda:GPU-%s\t%zu\t%s\n", ordinal, uuid, free_bytes,
+               status ? cudaGetErrorString(status) : "");
     }
     return count < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

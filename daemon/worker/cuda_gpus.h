@@ -11,10 +11,14 @@
 /* The ordinal of "0", "GPU-<uuid>" or "MIG-<uuid>", or an error. */
 int cuda_gpus_find(const char *name, struct error *error);
 
+/* The same, for a process that wants no other GPU and has made no CUDA call yet. */
+int cuda_gpus_take(const char *name, struct error *error);
+
 /* Runs this process on the NUMA node nearest to the GPU, and has it prefer that node's memory. */
 void cuda_gpus_move_near(int ordinal);
 
-/* Prints a line for each GPU, or else why there are none. Returns an exit status. */
+/* Prints a line for each GPU, or else why there are none, and returns an exit status. Between tabs, a line
+ * has the GPU's two names, its free bytes, and why it cannot be opened if that is so. */
 int cuda_gpus_list(void);
 
 /* Says what went wrong in `doing`, and returns `code`; or returns 0 if nothing did. */

@@ -60,6 +60,12 @@ static cudaError_t upload_tables(struct device *device, char *to, const char *ta
 }
 
 /* Memory from the pool comes and goes without a stall. */
+cudaError_t cuda_allocate_tables(struct device *device, void **tables, int64_t bytes)
+{
+    return device->has_pool ? cudaMallocAsync(tables, (size_t)bytes, device->lanes[LANE_QUICK].stream)
+                            : cudaMalloc(tables, (size_t)bytes);
+}
+
 int cuda_load_plan(struct device *device, const struct plan_image *image, void **state, struct error *error)
 {
     struct graph graph = plan_image_graph(image);
@@ -67,8 +73,7 @@ int cuda_load_plan(struct device *device, const struct plan_image *image, void *
     struct loaded_plan *plan = calloc(1, sizeof *plan);
     *state = NULL;
     if (!plan || !prepare_lanes(device, &graph) ||
-        (bytes &&
-         cudaMallocAsync(&plan->tables, (size_t)bytes, device->lanes[LANE_QUICK].stream) != cudaSuccess)) {
+        (bytes && cuda_allocate_tables(device, &plan->tables, bytes) != cudaSuccess)) {
         free(plan);
         return out_of_memory(device, error);
     }
@@ -83,8 +88,10 @@ int cuda_load_plan(struct device *device, const struct plan_image *image, void *
 void cuda_unload_plan(struct device *device, void *state)
 {
     struct loaded_plan *plan = state;
-    if (plan->tables)
+    if (plan->tables && device->has_pool)
         cudaFreeAsync(plan->tables, device->lanes[LANE_QUICK].stream);
+    else if (plan->tables)
+        cudaFree(plan->tables);
     free(plan);
 }
 

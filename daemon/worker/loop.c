@@ -192,6 +192,8 @@ int worker_main(const struct device_ops *ops)
 {
     static struct worker the_worker;
     struct worker *worker = &the_worker;
+    close(WORKER_PROGRAM_FD);
+    prctl(PR_SET_NAME, program_invocation_short_name);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_TIMERSLACK, 5 * MICROSECOND_NS);
 

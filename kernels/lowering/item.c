@@ -36,6 +36,8 @@ static json_t *describe_label(const struct axis_label *label, int64_t length, co
         failures |= json_object_set_new(object, "spectrum",
                                         json_pack("{si sb sb}", "size", label->bins.size, "real",
                                                   label->of_real, "ascending", label->bins.rotation != 0));
+    if (label->follows_real)
+        failures |= json_object_set_new(object, "follows_real", json_true());
     if (label->is_listed) {
         failures |= json_object_set_new(object, "coordinates", json_array());
         for (int64_t i = 0; i < length; i++)
@@ -141,13 +143,13 @@ static int read_label(json_t *object, struct axis_label *label, int64_t *length,
     const char *name, *unit = "";
     json_int_t count, first = 0, detections = 0;
     json_t *spectrum = NULL, *coordinates = NULL;
-    int band = 0, shift = 0;
+    int band = 0, shift = 0, follows_real = 0;
     *label = (struct axis_label){.step = 1};
     *of = NULL;
-    if (json_unpack_ex(object, &fault, 0, "{ss sI s?s s?F s?I s?b s?b s?I s?o s?o}", "name", &name, "length",
-                       &count, "unit", &unit, "step", &label->step, "first", &first, "band", &band, "shift",
-                       &shift, "detections", &detections, "spectrum", &spectrum, "coordinates",
-                       &coordinates) < 0)
+    if (json_unpack_ex(object, &fault, 0, "{ss sI s?s s?F s?I s?b s?b s?I s?o s?o s?b}", "name", &name,
+                       "length", &count, "unit", &unit, "step", &label->step, "first", &first, "band", &band,
+                       "shift", &shift, "detections", &detections, "spectrum", &spectrum, "coordinates",
+                       &coordinates, "follows_real", &follows_real) < 0)
         return error_set(error, -EINVAL, "%s", fault.text);
     if (axis_name_set(label, name, error) < 0 || axis_unit_parse(unit, &label->unit, error) < 0)
         return -EINVAL;
@@ -159,6 +161,7 @@ static int read_label(json_t *object, struct axis_label *label, int64_t *length,
     *length = count;
     label->first = first;
     label->is_band = band;
+    label->follows_real = follows_real;
     label->is_shift = shift;
     label->detections = (int)detections;
     if (spectrum && read_spectrum(spectrum, count, label, of, error) < 0)

@@ -1,5 +1,6 @@
 #include "kernels/lowering/signal.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -92,9 +93,23 @@ bool signal_change_rate(struct signal *signal, const struct reach *reach)
         return true;
     }
     struct ratio change = ratio_make(reach->per, reach->step);
+    signal->lineage.delay *= ratio_to_double(change);
     if (!ratio_multiply(signal->pace, change, &signal->pace))
         signal->pace = ratio_make(0, 1);
     return ratio_multiply(signal->rate, change, &signal->rate);
+}
+
+void signal_narrow_band(struct signal *signal)
+{
+    struct lineage *lineage = &signal->lineage;
+    bool is_plain = signal_has_rate(signal) && !lineage->is_detected;
+    for (int i = 0; i < signal->rank; i++)
+        is_plain &= strcmp(signal->axes[i].label.name, "channel") == 0;
+    if (!is_plain)
+        return;
+    double middle_hz = (signal->center_hz - lineage->moved_hz) * (lineage->is_mirrored ? -1 : 1);
+    lineage->low_hz = fmax(lineage->low_hz, middle_hz - ratio_to_double(signal->rate) / 2);
+    lineage->high_hz = fmin(lineage->high_hz, middle_hz + ratio_to_double(signal->rate) / 2);
 }
 
 bool signal_has_same_rate(const struct signal *a, const struct signal *b)
@@ -147,6 +162,7 @@ void signal_detect(struct signal *signal, enum signal_unit unit)
     if (!signal_has_frequency_axis(signal))
         signal->center_hz = 0;
     signal->unit = unit;
+    signal->lineage.is_detected = true;
     for (int i = 0; i < signal->rank; i++)
         signal->axes[i].label.detections++;
 }
@@ -160,7 +176,7 @@ struct axis axis_of_time(const struct signal *signal, const char *name, int64_t 
     return axis;
 }
 
-struct axis axis_transformed(struct axis axis, struct bins bins, bool of_real)
+struct axis axis_transformed(const struct signal *signal, struct axis axis, struct bins bins, bool of_real)
 {
     static const enum axis_unit reciprocal[] = {[AXIS_INDEX] = AXIS_CYCLES,
                                                 [AXIS_SECONDS] = AXIS_HERTZ,
@@ -170,8 +186,15 @@ struct axis axis_transformed(struct axis axis, struct bins bins, bool of_real)
     enum axis_unit unit = axis.label.is_listed ? AXIS_INDEX : axis.label.unit;
     memmove(axis.before + 1, axis.before, (AXIS_HISTORY - 1) * sizeof *axis.before);
     axis.before[0] = axis.label;
-    axis.label =
-        (struct axis_label){"freq", reciprocal[unit], 1 / (axis.label.step * bins.size), true, of_real, bins};
+    axis.label = (struct axis_label){.name = "freq",
+                                     .unit = reciprocal[unit],
+                                     .step = 1 / (axis.label.step * bins.size),
+                                     .is_spectrum = true,
+                                     .of_real = of_real,
+                                     .bins = bins};
+    for (int i = 0; i < signal->rank; i++)
+        axis.label.follows_real |=
+            !of_real && signal->axes[i].label.is_spectrum && signal->axes[i].label.of_real;
     axis.length = bins.count;
     return axis;
 }

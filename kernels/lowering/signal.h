@@ -25,6 +25,7 @@ struct axis_label {
     double step; /* from one coordinate to the next */
     /* A spectrum remembers the transform that made it, for its coordinates and for `ifft`. */
     bool is_spectrum, of_real;
+    bool follows_real; /* it was made of a real signal's spectrum, which is only symmetric without it */
     struct bins bins;
     /* Coordinates that follow no rule are listed in the plan, from this index. */
     bool is_listed;
@@ -54,6 +55,17 @@ enum signal_unit {
     UNIT_UNKNOWN, /* of a real formula, until it is labelled */
 };
 
+/* What has become of the main input's times and frequencies, for those who carry notes on them along. */
+struct lineage {
+    double delay;           /* in items of the signal */
+    double low_hz, high_hz; /* the input's frequencies that are left in it */
+    bool is_mirrored;       /* the input's frequency f is now moved_hz - f, and otherwise moved_hz + f */
+    double moved_hz;
+    bool is_detected; /* it no longer lies at any of them */
+};
+
+#define LINEAGE_OF_AN_INPUT ((struct lineage){.low_hz = -INFINITY, .high_hz = INFINITY})
+
 struct signal {
     struct ratio rate; /* items a second; 0 if unknown */
     /* The rate in terms that are always known, so that signals can be compared: `rate` if there is one, and
@@ -63,6 +75,8 @@ struct signal {
     bool is_per_record;
     double center_hz; /* the frequency that 0 Hz stands for */
     enum signal_unit unit;
+    bool is_cross_power; /* of two amplitudes, and so may be negative or complex */
+    struct lineage lineage;
     int rank;
     struct axis axes[MOST_AXES];
     /* In a table of peaks, the axes that its columns of indices refer to. Any later operator forgets them. */
@@ -112,6 +126,10 @@ double signal_axis_origin(const struct signal *signal, int axis);
 
 /* Follows a stage of this reach. Returns false if the rate can no longer be kept exact. */
 bool signal_change_rate(struct signal *signal, const struct reach *reach);
+
+/* Narrows its lineage to the frequencies that its rate can hold, if it is a plain signal. */
+void signal_narrow_band(struct signal *signal);
+
 bool signal_has_same_rate(const struct signal *a, const struct signal *b);
 
 /* The cells from one index of an axis to the next. */
@@ -129,8 +147,8 @@ void signal_detect(struct signal *signal, enum signal_unit unit);
 /* An axis of consecutive items of `signal`. */
 struct axis axis_of_time(const struct signal *signal, const char *name, int64_t length);
 
-/* The axis that a transform makes of `axis`, and the one that undoing it gives back. */
-struct axis axis_transformed(struct axis axis, struct bins bins, bool of_real);
+/* The axis that a transform makes of `axis` in `signal`, and the one that undoing it gives back. */
+struct axis axis_transformed(const struct signal *signal, struct axis axis, struct bins bins, bool of_real);
 struct axis axis_restored(struct axis spectrum);
 
 /* Index i has the coordinate label.step * (first + i), less label.step * length from index `wrap` on. */

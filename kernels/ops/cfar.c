@@ -70,6 +70,8 @@ static int cfar_lower(struct lowering *lowering)
     struct box box;
     if (lowering_need_real(lowering, "level to compare") < 0 || read_box(lowering, &box) < 0)
         return lowering->error->code;
+    if (lowering->signal.unit == UNIT_DB)
+        lowering_warn(lowering, "it divides decibels by decibels; put it before 'db'");
     signal_detect(&lowering->signal, UNIT_POWER);
     return cfar_append(&lowering->program, lay_out(&lowering->signal, &box));
 }

@@ -20,7 +20,8 @@ static int covariance_lower(struct lowering *lowering)
         signal->axes[i] = signal->axes[i - 1];
     signal->axes[index + 1] = second;
     lowering->made_axis = index + 1;
-    signal_detect(signal, signal->unit);
+    signal_detect(signal, signal->unit == UNIT_AMPLITUDE ? UNIT_POWER : signal->unit);
+    signal->is_cross_power = true;
     return covariance_append(&lowering->program, columns);
 }
 

@@ -32,6 +32,8 @@ static int delay_lower(struct lowering *lowering)
         status = filtering_route_per(lowering, samples.count, "delay", &routing);
     else if (arg_is_list(lowering, "samples"))
         status = lowering_add_listed_axis(lowering, "delay", AXIS_INDEX, &samples);
+    else
+        lowering->signal.lineage.delay += creal(*samples.values);
     return status < 0 ? status : delay_append(&lowering->program, &samples, routing);
 }
 

@@ -54,8 +54,20 @@ static int fft_lower(struct lowering *lowering)
     if (!axis || (windowed && framing_window(lowering, axis->length, &window) < 0))
         return lowering->error->code;
     transform.out = bins_make(axis->length, lowering_is_complex(lowering), ascending);
-    *axis = axis_transformed(*axis, transform.out, !lowering_is_complex(lowering));
+    *axis = axis_transformed(&lowering->signal, *axis, transform.out, !lowering_is_complex(lowering));
     return transform_append(&lowering->program, transform, windowed ? &window : NULL, false);
+}
+
+/* A one-sided spectrum stands for its mirror image too, which a later transform along another axis has moved.
+ */
+static int check_order(struct lowering *lowering)
+{
+    for (int i = lowering->signal.rank - 1; i >= 0; i--)
+        if (lowering->signal.axes[i].label.follows_real)
+            return lowering_fail(
+                lowering, "transforms of a real signal are undone in reverse order; put 'ifft axis=%d' first",
+                i);
+    return 0;
 }
 
 static int ifft_lower(struct lowering *lowering)
@@ -66,6 +78,8 @@ static int ifft_lower(struct lowering *lowering)
         return lowering->error->code;
     struct axis_label *label = &axis->label;
     bool real = label->is_spectrum && label->of_real;
+    if (real && check_order(lowering) < 0)
+        return -EINVAL;
     if (label->is_spectrum) {
         transform.in = label->bins;
         transform.out = bins_make(label->bins.size, true, false);
@@ -74,7 +88,7 @@ static int ifft_lower(struct lowering *lowering)
         label->unit = AXIS_INDEX;
         label->step = 1;
         label->first = 0;
-        label->is_listed = label->is_band = label->is_shift = false;
+        label->is_listed = label->is_band = label->is_shift = label->follows_real = false;
     }
     transform.inverse = true;
     return transform_append(&lowering->program, transform, NULL, real);

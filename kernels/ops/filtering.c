@@ -10,6 +10,7 @@
 /* Multiplications for each sample at the upsampled rate, above which FFTs are cheaper. */
 #define MOST_DIRECT_TAPS 40
 #define MOST_TABLE_TAPS (4 * MOST_TAPS)
+#define ANTIALIAS_WIDTH 0.32 /* of the transition of SciPy's filter for resampling, over its cutoff */
 #define LEAST_ATTENUATION_DB 8
 #define MOST_ATTENUATION_DB 300
 
@@ -134,24 +135,36 @@ static struct bands bands_of(struct passband band)
     return by_type[band.type];
 }
 
-int filtering_design(struct lowering *lowering, enum filter_type type, int64_t up, struct coefficients *taps)
+/* `width` is that of the transition, as a share of half the rate. */
+static int design(struct lowering *lowering, struct bands bands, double width, struct coefficients *taps)
 {
-    struct passband band = {0};
-    double width_hz, attenuation_db;
-    if (filtering_read_passband(lowering, type, up, &band) < 0 ||
-        arg_positive(lowering, "width", "Hz", &width_hz) < 0 ||
-        arg_number(lowering, "atten", "dB", &attenuation_db) < 0)
+    double attenuation_db;
+    if (arg_number(lowering, "atten", "dB", &attenuation_db) < 0)
         return -EINVAL;
     if (attenuation_db < LEAST_ATTENUATION_DB || attenuation_db > MOST_ATTENUATION_DB)
         return lowering_fail(lowering, "atten must be from %d to %d dB", LEAST_ATTENUATION_DB,
                              MOST_ATTENUATION_DB);
-
-    double nyquist_hz = ratio_to_double(lowering->signal.rate) * (double)up / 2;
-    double odd_count = 2 * floor(firwin_length(attenuation_db, width_hz / nyquist_hz) / 2) + 1;
+    double odd_count = 2 * floor(firwin_length(attenuation_db, width) / 2) + 1;
     if (allocate_taps(lowering, odd_count, "widen the transition, or decimate first", taps) < 0)
         return lowering->error->code;
-    firwin(bands_of(band), firwin_beta(attenuation_db), taps->values, taps->count);
+    firwin(bands, firwin_beta(attenuation_db), taps->values, taps->count);
     return 0;
+}
+
+int filtering_design(struct lowering *lowering, enum filter_type type, int64_t up, struct coefficients *taps)
+{
+    struct passband band = {0};
+    double width_hz;
+    if (filtering_read_passband(lowering, type, up, &band) < 0 ||
+        arg_positive(lowering, "width", "Hz", &width_hz) < 0)
+        return -EINVAL;
+    double nyquist_hz = ratio_to_double(lowering->signal.rate) * (double)up / 2;
+    return design(lowering, bands_of(band), width_hz / nyquist_hz, taps);
+}
+
+int filtering_deepen_antialias(struct lowering *lowering, int64_t factor, struct coefficients *taps)
+{
+    return design(lowering, bands_lowpass(1 / (double)factor), ANTIALIAS_WIDTH / (double)factor, taps);
 }
 
 int filtering_refuse_design(struct lowering *lowering)
@@ -164,7 +177,7 @@ int filtering_refuse_design(struct lowering *lowering)
 
 int filtering_antialias(struct lowering *lowering, int64_t count, int64_t factor, struct coefficients *taps)
 {
-    if (allocate_taps(lowering, (double)count, "use smaller factors, in several stages", taps) < 0)
+    if (allocate_taps(lowering, (double)count, "use smaller factors, in several steps", taps) < 0)
         return lowering->error->code;
     firwin(bands_lowpass(1 / (double)factor), 5, taps->values, count);
     return 0;

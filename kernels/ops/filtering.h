@@ -45,3 +45,6 @@ int filtering_antialias(struct lowering *lowering, int64_t count, int64_t factor
 
 void filtering_reverse(struct coefficients *taps);
 void filtering_scale(struct coefficients *taps, double factor);
+
+/* The cutoff and transition of the default filter for resampling, with the attenuation of `atten`. */
+int filtering_deepen_antialias(struct lowering *lowering, int64_t factor, struct coefficients *taps);

@@ -51,7 +51,8 @@ int framing_append_spectrum(struct lowering *lowering, struct reach frames, stru
                             const struct coefficients *weights)
 {
     struct axis time = axis_of_time(&lowering->signal, "frame", spectrum.bins.size);
-    struct axis frequency = axis_transformed(time, spectrum.bins, !lowering_is_complex(lowering));
+    struct axis frequency =
+        axis_transformed(&lowering->signal, time, spectrum.bins, !lowering_is_complex(lowering));
     if (lowering_add_axis(lowering, frequency) < 0)
         return -EINVAL;
     lowering->signal.unit = UNIT_AMPLITUDE;

@@ -6,9 +6,11 @@ static int set_unit(struct lowering *lowering)
     if (arg_text(lowering, "unit", &name) < 0 ||
         signal_unit_parse(name, &lowering->signal.unit, lowering->error) < 0)
         return -EINVAL;
-    if (lowering_is_complex(lowering) && lowering->signal.unit != UNIT_AMPLITUDE)
+    lowering->signal.is_cross_power |= lowering_is_complex(lowering);
+    if (lowering_is_complex(lowering) && lowering->signal.unit != UNIT_AMPLITUDE &&
+        !signal_holds_power(&lowering->signal))
         return lowering_fail(lowering,
-                             "complex values are always amplitudes; put 'magnitude' or 'real' first");
+                             "complex values are amplitude or power; put 'magnitude' or 'real' first");
     return 0;
 }
 

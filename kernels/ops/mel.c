@@ -44,15 +44,18 @@ static int find_corners(struct lowering *lowering, double nyquist_hz, struct coe
     return 0;
 }
 
-/* A triangle of unit area. */
-static void weigh_band(const double complex *corners, const struct axis *axis, double complex *weights)
+/* A triangle of unit area. Returns whether any bin lies within it. */
+static bool weigh_band(const double complex *corners, const struct axis *axis, double complex *weights)
 {
     double low = creal(corners[0]), centre = creal(corners[1]), high = creal(corners[2]);
+    bool has_bin = false;
     for (int64_t k = 0; k < axis->length; k++) {
         double hz = (double)k * axis->label.step;
         if (hz > low && hz < high)
             weights[k] = fmin((hz - low) / (centre - low), (high - hz) / (high - centre)) * 2 / (high - low);
+        has_bin |= hz > low && hz < high;
     }
+    return has_bin;
 }
 
 /* The index of the axis to use, if mels can be made of it. */
@@ -93,8 +96,14 @@ static int mel_lower(struct lowering *lowering)
         find_corners(lowering, axis->label.step * axis->label.bins.size / 2, &corners) < 0 ||
         program_coefficients(&lowering->program, bands * axis->length, &weights) < 0)
         return lowering->error->code;
+    int empty = 0;
     for (int64_t b = 0; b < bands; b++)
-        weigh_band(corners.values + b, axis, weights.values + b * axis->length);
+        empty += !weigh_band(corners.values + b, axis, weights.values + b * axis->length);
+    if (empty)
+        lowering_warn(
+            lowering,
+            "%d of its bands lie between two bins, and are always 0; use fewer bands, or a larger size",
+            empty);
     struct mixing mixing = {.in = {(int)axis->length, (int)signal_stride(signal, index)},
                             .outputs = (int)bands,
                             .sets = 1,

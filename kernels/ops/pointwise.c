@@ -12,6 +12,7 @@ static int step(struct lowering *lowering, enum map_code code)
 static int detect(struct lowering *lowering, enum map_code code, enum signal_unit unit)
 {
     signal_detect(&lowering->signal, unit);
+    lowering->signal.is_cross_power = false;
     return step(lowering, code);
 }
 
@@ -42,6 +43,11 @@ static int angle_lower(struct lowering *lowering)
 
 static int conj_lower(struct lowering *lowering)
 {
+    struct lineage *lineage = &lowering->signal.lineage;
+    if (lowering_is_complex(lowering) && !signal_has_frequency_axis(&lowering->signal)) {
+        lineage->is_mirrored = !lineage->is_mirrored;
+        lineage->moved_hz = 2 * lowering->signal.center_hz - lineage->moved_hz;
+    }
     return step(lowering, MAP_CONJ);
 }
 
@@ -49,6 +55,8 @@ static int db_lower(struct lowering *lowering)
 {
     if (lowering_need_unit(lowering, "whether to take 10 or 20 times its logarithm") < 0)
         return -EINVAL;
+    if (lowering->signal.is_cross_power && step(lowering, MAP_MAGNITUDE) < 0)
+        return lowering->error->code;
     return detect(lowering, signal_holds_power(&lowering->signal) ? MAP_DB_OF_POWER : MAP_DB_OF_AMPLITUDE,
                   UNIT_DB);
 }
@@ -133,7 +141,8 @@ const struct op op_gain = {
 const struct op op_db = {
     .name = "db",
     .summary = "Level in decibels",
-    .definition = "10*log10(max(p, 1e-30)), where p is x after `power` or `psd`, and otherwise abs(x)**2",
+    .definition =
+        "10*log10(max(p, 1e-30)), where p is x after `power`, `psd` or `covariance`, and otherwise abs(x)**2",
     .example = "psd size=1024 | db",
     .lower = db_lower,
 };

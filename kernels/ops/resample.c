@@ -10,8 +10,10 @@ static int choose_taps(struct lowering *lowering, int64_t up, int64_t down, stru
     if (arg_given(lowering, "taps"))
         return filtering_refuse_design(lowering) < 0 ? -EINVAL
                                                      : arg_values(lowering, "taps", "", MOST_TAPS, taps);
-    if (arg_given(lowering, "cutoff") || arg_given(lowering, "width") || arg_given(lowering, "atten"))
+    if (arg_given(lowering, "cutoff") || arg_given(lowering, "width"))
         return filtering_design(lowering, FILTER_LOWPASS, up, taps);
+    if (arg_given(lowering, "atten"))
+        return factor == 1 ? 0 : filtering_deepen_antialias(lowering, factor, taps);
     return factor == 1 ? 0 : filtering_antialias(lowering, 20 * factor + 1, factor, taps);
 }
 
@@ -60,7 +62,8 @@ static int decimate_lower(struct lowering *lowering)
 #define FILTER_PARAMS                                                                                        \
     {"taps", "VALUES", NULL, "the filter to use instead, at the upsampled rate"},                            \
         {"cutoff", "HZ", NULL, "design the filter as `fir` does, with this cutoff"},                         \
-        {"width", "HZ", NULL, "and this transition"}, {"atten", "DB", "60", "and this attenuation"},
+        {"width", "HZ", NULL, "and this transition"},                                                        \
+        {"atten", "DB", "60", "and this attenuation, which may also stand alone"},
 
 static const struct op_param resample_params[] = {
     {"rate", "HZ", NULL, "the new sample rate"},

@@ -1,5 +1,6 @@
 #include <complex.h>
 
+#include "base/quantity.h"
 #include "kernels/lowering/op.h"
 #include "kernels/stages/polyphase.h"
 
@@ -16,6 +17,22 @@ static int tune(struct lowering *lowering, double hz, struct oscillator *oscilla
     return 0;
 }
 
+/* Most likely the frequency of a station, in place of its distance from the centre. */
+static void warn_of_aliases(struct lowering *lowering, const struct coefficients *hz)
+{
+    double rate_hz = ratio_to_double(lowering->signal.rate);
+    for (int64_t i = 0; rate_hz > 0 && i < hz->count; i++) {
+        if (fabs(creal(hz->values[i])) <= rate_hz / 2)
+            continue;
+        lowering_warn(lowering,
+                      "%s is past half the rate, and acts as %s; a shift is the centre less the frequency "
+                      "that you want",
+                      quantity_text(creal(hz->values[i]), "Hz").text,
+                      quantity_text(remainder(creal(hz->values[i]), rate_hz), "Hz").text);
+        return;
+    }
+}
+
 static int shift_lower(struct lowering *lowering)
 {
     struct coefficients hz;
@@ -23,6 +40,7 @@ static int shift_lower(struct lowering *lowering)
         return lowering->error->code;
     if (hz.is_complex)
         return lowering_fail(lowering, "frequencies must be real");
+    warn_of_aliases(lowering, &hz);
     if (!arg_is_list(lowering, "freq")) {
         struct map_step step = {.code = MAP_SHIFT};
         lowering->signal.center_hz -= creal(*hz.values);

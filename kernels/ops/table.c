@@ -1,5 +1,7 @@
 #include "kernels/ops/table.h"
 
+#include "kernels/ops/synonyms.h"
+
 /* In the order that `gpudsp ops` lists them. */
 #define EVERY_OP(ROW)                                                                                        \
     ROW(op_shift)                                                                                            \
@@ -61,7 +63,11 @@ const struct op *op_find(struct suggestion *suggestion, struct error *error)
     for (const struct op *const *op = ops; *op; op++)
         suggestion_offer(suggestion, (*op)->name);
     error_format(error, -EINVAL, "unknown operator '%.40s'", suggestion->typed);
-    suggestion_append(suggestion, error);
+    const char *ours = synonym_for(suggestion->typed);
+    if (ours)
+        error_append(error, "; use %s", ours);
+    else
+        suggestion_append(suggestion, error);
     return NULL;
 }
 

@@ -39,7 +39,9 @@ static int describe_input(struct lowering *lowering, const struct input_request 
 
     signal->pace = signal_has_rate(signal) ? signal->rate : ratio_make(1, 1);
     signal->center_hz = input->center_hz;
-    if (format.is_complex)
+    signal->lineage = LINEAGE_OF_AN_INPUT;
+    signal->is_cross_power = format.is_complex && signal_holds_power(signal);
+    if (format.is_complex && !signal->is_cross_power)
         signal->unit = UNIT_AMPLITUDE;
     program_add_input(&lowering->program, (struct item){signal_cells(signal), format},
                       ratio_to_double(signal->rate));

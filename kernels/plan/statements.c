@@ -104,16 +104,22 @@ static int check_statements(struct compiler *compiler, struct named_signal **def
 
 /* ---- Lowering ---- */
 
-/* The rate follows from the stages from `first` on, and power is never complex, so no operator has to see to
- * either. */
-static int follow_stages(struct lowering *lowering, int first)
+/* The rate follows from the stages from `first` on, and only cross power is complex, so no operator has to
+ * see to either. `rank` is that of its input. */
+static int follow_stages(struct lowering *lowering, int first, int rank)
 {
     struct signal *signal = &lowering->signal;
     const struct graph *graph = &lowering->program.graph;
+    double rate_hz = ratio_to_double(signal->rate);
     for (int k = first; k < graph->count; k++)
         if (!signal_change_rate(signal, &graph->stages[k].reach))
             return lowering_fail(lowering, "the sample rate can no longer be kept exact");
-    if (lowering_is_complex(lowering) && (signal_holds_power(signal) || signal->unit == UNIT_UNKNOWN))
+    /* A shift only turns the band round. It is a lower rate, or one bin of many, that cuts it. */
+    if (ratio_to_double(signal->rate) < rate_hz || signal->rank < rank)
+        signal_narrow_band(signal);
+    signal->is_cross_power &= signal_holds_power(signal);
+    if (lowering_is_complex(lowering) && !signal->is_cross_power &&
+        (signal_holds_power(signal) || signal->unit == UNIT_UNKNOWN))
         signal->unit = UNIT_AMPLITUDE;
     return 0;
 }
@@ -132,7 +138,7 @@ static int lower_operator(struct compiler *compiler, const struct clause *clause
 {
     struct lowering *lowering = &compiler->lowering;
     struct program *program = &lowering->program;
-    int first = program->graph.count, index = compiler->plan->operator_count;
+    int first = program->graph.count, index = compiler->plan->operator_count, rank = lowering->signal.rank;
     struct plan_operator *record = &compiler->plan->operators[index];
     int64_t table_bytes = program->table_bytes;
     record->input_rate_hz = ratio_to_double(lowering->signal.rate);
@@ -142,12 +148,13 @@ static int lower_operator(struct compiler *compiler, const struct clause *clause
     lowering->made_axis = -1;
     lowering->signal.searched_rank = 0;
     if (lowering->op->lower(lowering) < 0 || name_made_axis(lowering) < 0 ||
-        follow_stages(lowering, first) < 0) {
+        follow_stages(lowering, first, rank) < 0) {
         blame(clause, "operator", index, lowering->error);
         return lowering->error->code;
     }
     assert(signal_cells(&lowering->signal) == program->item.cells);
     memcpy(record->text, clause->quoted, sizeof record->text);
+    error_flatten(record->text);
     record->line = clause->line;
     record->plain_stage = program->current;
     record->table_bytes = program->table_bytes - table_bytes;

@@ -12,6 +12,7 @@
 #define MOST_TABLE_POINTS (1 << 24) /* before blocks give way to the size of the responses */
 #define SLOW_RATE 250e3
 #define LONGEST_WAIT_S 0.01
+#define MOST_EXTRA_WAIT_S 0.02
 
 struct blocks {
     int64_t size, grid;
@@ -44,6 +45,19 @@ static struct blocks prompt_blocks(struct blocks blocks, double rate)
     while (size > LEAST_SIZE && size / 2 - overlap >= max64(wanted, size / 8))
         size /= 2;
     return (struct blocks){size, min64(size - overlap, max64(wanted, size / 4))};
+}
+
+/* An output waits for the rest of its block, which should not be much longer than the filter itself. */
+static struct blocks bounded_blocks(struct blocks blocks, int64_t taps, int64_t offset, double rate)
+{
+    int64_t most = 2 * taps - offset + (int64_t)fmin(rate * MOST_EXTRA_WAIT_S, 0x1p40);
+    most = max64(most - most % GRID_ALIGNMENT, GRID_ALIGNMENT);
+    if (blocks.grid <= most)
+        return blocks;
+    int64_t size = blocks.size, overlap = round_up(taps - 1, GRID_ALIGNMENT);
+    while (size > LEAST_SIZE && size / 2 - overlap >= most / 2)
+        size /= 2;
+    return (struct blocks){size, min64(size - overlap, most)};
 }
 
 static int fill_responses(struct program *program, struct stage *stage, const struct coefficients *taps)
@@ -86,6 +100,8 @@ int convolve_append(struct program *program, const struct coefficients *taps, st
     struct blocks blocks = fastest_blocks(length, routing.rows, rate);
     if (offset == 0 && rate > 0 && rate <= SLOW_RATE)
         blocks = prompt_blocks(blocks, rate);
+    if (rate > 0)
+        blocks = bounded_blocks(blocks, length, offset, rate);
 
     struct stage *stage = program_append(
         program, STAGE_CONVOLVE, (struct reach){.step = 1, .per = 1, .last = offset},

@@ -5,7 +5,8 @@
  *     sticky       the next shard meets an error that loses the device
  *     total-kill   the next serial total is killed after it has written its sums
  *     gate         shards wait until it is gone, after leaving a file busy-DEVICE
- * and channel counts: a shard of 13 channels always crashes its worker, and a plan of 17 never fits. */
+ * and channel counts: a shard of 13 channels always crashes its worker, and a plan of 17 never fits.
+ * $GPUDSP_STANDIN_GPUS takes the place of its list of GPUs. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -81,8 +82,10 @@ int __wrap_task_total(struct task *task, struct error *error)
 int main(int argc, char **argv)
 {
     if (argc == 2 && strcmp(argv[1], "--list") == 0) {
-        for (int i = 0; i < LISTED_GPUS; i++)
-            printf("cuda:%d\n", i);
+        const char *listed = getenv("GPUDSP_STANDIN_GPUS");
+        for (int i = 0; !listed && i < LISTED_GPUS; i++)
+            printf("cuda:%d\t\t80000000000\t\n", i);
+        fputs(listed ? listed : "", stdout);
         return EXIT_SUCCESS;
     }
     const char *folder = getenv("GPUDSP_STANDIN");

@@ -85,7 +85,9 @@ class Daemon:
     `standin` names the kind of worker to replace with tests/standin, which takes its cues from `cue()`.
     """
 
-    def __init__(self, workers=1, standin=None, wait=True, launcher=(), env=None, program=GPUDSPD, **settings):
+    def __init__(
+        self, workers=1, standin=None, wait=True, launcher=(), env=None, program=GPUDSPD, stdin=None, **settings
+    ):
         self.folder = Path(tempfile.mkdtemp(prefix="gpudsp-"))
         self.folder.chmod(0o755)
         self.socket = self.folder / "socket"
@@ -95,6 +97,7 @@ class Daemon:
         self.program = self.install_standin(standin) if standin else program
         self.launcher = [str(word).format(socket=self.socket) for word in launcher]
         self.env = {**os.environ, "GPUDSP_STANDIN": str(self.folder), **(env or {})}
+        self.stdin = stdin
         self.start(wait)
 
     def install_standin(self, replaced):
@@ -102,6 +105,8 @@ class Daemon:
         (self.folder / "bin").mkdir()
         (self.folder / "libexec/gpudsp").mkdir(parents=True)
         (self.folder / f"libexec/gpudsp/gpudsp-worker-{replaced}").symlink_to(TEST_PROGRAMS / f"standin-{inner}")
+        if replaced != "cpu":
+            (self.folder / "libexec/gpudsp/gpudsp-worker-cpu").symlink_to(PREFIX / "libexec/gpudsp/gpudsp-worker-cpu")
         return shutil.copy(GPUDSPD, self.folder / "bin")
 
     def configure(self, **settings):
@@ -112,7 +117,7 @@ class Daemon:
     def start(self, wait=True):
         with open(self.folder / "log", "w") as log:
             command = [*self.launcher, self.program, "--config", self.config]
-            self.process = subprocess.Popen(command, stderr=log, env=self.env)
+            self.process = subprocess.Popen(command, stdin=self.stdin, stderr=log, env=self.env)
         if wait:
             self.wait_for_log("ready, with")
 

@@ -13,6 +13,7 @@ class Signal:
     rate: Fraction
     axes: list = field(default_factory=list)  # (name, how it was transformed or None)
     power: bool = False
+    cross: bool = False  # power that may be complex or negative
     first: int = 0  # the index of x[0]
     floor: float = 0.0  # the RMS of the last stage's input, times its peak gain
     period: float = 0.0  # of an angle
@@ -23,9 +24,10 @@ class Signal:
     arrays: dict = None  # that it calls @name
 
     def then(self, x, gain=0.0, **changes):
-        power = changes.pop("power", self.power) and not np.iscomplexobj(x)
+        cross = changes.pop("cross", self.cross and "power" not in changes)
+        power = changes.pop("power", self.power) and (cross or not np.iscomplexobj(x))
         changes = {"period": 0.0, "is_db": False, "check": None, **changes}
-        return replace(self, x=x, power=power, floor=rms(self.x) * gain, **changes)
+        return replace(self, x=x, power=power, cross=cross, floor=rms(self.x) * gain, **changes)
 
 
 def rms(x):

@@ -186,3 +186,13 @@ def test_the_library_needs_only_libc_and_exports_only_its_api():
     for arguments in (["-D", shared], [static]):
         names = subprocess.check_output([tool("nm"), "-gj", "--defined-only", *arguments], text=True).split()
         assert len(names) > 25 and all(name.lower().startswith("gpudsp_") for name in names)
+
+
+def test_a_stream_runs_on_when_the_buffer_of_its_rings_is_destroyed(client):
+    x, rings = noise(0, 1000), Buffer(client, 1 << 16)
+    stream = Stream(client.plan("conj"), input=rings.region(0, 1 << 15), output=rings.region(1 << 15))
+    rings.destroy()
+    assert stream.write(raw(x)) == x.nbytes and stream.wait(READABLE)
+    assert_same_bits(stream.read().view(np.complex64), x.conj())
+    stream.close()
+    assert client.status()["shared_bytes"] == 0

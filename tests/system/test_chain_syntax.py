@@ -1,5 +1,7 @@
 """Chains as they are typed, and what is said when one is wrong."""
 
+import subprocess
+
 import numpy as np
 import pytest
 from files import RAW
@@ -58,3 +60,30 @@ def test_a_bad_chain_is_explained_and_leaves_nothing(daemon, tmp_path, chain, ca
 def test_ways_to_type_one_chain(daemon, chain):
     done = daemon.run("run", "--format", "rf32", chain, "-", "-", stdin=np.float32([1, 0, 0]).tobytes())
     assert np.frombuffer(done.stdout, np.float32).tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["abs"], "use 'magnitude'"),
+        (["welch size=8"], "use 'psd'"),
+        (["sqrt"], "use a formula"),
+        (["mag"], "did you mean 'magnitude'?"),
+        (["dely samples=1"], "did you mean 'delay'?"),
+        (["shift frequency=1"], "did you mean 'freq'?"),
+        (["median"], "choose from shift, fir,"),
+        (["integrate count=2 op=rms"], "choose from mean, sum, max, min"),
+        (["--smart", "conj"], "choose from --format, --rate,"),
+        (["--rtae=1", "conj"], "did you mean '--rate'?"),
+    ],
+)
+def test_a_suggestion_is_what_was_meant_or_else_the_choices(daemon, arguments, advice):
+    assert advice in daemon.run("run", *RAW, *arguments, "-", "-", status=2).stderr
+
+
+@pytest.mark.parametrize("lead", range(3))
+def test_a_quotation_is_cut_between_characters(daemon, lead):
+    word = "a" * lead + "信" * 200
+    for arguments in ([word], [f"fft size=8 window={word}"], [f"fir taps=@{word}"], [f"--{word}", "conj"]):
+        with daemon.spawn("run", *RAW, *arguments, "/dev/null", "-", stderr=subprocess.PIPE) as process:
+            assert "信信" in process.stderr.read().decode()

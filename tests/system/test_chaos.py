@@ -127,4 +127,4 @@ def test_chaos():
         grown = footprint(daemon)[2] - memory
         print(f"{dict(caught)}; {daemon.status()['retries']} retries; {sum(jobs)} jobs; the daemon grew {grown} bytes")
         assert min(jobs) > 0 and grown < 16 << 20
-        assert "a job of uid" not in daemon.log()
+        assert b'gpudsp_jobs_total{outcome="failed"} 0\n' in daemon.run("status", "--prometheus").stdout

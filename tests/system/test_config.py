@@ -158,3 +158,12 @@ def test_clients_cannot_take_the_descriptors_that_workers_need():
                 Buffer(client, 1)
         client.submit(plan.job(length=1, input=buffer.region(), output=buffer.region(8)))
         assert client.finish().items == 1
+
+
+@pytest.mark.host
+def test_a_size_that_lacks_its_unit_is_a_warning():
+    with Daemon(limits={"shared_memory": 75}) as daemon:
+        checked = subprocess.run(
+            [GPUDSPD, "--check", "--config", daemon.config], capture_output=True, text=True, check=True
+        )
+        assert all("shared_memory: 75 is that many bytes" in text for text in (checked.stderr, daemon.log()))

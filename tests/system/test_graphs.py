@@ -64,7 +64,7 @@ def test_ways_to_type_one_graph(client, chain):
         ("real | expr (x < 0) | (x > 1)", "write maximum(a, b) for 'or'"),
         ("expr abs(x) | db", "label"),
         ("expr abs(x) | gain db=3", "label"),
-        ("label unit=power", "complex values are always amplitudes"),
+        ("label unit=dB", "complex values are amplitude or power"),
         ("power | label unit=powr", "did you mean 'power'?"),
         ("frame size=2 | reduce axis=1", "position"),
         ("frame size=2 | reduce axis=-2", "position"),

@@ -1,9 +1,12 @@
 """NumPy's files, in and out."""
 
+import os
+import subprocess
+
 import numpy as np
 import pytest
 from files import RAW
-from processes import recording
+from processes import recording, resident_bytes
 from reference import assert_matches, assert_same_bits
 from signals import noise
 
@@ -70,3 +73,37 @@ def test_npy_files_that_others_wrote(daemon):
 
 def test_iq_pairs_the_columns(run_npy):
     assert run_npy(np.float32([[1, 2], [3, 4]]), "conj", "--iq").tolist() == [1 - 2j, 3 - 4j]
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(
+    ("shape", "axes"),
+    [
+        ((25_000, 2048), "time,record"),
+        ((10_000_000, 3), "time,record"),
+        ((5, 7_000_001), "channel,time"),
+        ((37, 1001, 3, 401), "rx,time,record,sample"),
+    ],
+)
+def test_a_large_array_in_another_order_takes_constant_memory(daemon, tmp_path, shape, axes):
+    x = np.resize(noise(0, 1_000_003, False), shape)
+    np.save(tmp_path / "in.npy", x)
+    names = axes.split(",")
+    wanted = x.transpose(np.argsort([{"record": 0, "time": 1}.get(name, 2) for name in names], kind="stable"))
+    arguments = ["--axes", axes, "gain factor=1", tmp_path / "in.npy", "-"]
+    with daemon.spawn("run", *arguments, stdout=subprocess.PIPE) as process:
+        most = process.stdout.read(x.nbytes - 1_000_000)
+        held = resident_bytes(process.pid, "RssAnon") + resident_bytes(process.pid, "RssFile")
+        assert most + process.stdout.read() == wanted.tobytes()
+    assert held < 80 << 20
+
+
+@pytest.mark.parametrize("axes", ["channel,time", "time,channel"])
+@pytest.mark.parametrize(("size", "status", "words"), [(1000, 1, b"become shorter"), (1 << 30, 0, b"grew while")])
+def test_a_file_that_changes_its_size_in_a_run_is_reported(shredder, tmp_path, axes, size, status, words):
+    np.save(tmp_path / "in.npy", np.zeros((2, 5_000_000) if axes == "channel,time" else (5_000_000, 2), "f4"))
+    arguments = ["--axes", axes, "select index=0 | frame size=1 hop=50", tmp_path / "in.npy", "-"]
+    with shredder.spawn("run", *arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert os.read(process.stdout.fileno(), 4)
+        os.truncate(tmp_path / "in.npy", size)
+        assert words in process.communicate()[1] and process.returncode == status

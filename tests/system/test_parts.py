@@ -110,6 +110,14 @@ def test_the_rank_comes_from_slurm(daemon, folders):
     assert "part 2, and 1 of 3 are done" in done.stderr
 
 
+def test_a_batch_script_with_no_srun_is_refused_unless_it_is_alone(daemon, folders):
+    arguments, script = ["--part", "auto", "conj", "../in.cf32", "out"], {**os.environ, "SLURM_PROCID": "0"}
+    done = daemon.run("run", *arguments, cwd=folders[1], env={**script, "SLURM_NTASKS": "4"}, status=2)
+    assert "srun or mpirun" in done.stderr and not os.listdir(folders[1])
+    daemon.run("run", *arguments, cwd=folders[1], env={**script, "SLURM_NTASKS": "1"})
+    assert os.listdir(folders[1]) == ["out"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

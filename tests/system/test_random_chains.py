@@ -14,9 +14,16 @@ SEEDS = range(150)
 
 
 def random_case(seed):
+    """With some output."""
     rng = random.Random(seed)
-    length = rng.choice([0, 1, 13, 997, 4096, 20011, 20011, 50021, 50021])
-    x = noise(seed, (length, *rng.choice([(), (), (2,), (5,)])), rng.random() < 0.6)
+    while len((case := draw_case(rng))[-1].x) == 0:
+        pass
+    return case
+
+
+def draw_case(rng):
+    length = rng.choice([1, 13, 997, 4096, 20011, 20011, 50021, 50021])
+    x = noise(rng.getrandbits(32), (length, *rng.choice([(), (), (2,), (5,)])), rng.random() < 0.6)
     s, arrays, clauses = reference.signal(x), {}, []
     for last in [False] * rng.randint(2, 5) + [True]:
         clauses.append(Draw(rng, s, arrays, last).clause())

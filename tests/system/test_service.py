@@ -1,12 +1,18 @@
 """Running as a service: the socket, signals, systemd, syslog and metrics."""
 
+import ctypes
 import grp
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import gpudsp
+import numpy as np
 import pytest
 from binding import ENDED, READABLE, Buffer, Client, Error, Stream, raw
 from processes import GPUDSPD, PATIENCE, PREFIX, ROOT, Daemon, is_running, tool, wait_until
@@ -92,16 +98,106 @@ def test_socket_activation():
         assert daemon.process.wait(PATIENCE) == 0 and daemon.socket.exists()
 
 
+def test_in_a_drain_the_status_is_given_and_new_work_waits_for_the_next_daemon(tmp_path):
+    x, path = noise(0, 10), tmp_path / "socket"
+    x.tofile(tmp_path / "in.cf32")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as kept:
+        kept.bind(str(path))
+        kept.listen()
+        # As systemd would, each daemon is given the same socket.
+        launcher = ["bash", "-c", 'LISTEN_PID=$$ LISTEN_FDS=1 exec "$@" 3<&0 </dev/null', "bash"]
+        with Daemon(launcher=launcher, stdin=kept) as daemon, Client(path) as client:
+            daemon.socket, stream = path, Stream(client.plan("conj"))
+            daemon.process.terminate()
+            daemon.wait_for_log("stopping")
+            assert daemon.status()["draining"]
+            with daemon.spawn("run", "conj", tmp_path / "in.cf32", "-", stdout=subprocess.PIPE) as waiting:
+                with pytest.raises(subprocess.TimeoutExpired):
+                    waiting.wait(0.5)
+                stream.finish()
+                assert daemon.process.wait(PATIENCE) == 0
+                daemon.start()
+                assert waiting.stdout.read() == x.conj().tobytes()
+
+
+def test_a_socket_that_nobody_answers_on_is_explained():
+    with Daemon() as daemon:
+        daemon.process.kill()
+        daemon.process.wait()
+        assert "the daemon that made that socket has gone" in daemon.run("status", status=1).stderr
+
+
+def test_after_an_upgrade_on_disk_a_worker_is_replaced_by_its_own_release(tmp_path):
+    programs = [tmp_path / name for name in ("bin/gpudspd", "libexec/gpudsp/gpudsp-worker-cpu")]
+    for program in programs:
+        program.parent.mkdir(parents=True)
+        shutil.copy(PREFIX / program.relative_to(tmp_path), program)
+    with Daemon(program=programs[0]) as daemon, Client(daemon.socket) as client:
+        for program in programs:
+            program.unlink()
+            shutil.copy("/bin/false", program)
+        os.kill(client.status()["devices"][0]["pid"], signal.SIGKILL)
+        assert client.run("conj", np.complex64([1j])) == -1j
+        assert Path(f"/proc/{client.status()['devices'][0]['pid']}/comm").read_text().startswith("gpudsp-worker")
+
+
+def test_what_a_worker_that_will_not_end_may_write_to_is_never_used_again():
+    seize, x = 0x4206, noise(0, 1000)
+    with Daemon(2, standin="cpu", shard_timeout="1000s") as daemon, gpudsp.Client(daemon.socket) as client:
+        plan, gate = client.plan("conj", np.complex64), daemon.cue("gate")
+        source, target = client.empty(1000), client.empty(1000)
+        pids = [device["pid"] for device in client.status()["devices"]]
+        # Its parent does not hear of a traced process's end until the tracer has.
+        if any(ctypes.CDLL(None).ptrace(seize, pid, None, None) for pid in pids):
+            gate.unlink()
+            pytest.skip("processes cannot be traced here")
+        with ThreadPoolExecutor() as pool:
+            runs = [pool.submit(plan, x), pool.submit(plan, source, out=target)]
+            wait_until(lambda: sum(device["held"] for device in client.status()["devices"]) == 2, "both shards")
+            for pid in pids:
+                os.kill(pid, signal.SIGKILL)
+            gate.unlink()
+            assert all("will not end" in str(run.exception()) for run in runs)
+        for pid in pids:
+            os.waitpid(pid, 0x40000000)
+        daemon.wait_for_workers()
+        with pytest.raises(gpudsp.Error, match="a hung worker may still write"):
+            plan(source, out=target)
+        assert np.array_equal(plan(x), x.conj())
+
+
+@pytest.mark.parametrize(
+    ("listed", "devices", "notice"),
+    [
+        ("cuda:0\t\t0\tit is busy\ncuda:1\t\t9000000000\t\n", ["cuda:1"], "cannot be used (cuda:0: it is busy)"),
+        ("cuda:0\t\t1073741824\t\n", ["cuda:0"], "the workspace is cut to 640 MiB"),
+        ("cuda:0\t\t419430400\t\n", ["cpu"], "running on the CPU: an NVIDIA GPU is installed but cannot be used"),
+    ],
+    ids=["held", "short of memory", "full"],
+)
+def test_auto_takes_the_gpus_that_can_be_opened_and_fits_the_workspace(listed, devices, notice):
+    with Daemon(standin="cuda", devices="auto", env={"GPUDSP_STANDIN_GPUS": listed}) as daemon:
+        status = daemon.status()
+        assert sorted({device["id"] for device in status["devices"]}) == devices
+        assert notice in status["notice"] and notice in daemon.log()
+        refusal = daemon.run("explain", "--format", "cf32", "fft size=16M", status=2 * ("cut" in notice)).stderr
+        assert ("past the limit of 91 MiB" in refusal) == ("cut" in notice)
+
+
 def test_readiness_waits_for_a_warm_worker_and_the_watchdog_is_fed(tmp_path):
     environment = {"NOTIFY_SOCKET": str(tmp_path / "n"), "WATCHDOG_USEC": "90000", "GPUDSP_STANDIN": str(tmp_path)}
     (tmp_path / "unopenable").touch()
-    with datagram_socket(tmp_path / "n") as systemd, Daemon(standin="cpu", wait=False, env=environment) as daemon:
+    with (
+        datagram_socket(tmp_path / "n") as systemd,
+        Daemon(standin="cpu", wait=False, env=environment, drain_timeout="300s") as daemon,
+    ):
         assert {systemd.recv(100) for _ in range(10)} == {b"WATCHDOG=1"}
         (tmp_path / "unopenable").unlink()
         wait_until(lambda: systemd.recv(100) == b"READY=1", "readiness")
         assert daemon.status()["devices"][0]["state"] == "ready"
         daemon.process.terminate()
         wait_until(lambda: systemd.recv(100) == b"STOPPING=1", "the notice of stopping")
+        assert systemd.recv(100) == b"EXTEND_TIMEOUT_USEC=330000000"
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@
 #define PADDING " \t\"'()[]{}" /* says nothing about the values */
 #define DELIMITERS ",;"
 #define DIGITS "0123456789"
+#define LEAST_BINARY_DIGITS 8
 
 struct reading {
     struct numbers *numbers;
@@ -149,7 +150,7 @@ static char follow_brackets(struct reading *reading, const char *line)
 {
     char last = '\0';
     for (; *line; line++) {
-        reading->in_brackets = *line == '[' || (reading->in_brackets && *line != ']');
+        reading->in_brackets = strchr("[{(", *line) || (reading->in_brackets && !strchr("]})", *line));
         last = isspace((unsigned char)*line) ? last : *line;
     }
     return last;
@@ -170,6 +171,11 @@ static int read_values(struct reading *reading, const char *line, char *at)
         if (at > line && at[-1] == '(' && *end == ')' && !is_imaginary_unit(end[-1]))
             return error_set(reading->error, -EINVAL,
                              "(%g) may mean a negative; write it with no parentheses", creal(value));
+        if (*at == '0' && end - at >= LEAST_BINARY_DIGITS && strspn(at, "01") == (size_t)(end - at) &&
+            creal(value) > 1)
+            return error_set(reading->error, -EINVAL,
+                             "'%.*s' looks like binary digits; save the values in decimal",
+                             (int)min64(end - at, 40), at);
         reading->whole_numbers += strspn(at, DIGITS "+-") == (size_t)(end - at);
         if (keep(reading, value) < 0)
             return reading->error->code;
@@ -191,6 +197,9 @@ static int read_line(struct reading *reading, char *line)
     const char *comment = cut_comment(line);
     char *at = line + strspn(line, PADDING), last = follow_brackets(reading, line);
     reading->comment = comment && reading->count == 0 ? comment : reading->comment;
+    /* As MATLAB's filter designer heads its files. */
+    if (comment && strstr(comment, "Coefficient Format:") && !strstr(comment, "Decimal"))
+        return error_set(reading->error, -EINVAL, "its coefficients are not in decimal; save them so");
     if (strcmp(line, "\"\"") == 0)
         return error_set(reading->error, -EINVAL, "a value is missing");
     if (!at[strspn(at, PADDING DELIMITERS)])
@@ -204,9 +213,10 @@ static int read_line(struct reading *reading, char *line)
             reading->error, -EINVAL,
             "a quoted value has a comma; the decimal mark is '.', and thousands have no separator");
     if (reading->was_wrapped)
-        return error_set(reading->error, -EINVAL,
-                         "within [ ], a new line may go on with the row or start another; end the line "
-                         "before with ',' or ';'");
+        return error_set(
+            reading->error, -EINVAL,
+            "within [ ] or the like, a new line may go on with the row or start another; end the line "
+            "before with ',' or ';'");
     reading->doubtful_rows += may_have_decimal_comma(at);
     if (read_values(reading, line, at) < 0)
         return reading->error->code;

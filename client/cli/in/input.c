@@ -163,6 +163,7 @@ static int apply_options(struct input *input, struct port_options options, struc
         return error->code;
     if (is_saved)
         return sigmf_take_saved_axes(input, error);
+    sigmf_warn_of_lost_frequencies(input);
     return input->axis_count ? describe_item(input, error) : 0;
 }
 
@@ -265,4 +266,10 @@ int64_t input_read(struct input *input, char *to, int64_t bytes, struct error *e
 int64_t input_stray_bytes(const struct input *input)
 {
     return (input->record_bytes < 0 ? input->position : input->record_bytes) % input->item_bytes;
+}
+
+bool input_has_grown(const struct input *input)
+{
+    struct stat now;
+    return !input->is_pipe && fstat(input->fd, &now) == 0 && now.st_size > input->file.st_size;
 }

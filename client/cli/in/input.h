@@ -12,7 +12,7 @@ struct input;
 
 /* The bytes that hold the samples. */
 struct source {
-    /* Returns how many were read, 0 at the end, or an error. Only a pipe gives fewer before its end. From
+    /* Returns how many were read, 0 at the end, or an error. It may give fewer before its end. From
      * one call to the next, `offset` never goes back. */
     int64_t (*read)(struct input *input, char *to, int64_t bytes, int64_t offset, struct error *error);
     void (*close)(struct input *input); /* may be NULL */
@@ -65,6 +65,12 @@ void input_close(struct input *input);
 
 int input_measure(struct input *input, int64_t item_bytes, struct error *error);
 
+/* Whether it has no known end, and so could not be read again. */
+static inline bool input_is_live(const struct input *input)
+{
+    return input->is_pipe && input->length < 0;
+}
+
 /* Limits reading to these items, counted through all records. */
 void input_narrow(struct input *input, int64_t first, int64_t count);
 
@@ -73,3 +79,6 @@ int64_t input_read(struct input *input, char *to, int64_t bytes, struct error *e
 
 /* The bytes at the end of the input that make no whole item. */
 int64_t input_stray_bytes(const struct input *input);
+
+/* Whether it is a file that is longer now than when it was opened. */
+bool input_has_grown(const struct input *input);

@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "client/cli/files/npy.h"
 #include "client/cli/in/readers.h"
+#include "client/cli/in/reorder.h"
 #include "syntax/chain.h"
 
 #define PLAUSIBLE_CHANNELS 64
@@ -16,14 +16,6 @@ enum axis {
     AXIS_RECORD,
     AXIS_TIME,
     AXIS_ITEM, /* the first of an item's */
-    MOST_AXES = AXIS_ITEM + MOST_ITEM_AXES,
-};
-
-/* An array whose axes are in another order than ours is mapped, and gathered by this. */
-struct layout {
-    int rank;
-    int64_t shape[MOST_AXES], strides[MOST_AXES];
-    char *mapping;
 };
 
 struct axis_names {
@@ -75,7 +67,7 @@ static int lay_out(struct input *input, const struct npy *npy, const struct axis
         int axis = strcmp(name, "record") == 0 ? AXIS_RECORD
                    : strcmp(name, "time") == 0 ? AXIS_TIME
                                                : AXIS_ITEM + input->axis_count;
-        if (axis == MOST_AXES)
+        if (axis == REORDER_MOST_AXES)
             return error_set(error, -EINVAL, "an item can have at most %d axes, beside record and time",
                              MOST_ITEM_AXES);
         if (axis != AXIS_TIME && npy->shape[i] == 0)
@@ -99,58 +91,6 @@ static int lay_out(struct input *input, const struct npy *npy, const struct axis
     input->has_channel_axis = input->axis_count > 0;
     if (input->axis_count == 1 && strcmp(input->axes->name, "channel") == 0)
         input->axis_count = 0;
-    return 0;
-}
-
-static int64_t gather(struct input *input, char *to, int64_t bytes, int64_t offset, struct error *error)
-{
-    (void)error;
-    const struct layout *layout = input->state;
-    const int64_t *shape = layout->shape, *strides = layout->strides;
-    int64_t size = input->granule, rest = (offset - input->data_offset) / size, element = 0,
-            indices[MOST_AXES];
-    for (int axis = layout->rank - 1; axis >= 0; rest /= shape[axis--]) {
-        indices[axis] = rest % shape[axis];
-        element += indices[axis] * strides[axis];
-    }
-    for (const char *end = to + bytes; to < end; to += size) {
-        memcpy(to, layout->mapping + input->data_offset + element * size, (size_t)size);
-        int axis = layout->rank - 1;
-        for (; axis > 0 && ++indices[axis] == shape[axis]; axis--) {
-            indices[axis] = 0;
-            element -= (shape[axis] - 1) * strides[axis];
-        }
-        element += strides[axis];
-    }
-    /* With one record, no page is wanted twice. */
-    if (shape[AXIS_RECORD] == 1)
-        madvise(layout->mapping, (size_t)input->file.st_size, MADV_DONTNEED);
-    return bytes;
-}
-
-static void unmap(struct input *input)
-{
-    munmap(((struct layout *)input->state)->mapping, (size_t)input->file.st_size);
-    free(input->state);
-}
-
-static int map_if_reordered(struct input *input, struct layout layout, struct error *error)
-{
-    static const struct source gathered = {gather, unmap};
-    bool in_order = true;
-    int64_t stride = 1;
-    for (int axis = layout.rank - 1; axis >= 0; stride = multiply_saturating(stride, layout.shape[axis--]))
-        in_order &= layout.shape[axis] == 1 || layout.strides[axis] == stride;
-    if (in_order || stride == 0)
-        return 0;
-    if (input->is_pipe)
-        return error_set(error, -EINVAL,
-                         "from a pipe, its axes must be in the order record, time, and then the others");
-    layout.mapping = mmap(NULL, (size_t)input->file.st_size, PROT_READ, MAP_PRIVATE, input->fd, 0);
-    if (layout.mapping == MAP_FAILED || !(input->state = malloc(sizeof layout)))
-        return error_from_errno(error, "cannot map it");
-    *(struct layout *)input->state = layout;
-    input->source = &gathered;
     return 0;
 }
 
@@ -184,5 +124,5 @@ int npy_describe(struct input *input, const char *axes, bool insists, struct err
     input->channels = layout.shape[layout.rank - 1];
     input->granule = npy.element_bytes;
     input->data_offset = npy.header_bytes;
-    return map_if_reordered(input, layout, error);
+    return reorder_if_needed(input, &layout, error);
 }

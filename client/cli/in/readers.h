@@ -20,3 +20,6 @@ int sigmf_adopt(struct input *input, struct error *error);
 
 /* Gives the input the axes that gpudsp saved in its SigMF metadata. */
 int sigmf_take_saved_axes(struct input *input, struct error *error);
+
+/* For a recording whose saved axes are not asked for. */
+void sigmf_warn_of_lost_frequencies(const struct input *input);

@@ -21,13 +21,38 @@ int sigmf_adopt(struct input *input, struct error *error)
     input->rate_hz = meta->rate_hz;
     input->center_hz = meta->center_hz;
     input->channels = meta->channels;
-    if (meta->first_retune >= 0)
-        say_warning("%s retunes at sample %" PRId64 ", but runs as one signal at its first frequency",
-                    input->name, meta->first_retune);
+    size_t i;
+    const json_t *extension;
+    json_array_foreach (json_object_get(json_object_get(meta->root, "global"), "core:extensions"), i,
+                        extension)
+        if (sigmf_required_name(extension))
+            say_warning("%s needs the extension '%.40s' to be read rightly, and gpudsp does not know it",
+                        input->name, sigmf_required_name(extension));
+    if (meta->retune_count)
+        say_warning("%s retunes at sample %" PRId64 ", but runs as one signal; only a CSV's frequencies and "
+                    "SigMF's captures follow",
+                    input->name, meta->retunes->item);
     if (meta->first_skip >= 0)
         say_warning("%s skips samples before sample %" PRId64 ", but runs as one unbroken signal",
                     input->name, meta->first_skip);
     return 0;
+}
+
+void sigmf_warn_of_lost_frequencies(const struct input *input)
+{
+    size_t i;
+    const json_t *axis, *global = json_object_get(input->sigmf.root, "global");
+    if (!input->sigmf.unit || strcmp(input->sigmf.unit, "amplitude") != 0)
+        return;
+    json_array_foreach (json_object_get(global, "gpudsp:axes"), i, axis) {
+        const char *unit = json_string_value(json_object_get(axis, "unit"));
+        if (!unit || strcmp(unit, "Hz") != 0)
+            continue;
+        say_warning("the channels of %s lie at different frequencies, but are all taken to be at its centre; "
+                    "say --axes saved",
+                    input->name);
+        return;
+    }
 }
 
 static bool have_same_shape(const json_t *a, const json_t *b)

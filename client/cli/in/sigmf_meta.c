@@ -121,8 +121,9 @@ static int add_capture(struct sigmf_meta *meta, const struct capture *first, con
             (struct sigmf_header){capture->item, skipped + capture->header_bytes};
     if (isnan(meta->center_hz))
         meta->center_hz = capture->frequency_hz;
-    else if (meta->first_retune < 0 && fabs(capture->frequency_hz - meta->center_hz) > 0)
-        meta->first_retune = capture->item;
+    double last_hz = meta->retune_count ? meta->retunes[meta->retune_count - 1].center_hz : meta->center_hz;
+    if (fabs(capture->frequency_hz - last_hz) > 0)
+        meta->retunes[meta->retune_count++] = (struct sigmf_tuning){capture->item, capture->frequency_hz};
     if (before && meta->first_skip < 0 &&
         (skips(before, capture, meta->rate_hz) ||
          (capture->global_index < 0 && skips(first, capture, meta->rate_hz))))
@@ -136,7 +137,8 @@ static int read_captures(const json_t *captures, struct sigmf_meta *meta, struct
     struct capture first = {0}, before, capture;
     if (captures && !json_is_array(captures))
         return error_set(error, -EINVAL, "\"captures\" must be a list, in [ ]");
-    if (!(meta->headers = calloc(json_array_size(captures) + 1, sizeof *meta->headers)))
+    if (!(meta->headers = calloc(json_array_size(captures) + 1, sizeof *meta->headers)) ||
+        !(meta->retunes = calloc(json_array_size(captures) + 1, sizeof *meta->retunes)))
         return error_out_of_memory(error);
     for (size_t i = 0; i < json_array_size(captures); i++, before = capture) {
         if (read_capture(json_array_get(captures, i), meta, &capture, error) < 0 ||
@@ -158,7 +160,7 @@ static double start_of(const json_t *entry)
 int sigmf_meta_parse(const char *text, size_t bytes, struct sigmf_meta *meta, struct error *error)
 {
     json_error_t fault;
-    *meta = (struct sigmf_meta){.center_hz = NAN, .channels = 1, .first_retune = -1, .first_skip = -1};
+    *meta = (struct sigmf_meta){.center_hz = NAN, .channels = 1, .first_skip = -1};
     int start = text_start(text, bytes, error);
     if (start < 0)
         return start;
@@ -185,6 +187,7 @@ void sigmf_meta_release(struct sigmf_meta *meta)
 {
     json_decref(meta->root);
     free(meta->headers);
+    free(meta->retunes);
 }
 
 int64_t sigmf_meta_skipped(const struct sigmf_meta *meta, int64_t item, int64_t *next_item)
@@ -199,4 +202,24 @@ int64_t sigmf_meta_skipped(const struct sigmf_meta *meta, int64_t item, int64_t 
     }
     *next_item = passed < meta->header_count ? meta->headers[passed].item : INT64_MAX;
     return passed ? meta->headers[passed - 1].skipped_bytes : 0;
+}
+
+double sigmf_meta_retuned_hz(const struct sigmf_meta *meta, int64_t item)
+{
+    int64_t passed = 0;
+    for (int64_t high = meta->retune_count; passed < high;) {
+        int64_t middle = (passed + high) / 2;
+        if (meta->retunes[middle].item <= item)
+            passed = middle + 1;
+        else
+            high = middle;
+    }
+    return passed ? meta->retunes[passed - 1].center_hz - meta->center_hz : 0;
+}
+
+const char *sigmf_required_name(const json_t *extension)
+{
+    const char *name = json_string_value(json_object_get(extension, "name"));
+    bool is_known = !name || strcmp(name, "gpudsp") == 0 || strcmp(name, "core") == 0;
+    return !is_known && json_is_false(json_object_get(extension, "optional")) ? name : NULL;
 }

@@ -1,13 +1,12 @@
 /* WAV, RF64, W64 and FLAC as input. libsndfile reads the header. Samples that lie in the file in one of our
  * formats are then read like any raw ones, and libsndfile decodes the rest. */
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sndfile.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "base/io.h"
 #include "client/cli/in/readers.h"
-#include "client/cli/in/wav_length.h"
+#include "client/cli/in/wav_samples.h"
 #include "client/cli/say.h"
 
 static const struct encoding {
@@ -24,7 +23,40 @@ struct decoder {
     SNDFILE *file;
     SF_INFO info;
     int64_t frame; /* the next */
+    /* The file as libsndfile is shown it. */
+    int fd;
+    sf_count_t position, shown_bytes;
 };
+
+static sf_count_t io_length(void *decoder)
+{
+    return ((struct decoder *)decoder)->shown_bytes;
+}
+
+static sf_count_t io_tell(void *decoder)
+{
+    return ((struct decoder *)decoder)->position;
+}
+
+static sf_count_t io_seek(sf_count_t offset, int whence, void *user)
+{
+    struct decoder *decoder = user;
+    sf_count_t origin = whence == SEEK_SET   ? 0
+                        : whence == SEEK_CUR ? decoder->position
+                                             : decoder->shown_bytes;
+    if (offset < -origin || offset > INT64_MAX / 2 - origin)
+        return -1;
+    return decoder->position = origin + offset;
+}
+
+static sf_count_t io_read(void *to, sf_count_t bytes, void *user)
+{
+    struct decoder *decoder = user;
+    bytes = clamp64(decoder->shown_bytes - decoder->position, 0, bytes);
+    bytes = max64(0, io_read_all_at(decoder->fd, to, (size_t)bytes, decoder->position));
+    decoder->position += bytes;
+    return bytes;
+}
 
 static int64_t decode(struct input *input, char *to, int64_t bytes, int64_t offset, struct error *error)
 {
@@ -52,8 +84,10 @@ static void close_decoder(struct input *input)
 
 static int open_decoder(const struct input *input, struct decoder *decoder, struct error *error)
 {
-    lseek(input->fd, 0, SEEK_SET);
-    decoder->file = sf_open_fd(fcntl(input->fd, F_DUPFD_CLOEXEC, 0), SFM_READ, &decoder->info, SF_TRUE);
+    static SF_VIRTUAL_IO io = {.get_filelen = io_length, .seek = io_seek, .read = io_read, .tell = io_tell};
+    decoder->fd = input->fd;
+    decoder->position = 0;
+    decoder->file = sf_open_virtual(&io, SFM_READ, &decoder->info, decoder);
     if (decoder->file)
         return 0;
     return error_set(error, -EINVAL,
@@ -93,12 +127,16 @@ static void warn_of_length(const struct input *input, struct wav_length length)
 
 /* Sets the true length, and passes the decoder by where it can. */
 static int describe_wav(struct input *input, const struct encoding *encoding, const struct source *plain,
-                        struct error *error)
+                        struct wav_length length, struct error *error)
 {
     struct decoder *decoder = input->state;
-    struct wav_length length;
-    if (!wav_length_find(input->fd, input->file.st_size, &length))
+    bool has_slots = length.bits == 24 && length.frame_bytes == 4 * decoder->info.channels &&
+                     !length.has_more_chunks && encoding->subtype != SF_FORMAT_FLOAT;
+    bool is_plain = has_slots || encoding->stored_bytes == name_sample_bytes(encoding->format);
+    if (length.offset == 0)
         return error_set(error, -EINVAL, "the chunks before its samples are damaged");
+    if (length.has_more_chunks && !is_plain)
+        return error_set(error, -EINVAL, "its samples are in several chunks, which needs 8, 16 or 32 bits");
     if (!encoding->stored_bytes && length.bytes > length.declared_bytes)
         return error_set(error, -EINVAL,
                          "its header is unfinished or passed 4 GiB, and its encoding has no fixed size");
@@ -107,7 +145,7 @@ static int describe_wav(struct input *input, const struct encoding *encoding, co
         return 0;
     input->record_bytes =
         length.bytes / ((int64_t)encoding->stored_bytes * decoder->info.channels) * input->granule;
-    if (encoding->stored_bytes != name_sample_bytes(encoding->format))
+    if (!is_plain)
         return reopen_decoder(input, decoder, length.offset, error);
     if ((decoder->info.format & SF_FORMAT_ENDMASK) == SF_ENDIAN_BIG)
         snprintf(input->format, sizeof input->format, "%s_be", encoding->format);
@@ -116,7 +154,9 @@ static int describe_wav(struct input *input, const struct encoding *encoding, co
     input->granule = 1;
     input->data_offset = length.offset;
     input->record_bytes = length.bytes;
-    return 0;
+    if (length.has_more_chunks)
+        return wav_samples_in_chunks(input, length, error);
+    return has_slots ? wav_samples_in_slots(input, length, error) : 0;
 }
 
 int sound_describe(struct input *input, struct error *error)
@@ -130,6 +170,10 @@ int sound_describe(struct input *input, struct error *error)
         return error_out_of_memory(error);
     input->source = &decoded;
     input->data_offset = 0;
+    struct wav_length length = {0};
+    if (input->kind != FILE_FLAC)
+        wav_length_find(input->fd, input->file.st_size, &length);
+    decoder->shown_bytes = length.has_more_chunks ? length.offset + length.bytes : input->file.st_size;
     if (open_decoder(input, decoder, error) < 0)
         return error->code;
     const SF_INFO *info = &decoder->info;
@@ -147,5 +191,5 @@ int sound_describe(struct input *input, struct error *error)
     input->granule = (int64_t)name_sample_bytes(encoding->format) * info->channels;
     input->record_bytes =
         info->frames == SF_COUNT_MAX ? -1 : multiply_saturating(info->frames, input->granule);
-    return container == SF_FORMAT_FLAC ? 0 : describe_wav(input, encoding, plain, error);
+    return container == SF_FORMAT_FLAC ? 0 : describe_wav(input, encoding, plain, length, error);
 }

@@ -7,6 +7,7 @@
 
 #define MOST_CHUNKS 1024
 #define MOST_WRAPS 65536
+#define FRAME_BYTES_AT 12 /* in the format, before the bits */
 #define RF64_DATA_SIZE_AT 28
 
 /* A chunk is an id, a size and then its bytes. */
@@ -16,6 +17,8 @@ struct dialect {
     int alignment;
     bool big_endian;
 };
+
+#define RIFF ((struct dialect){4, 4, 0, 2, false})
 
 struct wav {
     int fd;
@@ -69,25 +72,49 @@ static bool only_chunks_follow(const struct wav *wav, int64_t offset)
     return false;
 }
 
-/* The offset of the header of the samples' chunk, or -1. */
-static int64_t find_data(const struct wav *wav)
+/* The offset of the header of the first chunk of this id from `offset` on, or -1. */
+static int64_t find_chunk(const struct wav *wav, const char *wanted, int64_t offset)
 {
     unsigned char id[4];
-    int64_t offset = 2 * wav->dialect.id_bytes + wav->dialect.size_bytes;
     for (int i = 0; i < MOST_CHUNKS && read_id(wav, &offset, id); i++, offset = chunk_end(wav, offset))
-        if (memcmp(id, "data", 4) == 0)
+        if (memcmp(id, wanted, 4) == 0)
             return offset;
     return -1;
+}
+
+bool wav_length_next(int fd, int64_t file_bytes, struct wav_length *length)
+{
+    struct wav wav = {fd, file_bytes, RIFF};
+    int64_t header = find_chunk(&wav, "data", length->offset + length->bytes), offset = header + 8;
+    if (header < 0 || offset > file_bytes)
+        return false;
+    length->offset = offset;
+    length->bytes = min64(chunk_bytes(&wav, header), file_bytes - offset);
+    return true;
+}
+
+static void read_format(const struct wav *wav, int64_t first, struct wav_length *length)
+{
+    uint16_t fields[2] = {0};
+    int64_t header = wav->dialect.big_endian ? -1 : find_chunk(wav, "fmt ", first);
+    if (header >= 0)
+        io_read_all_at(wav->fd, fields, sizeof fields,
+                       header + wav->dialect.id_bytes + wav->dialect.size_bytes + FRAME_BYTES_AT);
+    length->frame_bytes = fields[0];
+    length->bits = fields[1];
 }
 
 bool wav_length_find(int fd, int64_t file_bytes, struct wav_length *length)
 {
     char magic[4] = {0};
     io_read_all_at(fd, magic, sizeof magic, 0);
-    struct wav wav = {fd, file_bytes, {4, 4, 0, 2, memcmp(magic, "RIFX", 4) == 0}};
+    struct wav wav = {fd, file_bytes, RIFF};
+    wav.dialect.big_endian = memcmp(magic, "RIFX", 4) == 0;
     if (memcmp(magic, "riff", 4) == 0)
         wav.dialect = (struct dialect){16, 8, 24, 8, false};
-    int64_t header = find_data(&wav), offset = header + wav.dialect.id_bytes + wav.dialect.size_bytes;
+    int64_t first = 2 * wav.dialect.id_bytes + wav.dialect.size_bytes;
+    int64_t header = find_chunk(&wav, "data", first),
+            offset = header + wav.dialect.id_bytes + wav.dialect.size_bytes;
     if (header < 0 || offset > file_bytes)
         return false;
 
@@ -95,6 +122,12 @@ bool wav_length_find(int fd, int64_t file_bytes, struct wav_length *length)
     if (memcmp(magic, "RF64", 4) == 0 && declared == UINT32_MAX)
         declared = read_size(&wav, RF64_DATA_SIZE_AT, 8);
     *length = (struct wav_length){offset, declared, declared};
+    read_format(&wav, first, length);
+    struct wav_length next = *length;
+    length->has_more_chunks =
+        memcmp(magic, "RIFF", 4) == 0 && declared > 0 && wav_length_next(fd, file_bytes, &next);
+    if (length->has_more_chunks)
+        return true;
     for (int wraps = 0; length->bytes <= present && wraps < MOST_WRAPS;
          wraps++, length->bytes += (int64_t)1 << 32)
         if (only_chunks_follow(&wav, offset + length->bytes))

@@ -1,9 +1,9 @@
 /* CSV: a line for each value, or for each peak, with its coordinates before it. */
-#include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
+#include "base/io.h"
 #include "client/cli/out/writers.h"
 
 #define MOST_AXES 8
@@ -13,8 +13,16 @@ struct table {
     int rank; /* of the axes that the lines of an item run through: all but a peak's fields */
     int64_t lengths[MOST_AXES];
     double *coordinates[MOST_AXES];
-    int fields; /* the floats of a line */
+    bool is_absolute[MOST_AXES]; /* frequencies, which move if the input retunes */
+    double retuned_hz;           /* at the item that is being written */
+    int fields;                  /* the floats of a line */
 };
+
+/* Unlike stdio's own, this goes on after a signal. */
+static ssize_t put_text(void *output, const char *text, size_t bytes)
+{
+    return io_write_all(((struct output *)output)->file.fd, text, bytes) < 0 ? 0 : (ssize_t)bytes;
+}
 
 static int check(const struct table *table, struct error *error)
 {
@@ -76,10 +84,11 @@ static int csv_begin(struct output *output, struct error *error)
     table->fields = 1 + port->searched_rank + writer_is_complex(output);
     for (int i = 0; i < port->rank + port->searched_rank; i++) {
         table->lengths[i] = gpudsp_port_axis(output->port, i)->length;
+        table->is_absolute[i] = gpudsp_port_axis(output->port, i)->origin != 0;
         if (!(table->coordinates[i] = writer_coordinates(output, i)))
             return error_out_of_memory(error);
     }
-    if (!(table->file = fdopen(fcntl(output->file.fd, F_DUPFD_CLOEXEC, 0), "w")))
+    if (!(table->file = fopencookie(output, "w", (cookie_io_functions_t){.write = put_text})))
         return error_from_errno(error, "cannot open it");
     output->stored_as = "CSV";
     put_titles(output, table);
@@ -99,14 +108,27 @@ static void format_start(const struct output *output, int64_t item, char *text)
         sprintf(text, "%.15g,", (double)item / (port->rate > 0 ? port->rate : 1));
 }
 
+static double coordinate(const struct table *table, int axis, int64_t index)
+{
+    return table->coordinates[axis][index] + (table->is_absolute[axis] ? table->retuned_hz : 0);
+}
+
+/* At the middle of the input that an item stands for. */
+static double retuned_hz(const struct output *output, int64_t item)
+{
+    const struct gpudsp_port *port = output->port;
+    double middle = port->per_input > 0 ? ((double)item + 0.5 - port->delay) / port->per_input : 0;
+    return sigmf_meta_retuned_hz(&output->input->sigmf, (int64_t)fmax(0, fmin(middle, 0x1p62)));
+}
+
 static void put_line(const struct output *output, const int64_t *indices, const float *fields)
 {
     const struct table *table = output->state;
     for (int i = 0; i < table->rank; i++)
-        fprintf(table->file, "%.15g,", table->coordinates[i][indices[i]]);
+        fprintf(table->file, "%.15g,", coordinate(table, i, indices[i]));
     for (int i = 0, axis = output->port->rank; i < output->port->searched_rank; i++, axis++) {
         int64_t index = clamp64((int64_t)fields[1 + i], 0, table->lengths[axis] - 1);
-        fprintf(table->file, "%.15g,%" PRId64 ",", table->coordinates[axis][index], index);
+        fprintf(table->file, "%.15g,%" PRId64 ",", coordinate(table, axis, index), index);
     }
     if (writer_is_complex(output))
         fprintf(table->file, "%.9g,", *fields++);
@@ -124,12 +146,13 @@ static bool advance(const struct table *table, int64_t *indices)
 
 static int csv_write(struct output *output, const void *data, int64_t items, struct error *error)
 {
-    const struct table *table = output->state;
+    struct table *table = output->state;
     const float *fields = data;
     int64_t indices[MOST_AXES] = {0};
     for (int64_t item = 0; item < items && !ferror(table->file); item++) {
         char start[64];
         format_start(output, output->items + item, start);
+        table->retuned_hz = retuned_hz(output, output->items + item);
         for (bool more = true; more; more = advance(table, indices), fields += table->fields) {
             if (output->port->searched_rank && isnan(fields[1]))
                 continue;

@@ -4,7 +4,7 @@
 #include "client/cli/files/npy.h"
 #include "client/cli/out/writers.h"
 
-static int write_header(const struct output *output, struct error *error)
+static int write_header(const struct output *output, int64_t length, struct error *error)
 {
     const char *format = output->port->format;
     /* NumPy has no complex integers, so those get a last axis of 2. */
@@ -14,7 +14,7 @@ static int write_header(const struct output *output, struct error *error)
                       .big_endian = name_ends_with(format, "_be")};
     if (output->input->has_record_axis)
         npy.shape[npy.rank++] = output->input->records;
-    npy.shape[npy.rank++] = output->length;
+    npy.shape[npy.rank++] = length;
     for (int i = 0; i < output->port->rank; i++)
         npy.shape[npy.rank++] = gpudsp_port_axis(output->port, i)->length;
     if (as_pairs)
@@ -35,17 +35,29 @@ static int npy_begin(struct output *output, struct error *error)
     if (output->length < 0)
         return error_set(error, -EINVAL,
                          "an .npy header needs the length, which a pipe to a pipe cannot tell");
-    return write_header(output, error);
+    return write_header(output, output->length, error);
+}
+
+static int rewrite_header(const struct output *output, int64_t length, struct error *error)
+{
+    lseek(output->file.fd, 0, SEEK_SET);
+    int status = write_header(output, length, error);
+    lseek(output->file.fd, 0, SEEK_END);
+    return status;
+}
+
+static int npy_checkpoint(struct output *output, struct error *error)
+{
+    return rewrite_header(output, output->items, error);
 }
 
 static int npy_finish(struct output *output, struct error *error)
 {
-    return *output->file.partial_path && lseek(output->file.fd, 0, SEEK_SET) == 0
-               ? write_header(output, error)
-               : 0;
+    return *output->file.partial_path ? rewrite_header(output, output->length, error) : 0;
 }
 
 const struct writer npy_writer = {.begin = npy_begin,
                                   .finish = npy_finish,
+                                  .checkpoint = npy_checkpoint,
                                   .header_bytes = NPY_WRITTEN_HEADER_BYTES,
                                   .takes_records = true};

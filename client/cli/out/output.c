@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "client/cli/out/writers.h"
 
 static const struct writer raw_writer = {.takes_records = true};
@@ -38,18 +39,25 @@ static int open_files(struct output *output, struct error *error)
 {
     char files[2][PATH_MAX];
     const char *path = output->kind == FILE_SIGMF ? files[0] : output->path;
+    const char *mark = output->is_live ? output->mark : NULL;
     if (output->kind == FILE_SIGMF && strcmp(output->path, "-") == 0)
         return error_set(error, -EINVAL, "SigMF is two files; only an archive, .sigmf, can go to a pipe");
     if (output_list_files(output->path, output->kind, files) == 2 &&
-        draft_open(&output->sidecar, files[1], error) < 0)
+        draft_open(&output->sidecar, files[1], mark, error) < 0)
         return error->code;
     if (output->part)
         return part_join(output->part, path, output->writer->header_bytes, &output->file, error);
-    if (draft_open(&output->file, path, error) < 0)
+    if (draft_open(&output->file, path, mark, error) < 0)
         return error->code;
     if (output->kind != FILE_CSV && isatty(output->file.fd))
         return error_set(error, -EINVAL, "it is a terminal; name a file, use a pipe, or say --out-ext csv");
     return 0;
+}
+
+static int checkpoint(struct output *output, struct error *error)
+{
+    bool is_needed = output->is_live && *output->file.partial_path && output->writer->checkpoint;
+    return is_needed ? output->writer->checkpoint(output, error) : 0;
 }
 
 static int begin(struct output *output, struct error *error)
@@ -63,13 +71,14 @@ static int begin(struct output *output, struct error *error)
     if (output->part && writer->write)
         return error_set(error, -EINVAL, "parts can write only raw samples, .npy or a SigMF pair");
     output->writer = writer;
-    if (open_files(output, error) < 0)
+    if (open_files(output, error) < 0 || (writer->begin && writer->begin(output, error) < 0))
         return error->code;
-    return writer->begin ? writer->begin(output, error) : 0;
+    return checkpoint(output, error);
 }
 
 int output_open(struct output *output, struct error *error)
 {
+    snprintf(output->mark, sizeof output->mark, "%06x", (unsigned)clock_now_ns() & 0xffffff);
     output->stored_as = output->port->format;
     output->file = output->sidecar = DRAFT_NONE;
     return blame(output, "", begin(output, error), error);
@@ -80,12 +89,15 @@ int output_write(struct output *output, const void *data, int64_t items, struct 
     int status = output->writer->write
                      ? output->writer->write(output, data, items, error)
                      : writer_put(output->file.fd, data, (size_t)items * output->port->item_bytes, error);
-    output->items += items;
+    output->items += status == 0 ? items : 0;
+    status = status < 0 ? status : checkpoint(output, error);
+    output->has_failed = status < 0;
     return blame(output, "cannot write ", status, error);
 }
 
 static int finish(struct output *output, struct error *error)
 {
+    output->is_finished = true;
     if (output->length < 0)
         output->length = output->items;
     if (output->part && part_mark_done(output->part, &output->file, error) < 0)
@@ -113,6 +125,35 @@ int output_finish(struct output *output, struct error *error)
 int output_publish(struct output *output, struct error *error)
 {
     return blame(output, "cannot write ", publish(output, error), error);
+}
+
+/* A write that failed may have left whole items, and part of one. */
+static void keep_whole_items(struct output *output)
+{
+    int64_t item_bytes = (int64_t)output->port->item_bytes, header_bytes = output->writer->header_bytes;
+    int64_t items = max64(0, lseek(output->file.fd, 0, SEEK_END) - header_bytes) / item_bytes;
+    if (ftruncate(output->file.fd, header_bytes + items * item_bytes) == 0)
+        output->items = items;
+}
+
+const char *output_salvage(struct output *output)
+{
+    struct error ignored;
+    struct draft *file = &output->file;
+    if (!output->writer || !*file->partial_path)
+        return NULL;
+    if (output->has_failed && !output->writer->write)
+        keep_whole_items(output);
+    if (output->items == 0)
+        return NULL;
+    output->length = output->items;
+    bool is_whole = !output->is_finished && finish(output, &ignored) == 0;
+    /* A picture has nothing until it is whole. */
+    if (!is_whole && (output->kind == FILE_PNG || lseek(file->fd, 0, SEEK_END) <= 0))
+        return NULL;
+    file->is_kept = output->sidecar.is_kept = true;
+    bool is_taken = access(file->path, F_OK) == 0 || access(output->sidecar.path, F_OK) == 0;
+    return is_whole && !is_taken && publish(output, &ignored) == 0 ? output->path : file->partial_path;
 }
 
 void output_close(struct output *output)

@@ -14,6 +14,8 @@ struct writer {
     int (*write)(struct output *output, const void *data, int64_t items, struct error *error);
     int (*finish)(struct output *output, struct error *error);
     void (*close)(struct output *output);
+    /* For a live output, at the start and after each write: lets programs open what is on disk so far. */
+    int (*checkpoint)(struct output *output, struct error *error);
     int header_bytes; /* with no `write`, the items lie in the file as they come, after this many */
     bool takes_records;
 };
@@ -26,14 +28,17 @@ struct output {
     const struct gpudsp_port *port, *input_port;
     const char *chain;
     int64_t length;    /* of a record; if -1, it is counted, and set before the writer finishes */
+    bool is_live;      /* it is made from an input that cannot be read again */
     struct part *part; /* NULL unless this process writes one part */
 
     const struct writer *writer;
     struct draft file, sidecar; /* the second is SigMF's metadata */
-    void *state;                /* the writer's */
-    int64_t items;              /* written, through all records */
-    int64_t clipped;            /* by the writer */
-    const char *stored_as;      /* the format, or else what kind of file it is */
+    char mark[8];               /* in the names of a live output's drafts */
+    bool has_failed, is_finished;
+    void *state;           /* the writer's */
+    int64_t items;         /* written, through all records */
+    int64_t clipped;       /* by the writer */
+    const char *stored_as; /* the format, or else what kind of file it is */
 };
 
 /* Writes the names of the files that `path` would make, and returns how many there are: SigMF has two. */
@@ -47,6 +52,10 @@ int output_write(struct output *output, const void *data, int64_t items, struct 
  */
 int output_finish(struct output *output, struct error *error);
 int output_publish(struct output *output, struct error *error);
+
+/* After a live run has failed, makes a valid file of what was written. It gets its name unless that would
+ * replace an older file. Returns where it is, or NULL if nothing is kept. */
+const char *output_salvage(struct output *output);
 
 /* Removes what is unfinished. */
 void output_close(struct output *output);

@@ -74,7 +74,7 @@ int part_join(struct part *part, const char *path, int header_bytes, struct draf
         return error_set(error, -EINVAL, "parts need a file that they can all write");
     if (exists && access(path, W_OK) < 0)
         return error_from_errno(error, "cannot write it");
-    draft->is_shared = true;
+    draft->is_kept = true;
     draft_aim(draft, path);
     snprintf(part->folder, sizeof part->folder, "%s.%08" PRIx32 ".parts", draft->path, part->digest);
     snprintf(draft->partial_path, sizeof draft->partial_path, "%s/partial", part->folder);

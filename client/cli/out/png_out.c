@@ -25,8 +25,8 @@ struct picture {
     struct raster raster;
     struct picture_axis axes[MOST_AXES]; /* in the item's order, after any that are unused */
     int side_count;
-    struct side *time; /* NULL unless that is one of the figure's sides */
-    bool in_decibels;  /* it gathers power, and shows the logarithm */
+    struct side *time;             /* NULL unless that is one of the figure's sides */
+    bool holds_power, in_decibels; /* it gathers power, and shows the logarithm */
 };
 
 /* ---- Laying out ---- */
@@ -199,8 +199,8 @@ static int png_begin(struct output *output, struct error *error)
             error, -EINVAL,
             "a picture cannot show both records and time; end the chain with 'integrate count=all'");
     const char *unit = output->port->unit;
-    picture->in_decibels =
-        picture->side_count > 0 && (writer_is_complex(output) || strncmp(unit, "power", 5) == 0);
+    picture->holds_power = strncmp(unit, "power", 5) == 0;
+    picture->in_decibels = picture->side_count > 0 && (writer_is_complex(output) || picture->holds_power);
     picture->figure.value = value_ruler(unit, picture->in_decibels);
     output->stored_as = "a picture";
     return lay_out(output, picture, series, sides) ? 0 : error_out_of_memory(error);
@@ -224,8 +224,9 @@ static const float *add_line(struct picture *picture, int64_t first, const float
     for (int64_t i = 0; i < length_of(axis); i++, values += 1 + is_complex) {
         int64_t cell = first + offset_of(axis, i);
         bool is_trace = picture->side_count == 0;
+        float value = is_complex && !is_trace ? values[0] * values[0] + values[1] * values[1] : values[0];
         raster_add(&picture->raster, cell,
-                   is_complex && !is_trace ? values[0] * values[0] + values[1] * values[1] : values[0]);
+                   is_complex && !is_trace && picture->holds_power ? sqrtf(value) : value);
         if (is_complex && is_trace)
             raster_add(&picture->raster, cell + 1, values[1]);
     }

@@ -7,6 +7,8 @@
 #define SIGMF_VERSION "1.2.0"
 #define MOST_SIGMF_HERTZ 1e12
 
+static const char *const edges[] = {"core:freq_lower_edge", "core:freq_upper_edge"};
+
 /* How times and frequencies of the input read in the output. */
 struct change {
     const struct output *output;
@@ -25,10 +27,12 @@ static double number_of(const json_t *object, const char *key)
     return json_number_value(json_object_get(object, key));
 }
 
-/* Where an index of the input falls in the output. */
+/* Where an index of the input falls in the output; 0 if before it. */
 static double scaled(const struct change *change, double index)
 {
-    return fmax(0, index - (double)change->output->input->sigmf.offset) * change->output->port->per_input;
+    const struct gpudsp_port *port = change->output->port;
+    return fmax(0,
+                fmax(0, index - (double)change->output->input->sigmf.offset) * port->per_input + port->delay);
 }
 
 /* The margin keeps the rounding of a ratio such as 1/10 from moving an exact index. */
@@ -54,13 +58,40 @@ static json_t *describe_axis(const struct output *output, int index)
     return described;
 }
 
+static void remove_namespace(json_t *object, const char *name)
+{
+    const char *key;
+    json_t *value;
+    void *next;
+    json_object_foreach_safe(object, next, key,
+                             value) if (strncmp(key, name, strlen(name)) == 0 && key[strlen(name)] == ':')
+        json_object_del(object, key);
+}
+
+/* An extension that every reader must know may say anything of samples that have now changed. */
+static void remove_required_extensions(json_t *root, const json_t *old)
+{
+    size_t i, j;
+    json_t *extension, *entry;
+    json_array_foreach (json_object_get(json_object_get(old, "global"), "core:extensions"), i, extension) {
+        const char *name = sigmf_required_name(extension);
+        if (!name)
+            continue;
+        remove_namespace(json_object_get(root, "global"), name);
+        json_array_foreach (json_object_get(root, "captures"), j, entry)
+            remove_namespace(entry, name);
+        json_array_foreach (json_object_get(root, "annotations"), j, entry)
+            remove_namespace(entry, name);
+    }
+}
+
 static void declare_extension(json_t *global)
 {
     size_t i;
     json_t *extension, *kept = json_array();
     json_array_foreach (json_object_get(global, "core:extensions"), i, extension) {
         const char *name = json_string_value(json_object_get(extension, "name"));
-        if (name && strcmp(name, "gpudsp") != 0)
+        if (name && strcmp(name, "gpudsp") != 0 && !sigmf_required_name(extension))
             json_array_append(kept, extension);
     }
     json_array_append_new(kept,
@@ -116,7 +147,7 @@ static json_t *describe_global(const struct output *output, json_t *old)
     return global;
 }
 
-static json_t *describe_capture(const struct change *change, json_t *old)
+static json_t *describe_capture(const struct change *change, json_t *old, int64_t start)
 {
     static const char *const outdated[] = {"core:header_bytes", "core:global_index", "core:frequency", NULL};
     const struct gpudsp_port *port = change->output->port;
@@ -125,8 +156,7 @@ static json_t *describe_capture(const struct change *change, json_t *old)
     double hz = port->center +
                 (is_tuned ? number_of(old, "core:frequency") - change->output->input->sigmf.center_hz : 0);
     remove_keys(capture, outdated);
-    json_object_set_new(capture, "core:sample_start",
-                        json_integer(index_below(change, number_of(old, "core:sample_start"))));
+    json_object_set_new(capture, "core:sample_start", json_integer(start));
     if (port->center != 0 && fabs(hz) <= MOST_SIGMF_HERTZ)
         json_object_set_new(capture, "core:frequency", json_real(hz));
     if (json_is_number(json_object_get(old, "core:global_index")))
@@ -142,9 +172,12 @@ static json_t *describe_captures(const struct change *change, const json_t *old)
     json_t *captures = json_array();
     int64_t last = -1;
     for (size_t i = 0; i == 0 || i < json_array_size(old); i++) {
-        int64_t start = index_below(change, number_of(json_array_get(old, i), "core:sample_start"));
+        json_t *capture = json_array_get(old, i);
+        int64_t start = index_below(change, number_of(capture, "core:sample_start"));
+        /* What a delay puts before the first one belongs to it. */
+        start = i == 0 && change->output->port->delay > 0 ? 0 : start;
         if (i == 0 || (start > last && start < change->output->length))
-            json_array_append_new(captures, describe_capture(change, json_array_get(old, i)));
+            json_array_append_new(captures, describe_capture(change, capture, start));
         last = start;
     }
     return captures;
@@ -152,7 +185,6 @@ static json_t *describe_captures(const struct change *change, const json_t *old)
 
 static json_t *describe_annotation(const struct change *change, json_t *old, int64_t start)
 {
-    static const char *const edges[] = {"core:freq_lower_edge", "core:freq_upper_edge"};
     json_t *annotation = copy_object(old);
     json_object_set_new(annotation, "core:sample_start", json_integer(start));
     int64_t end =
@@ -160,13 +192,32 @@ static json_t *describe_annotation(const struct change *change, json_t *old, int
     if (json_object_get(annotation, "core:sample_count"))
         json_object_set_new(annotation, "core:sample_count",
                             json_integer(clamp64(end, start + 1, change->output->length) - start));
-    for (size_t i = 0; i < ARRAY_LENGTH(edges); i++) {
-        if (!change->keeps_band)
-            json_object_del(annotation, edges[i]);
-        else if (json_object_get(annotation, edges[i]))
-            json_object_set_new(annotation, edges[i], json_real(number_of(old, edges[i]) + change->added_hz));
+    const struct gpudsp_port *port = change->output->port;
+    for (size_t i = 0; i < ARRAY_LENGTH(edges); i++)
+        json_object_del(annotation, edges[i]);
+    for (size_t i = 0; change->keeps_band && i < ARRAY_LENGTH(edges); i++) {
+        double hz =
+            port->frequency_sign * (number_of(old, edges[i]) + change->added_hz) + port->frequency_offset;
+        if (json_is_number(json_object_get(old, edges[i])))
+            json_object_set_new(annotation, edges[port->frequency_sign < 0 ? 1 - i : i], json_real(hz));
     }
     return annotation;
+}
+
+/* Whether any of it is left in the output's band, and after its start. Edges that lie outside the input's own
+ * band do not count from the same centre, and tell nothing. */
+static bool is_left(const struct change *change, const json_t *old)
+{
+    const struct gpudsp_port *port = change->output->port, *input = change->output->input_port;
+    double low = number_of(old, edges[0]) + change->added_hz,
+           high = number_of(old, edges[1]) + change->added_hz;
+    double end = number_of(old, "core:sample_start") + number_of(old, "core:sample_count");
+    if (port->delay < 0 && json_object_get(old, "core:sample_count") && scaled(change, end) == 0)
+        return false;
+    if (!json_is_number(json_object_get(old, edges[0])) || !json_is_number(json_object_get(old, edges[1])) ||
+        high < input->center - input->rate / 2 || low > input->center + input->rate / 2)
+        return true;
+    return high >= port->band_low && low <= port->band_high;
 }
 
 static json_t *describe_annotations(const struct change *change, const json_t *old)
@@ -175,7 +226,7 @@ static json_t *describe_annotations(const struct change *change, const json_t *o
     json_t *annotation, *annotations = json_array();
     json_array_foreach (old, i, annotation) {
         int64_t start = index_below(change, number_of(annotation, "core:sample_start"));
-        if (json_is_object(annotation) && start < change->output->length)
+        if (json_is_object(annotation) && start < change->output->length && is_left(change, annotation))
             json_array_append_new(annotations, describe_annotation(change, annotation, start));
     }
     return annotations;
@@ -192,6 +243,7 @@ char *sigmf_describe_output(const struct output *output)
         json_pack("{so so so}", "global", describe_global(output, json_object_get(old, "global")), "captures",
                   describe_captures(&change, json_object_get(old, "captures")), "annotations",
                   describe_annotations(&change, json_object_get(old, "annotations")));
+    remove_required_extensions(root, old);
     char *text = json_dumps(root, JSON_INDENT(4));
     json_decref(root);
     return text;

@@ -10,22 +10,41 @@
 
 #define COPY_BYTES (64 * KIB)
 
-static int pair_finish(struct output *output, struct error *error)
+/* Over what the file had. It is cut to size last, so that a full disk does not leave it empty. */
+static int write_meta(const struct output *output, const struct draft *meta, struct error *error)
 {
     char *text = sigmf_describe_output(output);
-    int status =
-        text ? writer_put(output->sidecar.fd, text, strlen(text), error) : error_out_of_memory(error);
+    if (!text)
+        return error_out_of_memory(error);
+    size_t bytes = strlen(text) + 1;
+    text[bytes - 1] = '\n';
+    lseek(meta->fd, 0, SEEK_SET);
+    int status = writer_put(meta->fd, text, bytes, error);
     free(text);
-    return status < 0 ? status : writer_put(output->sidecar.fd, "\n", 1, error);
+    if (status == 0 && *meta->partial_path && ftruncate(meta->fd, (off_t)bytes) < 0)
+        return error_from_errno(error, "its metadata");
+    return status;
 }
 
-const struct writer sigmf_writer = {.finish = pair_finish};
+static int pair_finish(struct output *output, struct error *error)
+{
+    return write_meta(output, &output->sidecar, error);
+}
+
+/* The metadata does not say how long the samples are, so once is enough. */
+static int pair_checkpoint(struct output *output, struct error *error)
+{
+    return output->items == 0 && *output->sidecar.partial_path ? pair_finish(output, error) : 0;
+}
+
+const struct writer sigmf_writer = {.finish = pair_finish, .checkpoint = pair_checkpoint};
 
 /* ---- Archives ---- */
 
 struct packer {
     struct archive *archive;
-    struct draft spool; /* A tar file gives a member's size first. Samples of unknown length wait here. */
+    /* A tar file gives a member's size first, so samples of unknown length wait in a pair of files. */
+    struct draft spool, spool_meta;
 };
 
 static int check(const struct packer *packer, bool succeeded, struct error *error)
@@ -68,12 +87,25 @@ static int add_dataset(const struct output *output, struct error *error)
                       multiply_saturating(output->length, (int64_t)output->port->item_bytes), error);
 }
 
+static int open_spool(const struct output *output, struct error *error)
+{
+    struct packer *packer = output->state;
+    const char *path = output->file.path;
+    char data[PATH_MAX], meta[PATH_MAX];
+    snprintf(data, sizeof data, "%.*s" SIGMF_DATA, name_stem_length(path), path);
+    name_in_pair(data, SIGMF_META, meta);
+    if (draft_open(&packer->spool, data, output->mark, error) < 0 ||
+        draft_open(&packer->spool_meta, meta, output->mark, error) < 0)
+        return error->code;
+    return write_meta(output, &packer->spool_meta, error);
+}
+
 static int archive_begin(struct output *output, struct error *error)
 {
     struct packer *packer = writer_allocate(output, sizeof *packer, error);
     if (!packer)
         return error->code;
-    packer->spool = DRAFT_NONE;
+    packer->spool = packer->spool_meta = DRAFT_NONE;
     if (!(packer->archive = archive_write_new()))
         return error_out_of_memory(error);
     archive_write_set_format_pax(packer->archive);
@@ -83,7 +115,7 @@ static int archive_begin(struct output *output, struct error *error)
         return add_dataset(output, error);
     if (!*output->file.partial_path)
         return error_set(error, -EINVAL, "an archive needs the length, which a pipe to a pipe cannot tell");
-    return draft_open(&packer->spool, output->path, error);
+    return open_spool(output, error);
 }
 
 static int archive_put(struct output *output, const void *data, int64_t items, struct error *error)
@@ -98,9 +130,10 @@ static int add_spooled(const struct output *output, struct error *error)
 {
     const struct packer *packer = output->state;
     char block[COPY_BYTES];
+    int64_t bytes = output->length * (int64_t)output->port->item_bytes;
     int status = add_dataset(output, error);
     for (int64_t at = 0, got = COPY_BYTES; status == 0 && got == COPY_BYTES; at += got) {
-        got = io_read_all_at(packer->spool.fd, block, sizeof block, at);
+        got = io_read_all_at(packer->spool.fd, block, (size_t)min64(COPY_BYTES, bytes - at), at);
         status = got < 0 ? error_from_errno(error, "reading it back")
                          : add_bytes(packer, block, (size_t)got, error);
     }
@@ -109,7 +142,8 @@ static int add_spooled(const struct output *output, struct error *error)
 
 static int archive_finish(struct output *output, struct error *error)
 {
-    const struct packer *packer = output->state;
+    struct packer *packer = output->state;
+    packer->spool.is_kept = packer->spool_meta.is_kept = output->is_live;
     if (packer->spool.fd >= 0 && add_spooled(output, error) < 0)
         return error->code;
     char *text = sigmf_describe_output(output);
@@ -117,7 +151,10 @@ static int archive_finish(struct output *output, struct error *error)
         text ? add_member(output, SIGMF_META, (int64_t)strlen(text), error) : error_out_of_memory(error);
     status = status < 0 ? status : add_bytes(packer, text, strlen(text), error);
     free(text);
-    return status < 0 ? status : check(packer, archive_write_close(packer->archive) == ARCHIVE_OK, error);
+    status = status < 0 ? status : check(packer, archive_write_close(packer->archive) == ARCHIVE_OK, error);
+    if (status == 0)
+        packer->spool.is_kept = packer->spool_meta.is_kept = false;
+    return status;
 }
 
 static void archive_close(struct output *output)
@@ -128,6 +165,7 @@ static void archive_close(struct output *output)
         archive_write_fail(packer->archive);
     archive_write_free(packer->archive);
     draft_close(&packer->spool);
+    draft_close(&packer->spool_meta);
 }
 
 const struct writer sigmf_archive_writer = {archive_begin, archive_put, archive_finish, archive_close};

@@ -170,8 +170,18 @@ static void sound_close(struct output *output)
 
 static int sound_finish(struct output *output, struct error *error)
 {
+    struct sound *sound = output->state;
+    sound->fault.code = 0; /* the header may still be written where the samples could not */
     sound_close(output);
-    return check(output->state, true, error);
+    return check(sound, true, error);
 }
 
-const struct writer sound_writer = {sound_begin, sound_write, sound_finish, sound_close};
+static int sound_checkpoint(struct output *output, struct error *error)
+{
+    const struct sound *sound = output->state;
+    if (output->kind != FILE_FLAC)
+        sf_command(sound->file, SFC_UPDATE_HEADER_NOW, NULL, 0);
+    return check(sound, true, error);
+}
+
+const struct writer sound_writer = {sound_begin, sound_write, sound_finish, sound_close, sound_checkpoint};

@@ -19,6 +19,7 @@ from .native import library
 from .plans import Out, Plan
 from .ports import MAIN_INPUT, Input, PerPort, check_port_names, input_from_array, option_for, output_ports
 from .result import Description
+from .samples import Axes
 
 Kind = DTypeLike | Description | None  # of an input
 
@@ -69,7 +70,7 @@ class Client:
         rate: PerPort[float | None] = None,
         center: PerPort[float | None] = None,
         channels: PerPort[int | None] = None,
-        axes: PerPort[str | None] = None,
+        axes: PerPort[Axes | None] = None,
         unit: PerPort[str | None] = None,
         inputs: Mapping[str, Kind] | None = None,
         outputs: str | Sequence[str] | None = None,
@@ -106,7 +107,7 @@ class Client:
         *,
         center: PerPort[float | None] = None,
         format: PerPort[str | None] = None,
-        axes: PerPort[str | None] = None,
+        axes: PerPort[Axes | None] = None,
         inputs: Mapping[str, ArrayLike] | None = None,
         outputs: str | Sequence[str] | None = None,
         out_format: PerPort[DTypeLike | None] = None,

@@ -59,6 +59,7 @@ class Port(c.Structure):
     _fields_ = [
         *fields(name=TEXT, format=TEXT, item_bytes=SIZE, rate=DOUBLE, center=DOUBLE, unit=TEXT, rank=INT),
         *fields(searched_rank=INT, item=TEXT, main_input=INT, look_ahead=I64, per_input=DOUBLE),
+        *fields(delay=DOUBLE, band_low=DOUBLE, band_high=DOUBLE, frequency_sign=DOUBLE, frequency_offset=DOUBLE),
     ]
 
 

@@ -19,7 +19,7 @@ from .native import library
 from .ports import MAIN_INPUT, Input, PerPort, check_port_names, describe_output, option_for
 from .result import Description, Results, Signal
 from .rings import Rings, measure
-from .samples import Samples, sample_bytes
+from .samples import Axes, Samples, sample_bytes
 from .stream import Stream
 
 Out = NDArray[Any] | tuple[NDArray[Any] | None, ...] | None
@@ -115,7 +115,7 @@ class Plan(Generic[Results]):
             raise InputError(f"the input {name!r} is missing; pass it in inputs=")
 
     def _samples(
-        self, x: ArrayLike, inputs: Mapping[str, ArrayLike] | None, axes: PerPort[str | None]
+        self, x: ArrayLike, inputs: Mapping[str, ArrayLike] | None, axes: PerPort[Axes | None]
     ) -> list[Samples]:
         given = {**(inputs or {}), MAIN_INPUT: x}
         self._check_inputs(given)
@@ -137,6 +137,8 @@ class Plan(Generic[Results]):
         shapes = self._output_shapes([samples.length for samples in inputs])
         for target, record_shape, output in zip(given, shapes, self.outputs):
             shape = (first.records,) * first.has_records + record_shape
+            if not record_shape[0] and all(samples.length for samples in inputs):
+                warn(f"a result is empty: the input's {first.length} items are too few for this chain")
             if target is not None:
                 check_out(target, shape, output.dtype, [samples.array for samples in inputs] + targets)
             targets.append(empty(shape, output.dtype) if target is None or not target.size else target)
@@ -162,7 +164,7 @@ class Plan(Generic[Results]):
         *,
         inputs: Mapping[str, ArrayLike] | None = None,
         out: Out = None,
-        axes: PerPort[str | None] = None,
+        axes: PerPort[Axes | None] = None,
         priority: Priority = "batch",
     ) -> Job[Results]:
         """Starts a job and returns at once. Input that is not in shared memory is copied there first."""
@@ -187,23 +189,28 @@ class Plan(Generic[Results]):
         *,
         inputs: Mapping[str, ArrayLike] | None = None,
         out: Out = None,
-        axes: PerPort[str | None] = None,
+        axes: PerPort[Axes | None] = None,
         priority: Priority = "batch",
     ) -> Results:
         """Runs `x`, with any further inputs, and waits. If those and `out` are all shared, nothing is copied."""
         return self._run(self._samples(x, inputs, axes), out, priority)
 
-    def stream(self, priority: Priority = "batch") -> Stream[Results]:
-        """A job of one record whose length is not known yet."""
+    def stream(self, priority: Priority = "batch", *, axes: PerPort[Axes | None] = None) -> Stream[Results]:
+        """A job of one record whose length is not known yet. `axes` are those of what is written to it."""
+        check_port_names({"axes": axes}, self.inputs)
         job = self._job([native.UNKNOWN] * len(self.inputs), 1, priority)
         rings = Rings(self._connection, self._pool, job, len(self.inputs), len(self.outputs))
-        return Stream(rings, self._inputs, self.outputs, self._as_results)
+        return Stream(rings, self._inputs, axes, self.outputs, self._as_results)
 
     def map(
-        self, pieces: Iterable[ArrayLike | Mapping[str, ArrayLike]], priority: Priority = "batch"
+        self,
+        pieces: Iterable[ArrayLike | Mapping[str, ArrayLike]],
+        priority: Priority = "batch",
+        *,
+        axes: PerPort[Axes | None] = None,
     ) -> Iterator[Results]:
         """Streams consecutive pieces of one signal, or of several by name, and yields output as it becomes ready."""
-        with self.stream(priority) as stream:
+        with self.stream(priority, axes=axes) as stream:
             for piece in pieces:
                 stream.write(inputs=piece if isinstance(piece, Mapping) else {MAIN_INPUT: piece})
                 ready = stream.read()

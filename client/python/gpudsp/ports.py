@@ -14,7 +14,7 @@ from . import native
 from .errors import InputError, check, warn
 from .native import library
 from .result import Axis, Description, Signal
-from .samples import Item, Samples, as_array, as_samples, axis_names, dtype_of, format_of
+from .samples import Axes, Item, Samples, as_array, as_samples, axis_names, dtype_of, format_of, own_axes
 
 MAIN_INPUT = "in"
 SAVED = "saved"
@@ -37,9 +37,9 @@ def option_for(option: Any, name: str, own: Any = None) -> Any:  # noqa: ANN401
     return own if option is None or (name != MAIN_INPUT and own is not None) else option
 
 
-def axes_for(option: PerPort[str | None], name: str, rank: int) -> str | None:
+def axes_for(option: PerPort[Axes | None], name: str, rank: int) -> Axes | None:
     """Axes with no name are for the further inputs only where they fit."""
-    axes: str | None = option_for(option, name)
+    axes: Axes | None = option_for(option, name)
     is_named = name == MAIN_INPUT or isinstance(option, Mapping)
     return axes if is_named or not axes or len(axis_names(axes)) == rank or axes == SAVED else None
 
@@ -70,7 +70,7 @@ class Input:
             self, **{key: option_for(value, self.name, getattr(self, key)) for key, value in options.items()}
         )
 
-    def with_axes(self, axes: str | None, channels: int | None) -> "Input":
+    def with_axes(self, axes: Axes | None, channels: int | None) -> "Input":
         """`axes` is such as "rx=4,sample=256"."""
         if channels is not None and not 1 <= channels <= MOST_CHANNELS:
             raise InputError(f"there cannot be {channels} channels")
@@ -105,11 +105,11 @@ class Input:
             given.channels, given.channel_axis = min(self.channels, MOST_CHANNELS), True
         return given
 
-    def samples_of(self, x: ArrayLike, axes_option: PerPort[str | None]) -> Samples:
+    def samples_of(self, x: ArrayLike, axes_option: PerPort[Axes | None]) -> Samples:
         """For an input that its plan has completed."""
         assert self.format
         array = as_samples(as_array(x, self.format), self.format)
-        axes = axes_for(axes_option, self.name, array.ndim)
+        axes = axes_for(axes_option, self.name, array.ndim) or own_axes(x, array.ndim)
         if axes == SAVED or (not axes and not self.has_only_channels):
             return self.checked(Samples.ordered(array, self.item_axes))
         return self.checked(Samples.named(array, axes, may_be_wide=self.channels > 1))
@@ -131,7 +131,7 @@ class Input:
 
 
 def input_from_array(
-    name: str, x: ArrayLike, format: PerPort[str | None], axes: PerPort[str | None]
+    name: str, x: ArrayLike, format: PerPort[str | None], axes: PerPort[Axes | None]
 ) -> tuple[Input, Samples]:
     """An array as an input. An earlier result brings its labels."""
     earlier = getattr(x, "description", None) if isinstance(x, Signal) else None
@@ -151,7 +151,7 @@ def input_from_array(
         if names is None and given.has_only_channels:
             given = replace(given, saved_item="")
         return given, Samples.ordered(array, given.item_axes)
-    samples = Samples.named(array, names)
+    samples = Samples.named(array, names or own_axes(x, array.ndim))
     labels = (earlier.rate, earlier.center, earlier.unit) if earlier else (None, None, None)
     return Input(name, format_name, *labels, item=samples.item), samples
 

@@ -75,10 +75,17 @@ class Signal(np.ndarray[Any, np.dtype[Any]]):
 
     @property
     def coords(self) -> dict[str, NDArray[np.float64]]:
-        """By name: `time` (seconds, or items if there is no rate), an item's axes, and any that `peaks` searched."""
+        """By name: `time` (seconds, or items if there is no rate), an item's axes, and any that `peaks` searched.
+
+        A name that several share means the last. The others have their number after it, from 0 for time: `freq1`.
+        """
         description = self.description
         times = (self._first + np.arange(self.shape[self._time_axis], dtype=np.float64)) / (description.rate or 1)
-        return {"time": times} | {axis.name: axis.coordinates for axis in description.axes + description.searched}
+        axes = [Axis("time", "", times), *description.axes, *description.searched]
+        last = {axis.name: number for number, axis in enumerate(axes)}
+        return {
+            a.name if last[a.name] == number else f"{a.name}{number}": a.coordinates for number, a in enumerate(axes)
+        }
 
     def copy(self, order: Any = "C") -> Any:  # noqa: ANN401
         copied = np.asarray(self).copy(order)

@@ -42,9 +42,13 @@ class Rings:
 
         def close(handle: c.c_void_p = self.handle) -> None:
             connection.streams.discard(handle.value)
+            result = native.Result(status=-1)
+            if handle:
+                library().gpudsp_stream_result(handle, c.byref(result))
             library().gpudsp_stream_close(handle)
             handle.value = None
-            pool.give(lent)
+            # After any other end, a hung worker may still be writing.
+            pool.give(lent if result.status == 0 else [])
 
         with connection.locked:
             self.close = connection.destroy_with(self, close)

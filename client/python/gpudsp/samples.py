@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from .errors import InputError
 
 Item = tuple[tuple[str, int], ...]  # the name and the length of each axis
+Axes = str | Sequence[str]  # names, which a text has with commas between them
 
 PLAUSIBLE_CHANNELS = 64
 FORMAT = re.compile(r"([cr])([fisu])(8|16|32|64)(_le|_be)?")
@@ -70,8 +71,16 @@ def as_samples(x: NDArray[Any], format: str) -> NDArray[Any]:
     return samples[..., 0] if x.ndim > 1 and samples.shape[-1] == 1 else samples
 
 
-def axis_names(axes: str) -> list[str]:
-    return str(axes).replace(",", " ").split()
+def axis_names(axes: Axes) -> list[str]:
+    return (axes if isinstance(axes, str) else ",".join(axes)).replace(",", " ").split()
+
+
+def own_axes(x: object, rank: int) -> Axes | None:
+    """Those of an array that names its dimensions, as xarray's do. One beside time holds channels, or records."""
+    names = [str(name) for name in getattr(x, "dims", ())][:rank]  # a last one may have held I and Q
+    if "time" not in names:
+        return None
+    return [name if name in ("time", "record") or len(names) > 2 else "channel" for name in names]
 
 
 def guess_names(shape: tuple[int, ...], may_be_wide: bool) -> list[str]:
@@ -91,7 +100,7 @@ class Samples:
     item_axes: tuple[str, ...]
 
     @classmethod
-    def named(cls, x: NDArray[Any], axes: str | None, may_be_wide: bool = False) -> "Samples":
+    def named(cls, x: NDArray[Any], axes: Axes | None, may_be_wide: bool = False) -> "Samples":
         """`x` has one element for each sample. An item's axes keep the order that they have there."""
         names = axis_names(axes) if axes else guess_names(x.shape, may_be_wide)
         if len(set(names)) != len(names) or "time" not in names or len(names) != x.ndim:

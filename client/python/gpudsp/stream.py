@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .errors import InputError
-from .ports import MAIN_INPUT, Input, check_port_names
+from .ports import MAIN_INPUT, Input, PerPort, check_port_names
 from .result import Description, Results, Signal
 from .rings import Backlog, Rings
+from .samples import Axes
 
 
 class Collected:
@@ -43,10 +44,11 @@ class Stream(Generic[Results]):
         self,
         rings: Rings,
         inputs: Sequence[Input],
+        axes: PerPort[Axes | None],
         outputs: Sequence[Description],
         as_results: Callable[[list[Signal]], Results],
     ) -> None:
-        self._rings, self._inputs = rings, inputs
+        self._rings, self._inputs, self._axes = rings, inputs, axes
         self._as_results: Callable[[list[Signal]], Results] = as_results
         self._outputs = [Collected(description) for description in outputs]
         self._backlog, self._backlog_lock = Backlog(rings), threading.Lock()
@@ -66,7 +68,7 @@ class Stream(Generic[Results]):
                     output.pieces.append(piece)
 
     def _items(self, input: Input, x: ArrayLike) -> NDArray[Any]:
-        samples = input.samples_of(x, None)
+        samples = input.samples_of(x, self._axes)
         if samples.has_records:
             raise InputError(f"a stream has one record, but the input has the shape {np.shape(x)}")
         items: NDArray[Any] = samples.array[0]

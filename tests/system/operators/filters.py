@@ -60,11 +60,16 @@ def resample_poly(x, up, down, h):
     )
 
 
-def resample(s, up=1, down=1, rate=None, taps=None, cutoff=None, width=None, atten=60):
+def resample(s, up=1, down=1, rate=None, taps=None, cutoff=None, width=None, atten=None):
     ratio = Fraction(up, down) if rate is None else rate / s.rate
     up, down = ratio.numerator, ratio.denominator
+    if atten and not cutoff:
+        cutoff = min(s.rate, s.rate * ratio) / 2
+        width = cutoff * Fraction("0.32")
     if taps is not None or cutoff is not None:
-        y = resample_poly(s.x, up, down, design(s.rate * up, cutoff, width, atten) if taps is None else as_taps(taps))
+        y = resample_poly(
+            s.x, up, down, design(s.rate * up, cutoff, width, atten or 60) if taps is None else as_taps(taps)
+        )
     else:
         y = S.resample_poly(s.x, up, down) if len(s.x) else s.x
     return s.then(y, 1, rate=s.rate * ratio)
@@ -159,6 +164,8 @@ CHAINS = [
     "resample rate=48k cutoff=16k width=6k",
     "shift freq=77k | resample up=3 down=4",
     "decimate factor=2",
+    "decimate factor=20 atten=100",
+    "resample up=5 down=3 atten=80",
     "decimate factor=5",
     "decimate factor=10",
     "decimate factor=37",

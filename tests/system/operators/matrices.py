@@ -38,7 +38,7 @@ def covariance(s, axis=None):
     i = find_axis(s, axis)
     name, made = s.axes[i]
     y = np.expand_dims(s.x, i + 2) * np.expand_dims(s.x, i + 1).conj()
-    return s.then(y, axes=[*s.axes[: i + 1], (name + "2", made), *s.axes[i + 1 :]])
+    return s.then(y, axes=[*s.axes[: i + 1], (name + "2", made), *s.axes[i + 1 :]], power=True, cross=True)
 
 
 OPERATORS = {f.__name__: f for f in [mix, mel, covariance]}

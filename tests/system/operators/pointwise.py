@@ -18,7 +18,11 @@ def gain(s, factor=None, db=None):
 
 
 def db(s):
-    return s.then(10 * np.log10(np.maximum(s.x if s.power else np.abs(s.x) ** 2, 1e-30)), power=False, is_db=True)
+    return s.then(
+        10 * np.log10(np.maximum(np.abs(s.x) if s.cross else s.x if s.power else np.abs(s.x) ** 2, 1e-30)),
+        power=False,
+        is_db=True,
+    )
 
 
 OPERATORS = {f.__name__: f for f in [angle, fm_demod, gain, db]} | {

@@ -46,7 +46,7 @@ def fft(s, size=None, axis=None, window="boxcar", shift="false"):
     y = np.fft.rfft(x) if kind == "real" else np.fft.fft(x)
     y = np.fft.fftshift(y, -1) if kind == "shifted" else y
     axes = [*s.axes[:i], ("freq", (kind, size, s.axes[i])), *s.axes[i + 1 :]]
-    return s.then(np.moveaxis(y, -1, i + 1), np.sqrt(size), axes=axes)
+    return s.then(np.moveaxis(y, -1, i + 1), np.sqrt(size), axes=axes, power=False)
 
 
 def ifft(s, axis=None):
@@ -91,7 +91,7 @@ def channelize(s, size, depth=20, hop=None, taps=None):
     mixed = (s.x * along_time(np.exp(-2j * np.pi * (k * n % size) / size), s.x) for k in channels)
     y = np.stack([resample_poly(x, 1, hop, h) for x in mixed], -1)
     made = ("shifted" if is_complex else "real", size, TimeAxis("frame", s.rate))
-    return s.then(y, np.abs(h).sum(), rate=s.rate / hop, axes=[*s.axes, ("freq", made)])
+    return s.then(y, np.abs(h).sum(), rate=s.rate / hop, axes=[*s.axes, ("freq", made)], power=False)
 
 
 def integrate(s, count, op="mean"):
@@ -172,4 +172,7 @@ def random_clauses(draw):
         yield lambda: f"psd size={size} average={rng.choice([1, 5, 33])} op={rng.choice(['mean', 'max'])}"
         yield lambda: f"channelize size={size} depth={rng.randint(1, 6)} hop={hop}"
     if s.axes and min(s.x.shape[1:]) > 1:
-        yield lambda: f"{rng.choice(['fft', 'ifft'])} axis={rng.choice(s.axes)[0]}"
+        yield lambda: f"fft axis={rng.choice(s.axes)[0]}"
+        # A one-sided spectrum can be undone only if nothing has been transformed since.
+        if sum(bool(made) for _, made in s.axes) <= 1:
+            yield lambda: f"ifft axis={rng.choice(s.axes)[0]}"
