@@ -6,7 +6,8 @@ socket: /run/gpudsp/gpudsp.sock
 socket_mode: "0660"
 socket_group:            # the daemon's own
 
-# A worker for every GPU, or for every core if there is no GPU (restart).
+# A worker for every GPU that can be opened, or for every core if there is none (restart). This also cuts
+# the workspace to what the GPUs have free.
 # Or a list such as [cuda:0, cuda:GPU-<uuid>, cpu], in which a repeat is another worker.
 devices: auto
 
