@@ -159,7 +159,7 @@ def test_a_saved_bank_keeps_its_frequencies_or_says_that_it_does_not(daemon, ban
     assert "say --axes saved" in daemon.run("run", search, "bank.sigmf-meta", "plain.csv").stderr
     rows = table(daemon, "--axes", "saved", search, "bank.sigmf-meta")
     assert rows.tolist() == table(daemon, f"{bank} | {search}", "in.sigmf-meta").tolist()
-    found = 100e6 - rows["shift_Hz"] + rows["freq_Hz"] if "shift" in bank else rows["freq_Hz"] + rows["freq2_Hz"]
+    found = 100e6 - rows["shift_Hz"] + rows["freq_Hz"] if "shift" in bank else rows["freq_Hz"] + rows["freq4_Hz"]
     assert {100.076e6, 99.952e6} & set(found) == ({100.076e6, 99.952e6} if "shift" in bank else {99.952e6})
 
 

@@ -40,9 +40,10 @@ static void public_structs(void **state)
            AT(output_unit, 56), AT(output_rank, 64), AT(look_ahead, 72), AT(chain, 80), AT(input_center, 88),
            AT(output_per_input, 96), AT(searched_rank, 104), AT(input_count, 108), AT(output_count, 112),
            AT(warnings, 120));
-    LAYOUT(gpudsp_port, 88, AT(name, 0), AT(format, 8), AT(item_bytes, 16), AT(rate, 24), AT(center, 32),
+    LAYOUT(gpudsp_port, 128, AT(name, 0), AT(format, 8), AT(item_bytes, 16), AT(rate, 24), AT(center, 32),
            AT(unit, 40), AT(rank, 48), AT(searched_rank, 52), AT(item, 56), AT(main_input, 64),
-           AT(look_ahead, 72), AT(per_input, 80));
+           AT(look_ahead, 72), AT(per_input, 80), AT(delay, 88), AT(band_low, 96), AT(band_high, 104),
+           AT(frequency_sign, 112), AT(frequency_offset, 120));
     LAYOUT(gpudsp_axis, 32, AT(name, 0), AT(unit, 8), AT(length, 16), AT(origin, 24));
     LAYOUT(gpudsp_region, 24, AT(buffer, 0), AT(offset, 8), AT(bytes, 16));
     LAYOUT(gpudsp_job, 144, AT(size, 0), AT(plan, 8), AT(length, 16), AT(records, 24), AT(input, 32),
@@ -62,7 +63,7 @@ static void wire_structs(void **state)
 {
     (void)state;
     LAYOUT(wire_header, 16, AT(type, 0), AT(flags, 2), AT(body_bytes, 4), AT(tail_bytes, 6), AT(id, 8));
-    LAYOUT(wire_hello, 16, AT(magic, 0), AT(version, 4), AT(features, 8));
+    LAYOUT(wire_hello, 24, AT(magic, 0), AT(version, 4), AT(features, 8), AT(is_stopping, 16));
     LAYOUT(wire_error, 8, AT(code, 0), AT(unused, 4));
     LAYOUT(wire_plan, 88, AT(format, 0), AT(out_format, 16), AT(rate, 32), AT(center, 40), AT(channels, 48),
            AT(channel_axis, 52), AT(chain_bytes, 56), AT(array_count, 60), AT(unit, 64), AT(input_count, 80),
@@ -76,9 +77,10 @@ static void wire_structs(void **state)
            AT(input_center, 104), AT(output_per_input, 112), AT(searched_rank, 120), AT(unused, 124),
            AT(chain_at, 128), AT(input_count, 136), AT(output_count, 138), AT(port_bytes, 140),
            AT(ports_at, 144), AT(warnings_at, 152));
-    LAYOUT(wire_port, 128, AT(name, 0), AT(format, 32), AT(unit, 48), AT(item_bytes, 64), AT(rate, 72),
+    LAYOUT(wire_port, 168, AT(name, 0), AT(format, 32), AT(unit, 48), AT(item_bytes, 64), AT(rate, 72),
            AT(center, 80), AT(look_ahead, 88), AT(per_input, 96), AT(main_input, 104), AT(first_axis, 108),
-           AT(rank, 112), AT(searched_rank, 116), AT(item_at, 120));
+           AT(rank, 112), AT(searched_rank, 116), AT(item_at, 120), AT(delay, 128), AT(band_low, 136),
+           AT(band_high, 144), AT(frequency_sign, 152), AT(frequency_offset, 160));
     LAYOUT(wire_axis, 88, AT(name, 0), AT(unit, 24), AT(length, 40), AT(first, 48), AT(wrap, 56),
            AT(step, 64), AT(listed_at, 72), AT(origin, 80));
     LAYOUT(wire_region, 24, AT(buffer, 0), AT(offset, 8), AT(bytes, 16));
