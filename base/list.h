@@ -45,3 +45,9 @@ static inline void list_move_last(struct list *head, struct list *link)
     head->previous->next = link;
     head->previous = link;
 }
+
+static inline void list_move_first(struct list *head, struct list *link)
+{
+    list_remove(link);
+    list_move_last(head->next, link);
+}

@@ -19,7 +19,9 @@ add_executable(gpudspd supervisor/main.c)
 target_link_libraries(gpudspd PRIVATE supervisor)
 install(TARGETS gpudspd RUNTIME DESTINATION bin)
 
-add_library(worker STATIC worker/loop.c worker/store.c worker/task.c)
+add_library(worker STATIC
+    worker/fft_cache.c worker/helper.c worker/hub.c worker/loop.c worker/memories.c worker/runner.c worker/store.c
+    worker/task.c)
 target_link_libraries(worker PUBLIC kernels wire Threads::Threads)
 
 function(add_helper name source)

@@ -10,10 +10,11 @@
 #define WORKER_PROGRAM_PATH "/proc/self/fd/4"
 #define WORKER_FOLDER "../libexec/gpudsp/" /* from the daemon's own */
 
-/* A worker holds enough bulk shards to keep its link busy, and beside them a few small or live ones. */
+/* A worker holds enough bulk shards to keep its link busy, and beside them a few live ones and as many small.
+ */
 #define WORKER_BULK_SHARDS 4
 #define WORKER_QUICK_SHARDS 16
-#define WORKER_MOST_SHARDS (WORKER_BULK_SHARDS + WORKER_QUICK_SHARDS)
+#define WORKER_MOST_SHARDS (WORKER_BULK_SHARDS + 2 * WORKER_QUICK_SHARDS)
 #define LIVE_SHARD_BYTES (512 * KIB)
 #define SMALL_JOB_BYTES (256 * KIB)
 
@@ -24,8 +25,9 @@ enum worker_type {
     WORKER_MEMORY_DROP, /* no shard uses it any more */
     WORKER_PLAN_ADD,    /* a descriptor: the plan's image */
     WORKER_PLAN_DROP,
-    WORKER_PING,  /* answered with READY once all before it is done */
-    WORKER_SHARD, /* worker_shard, and in the tail its worker_spans */
+    WORKER_PING,   /* answered with READY once all before it is done */
+    WORKER_SHARD,  /* worker_shard, and in the tail its worker_spans */
+    WORKER_CANCEL, /* that shard may stop unfinished. It still gets its DONE */
 
     /* From the worker. */
     WORKER_READY,   /* worker_ready */
@@ -66,13 +68,15 @@ struct worker_shard {
     int32_t given_count, span_count;
     /* A serial total carries its sums from one offset to the other, in the memory of its first span. */
     int64_t state_from, state_to;
-    bool is_serial, is_live, is_small;
+    bool is_serial, is_live;
+    bool is_quick; /* it is live or small, and short enough to run beside others that are */
 };
 
 struct worker_done {
     int32_t status;
-    uint32_t underflow;
+    uint32_t underflow, overflow;
     int64_t clipped;
     int64_t non_finite, non_finite_again; /* the second had been counted, as far as the daemon knew */
     int64_t busy_ns;
+    bool is_loading; /* the worker is still at a plan or a transform, perhaps for a job that has gone */
 };

@@ -24,7 +24,7 @@ add_library(kernels_cpu STATIC cpu/cpu.c cpu/fft.c)
 target_link_libraries(kernels_cpu PUBLIC kernels PkgConfig::FFTW)
 
 if(GPUDSP_CUDA)
-    add_library(kernels_cuda STATIC cuda/lane.c cuda/launch.cu cuda/run.c cuda/convolve_large_blocks.cu
+    add_library(kernels_cuda STATIC cuda/fft.c cuda/lane.c cuda/launch.cu cuda/run.c cuda/convolve_large_blocks.cu
         cuda/polyphase_columns.cu cuda/polyphase_decimator.cu cuda/polyphase_resampler.cu)
     target_link_libraries(kernels_cuda PUBLIC kernels CUDA::cudart_static CUDA::cufft)
 endif()

@@ -174,8 +174,12 @@ static void warn_of_values(const struct transfer *transfer)
                     clipped, source,
                     ports->output_count == 1 ? transfer->outputs->stored_as : "an output's integers");
     if (result->underflow)
-        say_warning("some values from %s were too small for float32, and lost precision or became 0; put "
+        say_warning("some values from %s were too small for float32, or below the -300 dB of 'db'; put "
                     "'gain' first",
+                    source);
+    if (result->overflow)
+        say_warning("some values from %s were too large for float32, and became infinite; lower the level "
+                    "with 'gain' first",
                     source);
 }
 
@@ -240,12 +244,13 @@ void transfer_close(struct transfer *transfer)
     struct runner *runner = transfer->runner;
     bool has_failed =
         transfer->pump.stream && gpudsp_stream_wait(transfer->pump.stream, 0, 0) != GPUDSP_ENDED;
-    gpudsp_stream_close(transfer->pump.stream);
-    /* A hung worker may still be writing. */
+    /* A hung worker may still be writing. Nor need closing wait for a busy one, once the rings are given up.
+     */
     for (int i = 0; has_failed && i < GPUDSP_MOST_PORTS; i++) {
         gpudsp_buffer_destroy(runner->output_rings[i]);
         runner->output_rings[i] = NULL;
     }
+    gpudsp_stream_close(transfer->pump.stream);
     for (int i = 0; i < transfer->pump.output_count; i++)
         output_close(&transfer->outputs[i]);
     ports_close(&transfer->ports);

@@ -279,13 +279,14 @@ int gpudsp_measure_ports(const struct gpudsp_job *job, struct gpudsp_port_sizes 
 struct gpudsp_result {
     size_t size;
     uint64_t tag;
-    int status;         /* 0, or -errno: -ECANCELED, or -ECONNRESET if the daemon has gone */
-    int underflow;      /* some value was too small for float32: put `gain` earlier in the chain */
-    int64_t items;      /* written to the first output, over all records */
-    int64_t clipped;    /* output samples that an integer format could not hold */
+    int status;      /* 0, or -errno: -ECANCELED, or -ECONNRESET if the daemon has gone */
+    int underflow;   /* some value was too small for float32, or for `db`: put `gain` earlier in the chain */
+    int64_t items;   /* written to the first output, over all records */
+    int64_t clipped; /* output samples that an integer format could not hold */
     int64_t non_finite; /* input samples that were NaN or infinite */
     char message[512];  /* why it failed */
     int unequal_inputs; /* inputs that are joined last for different times, so the shortest set the length */
+    int overflow;       /* finite input gave a product too large for float32: lower it with `gain` */
 };
 
 /* Starts `count` batches, all from one client, and returns at once. If it returns 0, each gives exactly one
@@ -308,7 +309,8 @@ int gpudsp_run(gpudsp_plan *plan, const void *input, int64_t length, void *outpu
 
 int gpudsp_stream_open(const struct gpudsp_job *job, gpudsp_stream **stream);
 
-/* Cancels the job if it is still running, and waits until no device is using its rings. */
+/* Cancels the job if it is still running, and waits until no device is writing to a buffer that the caller
+ * still has. */
 void gpudsp_stream_close(gpudsp_stream *stream);
 
 /* Returns how many items may be written at `*data`, which may be 0. Commit those that you wrote. */

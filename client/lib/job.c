@@ -60,6 +60,7 @@ void job_receive(gpudsp_client *client, const struct wire_message *message)
     job->result.clipped = done.clipped;
     job->result.non_finite = done.non_finite;
     job->result.underflow = done.underflow != 0;
+    job->result.overflow = done.overflow != 0;
     job->result.unequal_inputs = done.unequal_inputs != 0;
     end(client, job, done.status, message->tail, message->tail_bytes);
 }

@@ -6,6 +6,7 @@
 #include "client/lib/request.h"
 
 #define EVERY_PORT (~0U)
+#define CLOSING_PATIENCE_MS 250
 
 /* ---- Opening and closing ---- */
 
@@ -95,14 +96,32 @@ static void acknowledge(gpudsp_stream *stream)
     job_signal_news(stream->client);
 }
 
+/* Whether the caller could see what a device writes after the stream has closed. */
+static bool shares_an_output(const gpudsp_stream *stream)
+{
+    for (int i = 0; i < stream->output_count; i++)
+        if (stream->outputs[i].buffer->holders > 1)
+            return true;
+    return false;
+}
+
+/* A device stops within milliseconds, unless it is in the middle of a huge transform. */
+static void cancel(gpudsp_stream *stream)
+{
+    int64_t deadline_ns = client_deadline(shares_an_output(stream) ? GPUDSP_FOREVER : CLOSING_PATIENCE_MS);
+    client_send(stream->client, &(struct wire_message){.type = WIRE_JOB_CANCEL, .id = stream->job.id});
+    while (!stream->job.done && client_receive(stream->client, deadline_ns) != -ETIMEDOUT)
+        continue;
+    if (!stream->job.done)
+        id_map_remove(&stream->client->running, stream->job.id);
+}
+
 void gpudsp_stream_close(gpudsp_stream *stream)
 {
     if (!stream)
         return;
     if (!stream->job.done)
-        client_send(stream->client, &(struct wire_message){.type = WIRE_JOB_CANCEL, .id = stream->job.id});
-    while (!stream->job.done)
-        client_receive(stream->client, INT64_MAX);
+        cancel(stream);
     acknowledge(stream);
     for (int i = 0; i < GPUDSP_MOST_PORTS; i++) {
         gpudsp_buffer_destroy(stream->inputs[i].buffer);

@@ -174,7 +174,7 @@ struct wire_done {
     int32_t status;
     uint32_t underflow;
     int64_t items, clipped, non_finite;
-    uint32_t unequal_inputs, unused;
+    uint32_t unequal_inputs, overflow;
 };
 
 /* The tail is the topic's argument. */

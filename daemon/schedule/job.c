@@ -8,6 +8,7 @@
 #include "daemon/schedule/segments.h"
 #include "daemon/schedule/shard_sizes.h"
 
+#define QUICK_LEEWAY 16 /* times the targets for a live shard */
 #define SCRATCH_ALIGNMENT 4096
 
 /* ---- Making one ---- */
@@ -283,4 +284,24 @@ bool job_is_small(const struct job *job)
     struct shard_cost cost = cost_of_counts(subgraph, counts);
     return multiply_saturating(max64(cost.in_bytes, cost.out_bytes), job->records) <= SMALL_JOB_BYTES &&
            cost.flops * (double)job->records <= job->policy.flops;
+}
+
+/* By the least shard of each segment that wastes no work. */
+bool job_can_be_quick(const struct job *job)
+{
+    for (const struct segment *segment = job->segments; segment < job->segments + job->segment_count;
+         segment++) {
+        const struct subgraph *subgraph = &segment->subgraph;
+        for (int i = 0; i < subgraph->output_count; i++) {
+            int output = subgraph->outputs[i];
+            struct shard_cost cost = {.array_bytes = job->rings[subgraph->members[0]].item_bytes};
+            if (!segment->is_serial)
+                cost = cost_of_items(subgraph, output,
+                                     min64(cost_block(subgraph, output), job->rings[output].shard_items));
+            if (cost.flops > QUICK_LEEWAY * job->policy.flops ||
+                cost.array_bytes > QUICK_LEEWAY * LIVE_SHARD_BYTES)
+                return false;
+        }
+    }
+    return true;
 }

@@ -44,3 +44,6 @@ void job_attach_scratch(struct job *job, uint64_t memory);
 
 /* Whether all of it is one shard of little data. */
 bool job_is_small(const struct job *job);
+
+/* Whether a live job's shards are short enough to share a lane with those of other live jobs. */
+bool job_can_be_quick(const struct job *job);

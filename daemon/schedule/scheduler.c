@@ -10,7 +10,7 @@
 #define LIVE_PARTS 9
 #define LIVE_BURST_NS (250 * MILLISECOND_NS)
 
-/* Beyond two shards, a worker's quick lane holds no more work than this, or it would not be quick. */
+/* Beyond two shards, a worker's live or small lane holds no more work than this, or it would not be quick. */
 #define QUICK_BACKLOG_NS MILLISECOND_NS
 
 /* In comparing workers, this much work weighs as much as one more shard. */
@@ -52,10 +52,17 @@ static enum priority priority_of(const struct sched_job *job)
     return job->queue == QUEUE_LIVE ? PRIORITY_LIVE : PRIORITY_BATCH;
 }
 
+static enum queue choose_queue(const struct job *job)
+{
+    if (job->policy.is_live)
+        return job_can_be_quick(job) ? QUEUE_LIVE : QUEUE_BULK;
+    return job_is_small(job) ? QUEUE_SMALL : QUEUE_BULK;
+}
+
 void scheduler_add(struct scheduler *scheduler, struct sched_job *job, struct sched_user *user)
 {
     job->user = user;
-    job->queue = job->job.policy.is_live ? QUEUE_LIVE : job_is_small(&job->job) ? QUEUE_SMALL : QUEUE_BULK;
+    job->queue = choose_queue(&job->job);
     list_init(&job->link);
     list_init(&job->changed_link);
     scheduler_wake(scheduler, job);
@@ -128,6 +135,20 @@ static void earn_live_allowance(struct scheduler *scheduler, int64_t ns)
     scheduler->live_allowance_ns = clamp64(scheduler->live_allowance_ns + ns, -most_ns, most_ns);
 }
 
+/* A batch shard that has its worker to itself earns as it runs, since it may be seconds before it ends. */
+static void earn_until(struct scheduler *scheduler, int64_t now_ns)
+{
+    int64_t passed_ns = now_ns - scheduler->earned_until_ns;
+    scheduler->earned_until_ns = now_ns;
+    for (int i = 0; i < scheduler->worker_count; i++) {
+        struct sched_worker *worker = &scheduler->workers[i];
+        if (worker->batch_tasks > 0 && worker->held[LANE_LIVE] == 0) {
+            worker->prepaid_ns += passed_ns;
+            earn_live_allowance(scheduler, LIVE_PARTS * passed_ns);
+        }
+    }
+}
+
 /* The workers that live work may go to: with its allowance spent, only those where it holds up no batch. */
 static uint64_t open_to_live(struct scheduler *scheduler)
 {
@@ -163,12 +184,11 @@ static void take_back(struct scheduler *scheduler, struct sched_task *task, int6
     task->job->on_trial &= !task->suspect;
     worker->held[task->lane]--;
     worker->held_ns[task->lane] -= task->estimate_ns;
-    if (!scheduler_held(worker))
-        worker->loading_until_ns = 0;
     charge(scheduler, task->job, busy_ns - task->estimate_ns);
     if (task->job->queue != QUEUE_LIVE) {
-        earn_live_allowance(scheduler, LIVE_PARTS * busy_ns);
+        earn_live_allowance(scheduler, LIVE_PARTS * max64(0, busy_ns - worker->prepaid_ns));
         worker->batch_tasks--;
+        worker->prepaid_ns = worker->batch_tasks ? max64(0, worker->prepaid_ns - busy_ns) : 0;
     }
 }
 
@@ -201,7 +221,7 @@ static uint64_t with_room(const struct scheduler *scheduler, uint64_t set, enum 
 
 static int64_t held_ns(const struct sched_worker *worker)
 {
-    return worker->held_ns[LANE_QUICK] + worker->held_ns[LANE_BULK];
+    return worker->held_ns[LANE_LIVE] + worker->held_ns[LANE_SMALL] + worker->held_ns[LANE_BULK];
 }
 
 /* The worker of a non-empty set that holds least; among equals, a preferred one. */
@@ -256,10 +276,10 @@ static struct list *servable_queue(struct sched_user *user, enum priority priori
 {
     struct list *queues = user->queues;
     if (priority == PRIORITY_LIVE)
-        return room[LANE_QUICK] && !list_empty(&queues[QUEUE_LIVE]) ? &queues[QUEUE_LIVE] : NULL;
+        return room[LANE_LIVE] && !list_empty(&queues[QUEUE_LIVE]) ? &queues[QUEUE_LIVE] : NULL;
     if (room[LANE_BULK] && !list_empty(&queues[QUEUE_BULK]))
         return &queues[QUEUE_BULK];
-    return (room[LANE_QUICK] || room[LANE_BULK]) && !list_empty(&queues[QUEUE_SMALL]) ? &queues[QUEUE_SMALL]
+    return (room[LANE_SMALL] || room[LANE_BULK]) && !list_empty(&queues[QUEUE_SMALL]) ? &queues[QUEUE_SMALL]
                                                                                       : NULL;
 }
 
@@ -271,7 +291,7 @@ static struct sched_job *most_deserving(struct scheduler *scheduler, enum priori
     int64_t least_ns = INT64_MAX;
     list_for_each (link, &scheduler->users[priority]) {
         struct sched_user *user = CONTAINER_OF(link - priority, struct sched_user, link);
-        if (!servable_queue(user, priority, (uint64_t[]){1, 1})) {
+        if (!servable_queue(user, priority, (uint64_t[LANES]){1, 1, 1})) {
             list_remove(link);
             continue;
         }
@@ -285,6 +305,29 @@ static struct sched_job *most_deserving(struct scheduler *scheduler, enum priori
     return best;
 }
 
+/* A live job keeps to its warm workers while they have room, since another may be seconds from loading it. */
+static struct sched_task *place(struct scheduler *scheduler, struct sched_task *task, const uint64_t *room,
+                                int64_t now_ns)
+{
+    const struct sched_job *job = task->job;
+    enum lane lane = LANE_BULK;
+    if (job->queue == QUEUE_LIVE)
+        lane = LANE_LIVE;
+    else if (job->queue == QUEUE_SMALL && room[LANE_SMALL])
+        lane = LANE_SMALL;
+    uint64_t set =
+        lane == LANE_LIVE && room[lane] & job->warm_workers ? room[lane] & job->warm_workers : room[lane];
+    task->shard.order.is_live = job->queue == QUEUE_LIVE;
+    task->shard.order.is_quick = job->queue != QUEUE_BULK;
+    return assign(scheduler, task, least_loaded(scheduler, set, job->preferred_workers), lane, now_ns);
+}
+
+/* Until it has been loaded, more shards of a live job would only take up the others' room. */
+static bool awaits_first_shard(const struct sched_job *job)
+{
+    return job->queue == QUEUE_LIVE && !job->warm_workers && job->tasks > 0;
+}
+
 static struct sched_task *next_of(struct scheduler *scheduler, enum priority priority, const uint64_t *room,
                                   int64_t now_ns)
 {
@@ -293,31 +336,29 @@ static struct sched_task *next_of(struct scheduler *scheduler, enum priority pri
         list_remove(&job->link);
         memset(task, 0, offsetof(struct sched_task, shard));
         task->job = job;
-        if (!job_cut(&job->job, &task->shard))
+        if (awaits_first_shard(job) || !job_cut(&job->job, &task->shard))
             continue;
         scheduler->spare = NULL;
         job->tasks++;
         list_move_last(&job->user->queues[job->queue], &job->link);
         list_init(&task->link);
-        task->shard.order.is_live = job->queue == QUEUE_LIVE;
-        task->shard.order.is_small = job->queue == QUEUE_SMALL;
-        enum lane lane = job->queue != QUEUE_BULK && room[LANE_QUICK] ? LANE_QUICK : LANE_BULK;
-        return assign(scheduler, task, least_loaded(scheduler, room[lane], job->preferred_workers), lane,
-                      now_ns);
+        return place(scheduler, task, room, now_ns);
     }
     return NULL;
 }
 
 struct sched_task *scheduler_next(struct scheduler *scheduler, int64_t now_ns)
 {
+    earn_until(scheduler, now_ns);
     uint64_t workers = ready_workers(scheduler);
     struct sched_task *task = next_suspect(scheduler, &workers, now_ns);
     if (task || (!scheduler->spare && !(scheduler->spare = malloc(sizeof *task))))
         return task;
-    uint64_t room[LANES] = {with_room(scheduler, workers, LANE_QUICK),
-                            with_room(scheduler, workers, LANE_BULK)};
-    task = next_of(scheduler, PRIORITY_LIVE, (uint64_t[LANES]){room[LANE_QUICK] & open_to_live(scheduler)},
-                   now_ns);
+    uint64_t room[LANES];
+    for (int lane = 0; lane < LANES; lane++)
+        room[lane] = with_room(scheduler, workers, lane);
+    room[LANE_LIVE] &= open_to_live(scheduler);
+    task = next_of(scheduler, PRIORITY_LIVE, room, now_ns);
     return task ? task : next_of(scheduler, PRIORITY_BATCH, room, now_ns);
 }
 
@@ -333,7 +374,9 @@ struct sched_task *scheduler_find(struct scheduler *scheduler, int worker, uint6
 
 void scheduler_complete(struct scheduler *scheduler, struct sched_task *task, int64_t busy_ns, int64_t now_ns)
 {
+    earn_until(scheduler, now_ns);
     scheduler->workers[task->worker].finished_ns[task->lane] = now_ns;
+    task->job->warm_workers |= (uint64_t)1 << task->worker;
     take_back(scheduler, task, busy_ns);
     if (!task->job->stopped)
         job_complete(&task->job->job, &task->shard);
@@ -343,6 +386,7 @@ void scheduler_complete(struct scheduler *scheduler, struct sched_task *task, in
 void scheduler_worker_lost(struct scheduler *scheduler, int worker)
 {
     scheduler->workers[worker].ready = false;
+    scheduler->workers[worker].loading_until_ns = 0;
     list_for_each (link, &scheduler->workers[worker].tasks) {
         struct sched_task *task = CONTAINER_OF(link, struct sched_task, link);
         struct sched_job *job = task->job;
@@ -351,7 +395,10 @@ void scheduler_worker_lost(struct scheduler *scheduler, int worker)
         task->fatal_to |= (uint64_t)task->suspect << worker;
         task->suspect = true;
         /* One that has been struck goes first, or its job's other shards would each get their strikes too. */
-        list_move_last(task->strikes ? scheduler->suspects.next : &scheduler->suspects, link);
+        if (task->strikes)
+            list_move_first(&scheduler->suspects, link);
+        else
+            list_move_last(&scheduler->suspects, link);
         job->poisoned |= !job->stopped && task->strikes == MOST_STRIKES;
         if (job->stopped || job->poisoned)
             scheduler_stop(scheduler, job);

@@ -13,9 +13,10 @@ enum priority {
     PRIORITIES,
 };
 
-/* Live and small shards have a lane of their own in a worker, so they never wait for a bulk one to end. */
+/* A worker has room for each kind of shard, so that no kind waits for another to end. */
 enum lane {
-    LANE_QUICK,
+    LANE_LIVE,
+    LANE_SMALL,
     LANE_BULK,
     LANES,
 };
@@ -23,7 +24,7 @@ enum lane {
 enum queue {
     QUEUE_LIVE,
     QUEUE_SMALL,
-    QUEUE_BULK,
+    QUEUE_BULK, /* also the live jobs whose least shard would hold up the others */
     QUEUES,
 };
 
@@ -39,8 +40,9 @@ struct sched_job {
     enum queue queue;
     struct list link, changed_link;
     uint64_t preferred_workers; /* those that have its buffers */
-    int tasks;                  /* with workers, or waiting to run again */
-    bool on_trial;              /* a suspect of it is running. One at a time is enough to find out. */
+    uint64_t warm_workers; /* those that have finished a shard of it, and so have loaded all that it needs */
+    int tasks;             /* with workers, or waiting to run again */
+    bool on_trial;         /* a suspect of it is running. One at a time is enough to find out. */
     bool stopped;
     bool poisoned; /* stopped because a shard of it kept killing workers */
 };
@@ -65,6 +67,7 @@ struct sched_worker {
     int held[LANES];
     int64_t held_ns[LANES], finished_ns[LANES];
     int batch_tasks;
+    int64_t prepaid_ns;       /* of their time, which has earned live work its allowance already */
     int64_t loading_until_ns; /* a plan may keep it from its shards until then */
 };
 
@@ -76,7 +79,7 @@ struct scheduler {
     struct list suspects;
     struct list changed; /* jobs that have made progress or lost a task, for the caller to take */
     struct sched_task *spare;
-    int64_t live_allowance_ns;
+    int64_t live_allowance_ns, earned_until_ns;
     uint64_t last_id;
     int64_t retries;
 };
@@ -117,5 +120,5 @@ bool scheduler_is_overdue(const struct scheduler *scheduler, int worker, int64_t
 
 static inline int scheduler_held(const struct sched_worker *worker)
 {
-    return worker->held[LANE_QUICK] + worker->held[LANE_BULK];
+    return worker->held[LANE_LIVE] + worker->held[LANE_SMALL] + worker->held[LANE_BULK];
 }

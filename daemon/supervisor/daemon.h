@@ -29,7 +29,7 @@ struct daemon {
     struct list jobs;
     struct list plans;        /* compiled, least recently used first */
     struct list compilations; /* waiting or running */
-    int compiling;
+    int compiling[COMPILE_KINDS];
 
     int64_t outcomes[OUTCOMES];
     struct histogram batch_latency[PRIORITIES], shard_latency[PRIORITIES];

@@ -242,6 +242,7 @@ static void fail(struct daemon *daemon, struct client_job *job, const struct err
         return;
     record_failure(job, error);
     scheduler_stop(&daemon->scheduler, &job->sched);
+    pool_cancel(&daemon->pool, &job->sched);
 }
 
 static void cancel(struct daemon *daemon, struct client_job *job)
@@ -338,6 +339,7 @@ void jobs_on_shard(void *data, struct sched_task *task, const struct worker_done
     job->outcome.non_finite += done->non_finite;
     job->has_non_finite |= done->non_finite_again > 0;
     job->outcome.underflow |= done->underflow;
+    job->outcome.overflow |= done->overflow;
     histogram_add(&daemon->shard_latency[priority_of(job)], clock_now_ns() - task->sent_ns);
 }
 
@@ -377,6 +379,8 @@ static void end(struct daemon *daemon, struct client_job *job)
     job->outcome.unequal_inputs = job_has_unequal_inputs(&job->sched.job);
     /* One branch may pass over what another reads only later, and so leave it uncounted. */
     job->outcome.non_finite = max64(job->outcome.non_finite, job->has_non_finite);
+    /* Infinite input makes infinite products too, and has a warning of its own. */
+    job->outcome.overflow &= job->outcome.non_finite == 0;
     tell_progress(job, 1);
     daemon->outcomes[status == 0            ? OUTCOME_DONE
                      : status == -ECANCELED ? OUTCOME_CANCELLED

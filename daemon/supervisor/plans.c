@@ -1,19 +1,26 @@
 #include "daemon/supervisor/plans.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/suggest.h"
 #include "daemon/supervisor/plan_wire.h"
 #include "kernels/ops/table.h"
 
-/* Of libuv's four threads, one is left for closing files and reloading, and no user has them all. */
-#define MOST_COMPILING 3
-#define MOST_COMPILING_FOR_A_USER 2
+/* A first try is brief, since it turns into a draft past this many bytes of coefficients. So a refusal comes
+ * before the slow arithmetic, and quick plans never queue behind slow ones. */
+#define DRAFT_PAST_BYTES (8 * MIB)
+
+static const struct {
+    int overall, for_a_user;
+} most_compiling[COMPILE_KINDS] = {[COMPILE_FIRST_TRY] = {5, 2}, [COMPILE_SLOW] = {2, 1}};
 
 struct compilation {
     struct list link;
     uv_work_t work;
+    enum compile_kind kind;
     bool is_running;
+    atomic_bool is_cancelled;
     struct daemon *daemon;
     struct client *client; /* NULL once it has gone */
     struct user *user;
@@ -28,8 +35,9 @@ struct compilation {
     struct plan_key key;
 
     /* The outcome. */
+    int status;
     struct plan *plan;
-    int image_fd;
+    int image_fd; /* -1 for a draft */
     int64_t image_bytes;
     struct error error;
 };
@@ -123,23 +131,34 @@ static void destroy(struct compilation *compilation)
     free(compilation);
 }
 
+static bool is_cancelled(const void *compilation)
+{
+    return ((const struct compilation *)compilation)->is_cancelled;
+}
+
 static void compile(uv_work_t *work)
 {
     struct compilation *compilation = CONTAINER_OF(work, struct compilation, work);
-    struct plan_image *image;
-    compilation->image_fd =
-        plan_compile(&compilation->decoded.request, &compilation->plan, &image, &compilation->error);
-    if (compilation->image_fd < 0)
+    struct plan_request *request = &compilation->decoded.request;
+    struct plan_image *image = NULL;
+    request->effort =
+        (struct effort){.is_cancelled = is_cancelled,
+                        .caller = compilation,
+                        .draft_past_bytes = compilation->kind == COMPILE_SLOW ? 0 : DRAFT_PAST_BYTES};
+    compilation->image_fd = -1;
+    compilation->status = plan_compile(request, &compilation->plan, &image, &compilation->error);
+    if (!image)
         return;
     compilation->image_bytes = image->bytes;
     compilation->image_fd = memfd_from_bytes(image, (size_t)image->bytes, &compilation->error);
+    if (compilation->image_fd < 0)
+        compilation->status = compilation->image_fd;
     free(image);
 }
 
 static int deliver(struct compilation *compilation, struct error *error)
 {
-    if (compilation->image_fd < 0)
-        return compilation->image_fd;
+    uncount(compilation);
     struct cached_plan *cached = plan_cache_add(compilation->daemon, compilation->key, compilation->plan,
                                                 compilation->image_fd, compilation->image_bytes);
     compilation->key = (struct plan_key){0};
@@ -154,17 +173,35 @@ static int deliver(struct compilation *compilation, struct error *error)
 
 static void start_compilations(struct daemon *daemon);
 
-static void on_compiled(uv_work_t *work, int status)
+/* Returns 1 if the draft has passed, and so is queued for its slow compile. */
+static int judge_draft(struct compilation *compilation, struct error *error)
 {
-    (void)status;
+    if (!compilation->client)
+        return 0;
+    if (job_check_plan(compilation->plan, compilation->daemon->pool.options.array_bytes, error) < 0)
+        return error->code;
+    plan_destroy(compilation->plan);
+    compilation->plan = NULL;
+    compilation->kind = COMPILE_SLOW;
+    return 1;
+}
+
+static void on_compiled(uv_work_t *work, int queue_status)
+{
+    (void)queue_status;
     struct compilation *compilation = CONTAINER_OF(work, struct compilation, work);
     struct daemon *daemon = compilation->daemon;
-    daemon->compiling--;
-    compilation->user->plans_compiling--;
-    uncount(compilation);
-    if (deliver(compilation, &compilation->error) < 0 && compilation->client)
-        client_send_error(compilation->client, compilation->id, &compilation->error);
-    destroy(compilation);
+    struct error *error = &compilation->error;
+    int status = compilation->status;
+    compilation->is_running = false;
+    daemon->compiling[compilation->kind]--;
+    compilation->user->compiling[compilation->kind]--;
+    if (status == 0)
+        status = compilation->image_fd < 0 ? judge_draft(compilation, error) : deliver(compilation, error);
+    if (status < 0 && compilation->client)
+        client_send_error(compilation->client, compilation->id, error);
+    if (status <= 0)
+        destroy(compilation);
     start_compilations(daemon);
 }
 
@@ -172,13 +209,13 @@ static void start_compilations(struct daemon *daemon)
 {
     list_for_each (link, &daemon->compilations) {
         struct compilation *compilation = CONTAINER_OF(link, struct compilation, link);
-        if (daemon->compiling == MOST_COMPILING)
-            return;
-        if (compilation->is_running || compilation->user->plans_compiling == MOST_COMPILING_FOR_A_USER)
+        enum compile_kind kind = compilation->kind;
+        if (compilation->is_running || daemon->compiling[kind] == most_compiling[kind].overall ||
+            compilation->user->compiling[kind] == most_compiling[kind].for_a_user)
             continue;
         compilation->is_running = true;
-        compilation->user->plans_compiling++;
-        daemon->compiling++;
+        compilation->user->compiling[kind]++;
+        daemon->compiling[kind]++;
         uv_queue_work(daemon->loop, &compilation->work, compile, on_compiled);
     }
 }
@@ -312,6 +349,7 @@ void plans_forget_client(struct client *client)
         if (compilation->client != client)
             continue;
         compilation->client = NULL;
+        compilation->is_cancelled = true;
         if (!compilation->is_running)
             destroy(compilation);
     }

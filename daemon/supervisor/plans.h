@@ -4,6 +4,9 @@
 #include "daemon/supervisor/client.h"
 #include "daemon/supervisor/plan_cache.h"
 
+/* Enough of libuv's threads for all that may compile at once, and one more for reloading. */
+#define PLANS_THREAD_POOL_SIZE "8"
+
 /* A client's hold on a plan. It counts against the user until the client and its last job have let go. */
 struct plan_hold {
     uint64_t id;

@@ -176,6 +176,9 @@ static void on_done(struct worker *worker, const struct wire_message *message)
     count_shard(&worker->counts, task->shard.bytes, done.busy_ns, now_ns);
     pool->owner.on_shard(pool->owner.data, task, &done, done.status < 0 ? &failure : NULL);
     scheduler_complete(pool->scheduler, task, done.busy_ns, now_ns);
+    struct sched_worker *scheduled = &pool->scheduler->workers[worker->index];
+    if (!done.is_loading && !scheduler_held(scheduled))
+        scheduled->loading_until_ns = 0;
 }
 
 static void on_ready(struct worker *worker, const struct wire_message *message)
@@ -324,6 +327,18 @@ void pool_send(struct pool *pool, const struct sched_task *task, struct shared *
                                                                        sizeof *task->shard.spans});
     if (!uv_is_active((uv_handle_t *)&pool->watch))
         uv_timer_start(&pool->watch, on_watch, WATCH_INTERVAL_MS, WATCH_INTERVAL_MS);
+}
+
+void pool_cancel(struct pool *pool, const struct sched_job *job)
+{
+    for (int i = 0; i < pool->count; i++) {
+        list_for_each (link, &pool->scheduler->workers[i].tasks) {
+            const struct sched_task *task = CONTAINER_OF(link, struct sched_task, link);
+            if (task->job == job)
+                channel_send(pool->workers[i].channel,
+                             &(struct wire_message){.type = WORKER_CANCEL, .id = task->id});
+        }
+    }
 }
 
 void pool_start(struct pool *pool, const struct device_list *devices)

@@ -4,11 +4,17 @@
 #include "base/id_map.h"
 #include "daemon/config/config.h"
 
+enum compile_kind {
+    COMPILE_FIRST_TRY,
+    COMPILE_SLOW,
+    COMPILE_KINDS,
+};
+
 struct user {
     uint64_t id;
     int64_t used[RESOURCES];
     struct sched_user sched;
-    int plans_compiling;
+    int compiling[COMPILE_KINDS];
 };
 
 /* Users stay for the daemon's life: each is a few words, and there is one for each uid that has called. */

@@ -15,6 +15,7 @@
 #include "daemon/supervisor/listener.h"
 #include "daemon/supervisor/log.h"
 #include "daemon/supervisor/plan_cache.h"
+#include "daemon/supervisor/plans.h"
 
 #define STOP_MARGIN_NS (30 * SECOND_NS) /* for the workers to end, after a drain */
 
@@ -271,6 +272,7 @@ static int64_t claim_descriptors(void)
 static void prepare_process(const struct service_options *options)
 {
     signal(SIGPIPE, SIG_IGN);
+    setenv("UV_THREADPOOL_SIZE", PLANS_THREAD_POOL_SIZE, true);
     /* What a private daemon inherits is its client's: pipes that others wait on, and its link to systemd. */
     if (options->is_private) {
         unsetenv("NOTIFY_SOCKET");

@@ -1,4 +1,5 @@
 /* One CPU core as a device. It computes a shard as it starts it. */
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -8,9 +9,19 @@
 
 #define WRAPPED_ALIGNMENT 64
 
-struct device {
+/* What one of the two threads that run shards works in. */
+struct lane {
     struct cpu cpu;
     struct cpu_area wrapped; /* for the spans that pass the end of their ring */
+    struct device *device;
+    struct task *task;
+    int64_t paused_ns;
+};
+
+struct device {
+    struct lane quick, bulk;
+    pthread_mutex_t live_turn; /* held while a quick live shard runs */
+    atomic_bool is_live_turn;  /* says so, and is cheaper to look at */
 };
 
 static int out_of_memory(struct error *error)
@@ -18,37 +29,63 @@ static int out_of_memory(struct error *error)
     return error_set(error, -ENOMEM, "the CPU worker is out of memory");
 }
 
-static int cpu_open(const struct worker_open *options, struct device **device, struct worker_ready *ready,
+/* A bulk shard stands aside for a live one. The kernel would give each thread half of a busy core. */
+static bool bulk_goes_on(struct cpu *cpu)
+{
+    struct lane *lane = CONTAINER_OF(cpu, struct lane, cpu);
+    if (lane->device->is_live_turn) {
+        int64_t since_ns = clock_now_ns();
+        pthread_mutex_lock(&lane->device->live_turn);
+        pthread_mutex_unlock(&lane->device->live_turn);
+        lane->paused_ns += clock_now_ns() - since_ns;
+    }
+    return !lane->task->is_cancelled;
+}
+
+static int cpu_open(const struct worker_open *options, struct device **result, struct worker_ready *ready,
                     struct error *error)
 {
     (void)options;
     snprintf(ready->name, sizeof ready->name, "CPU (%s)", fftwf_version);
-    *device = calloc(1, sizeof **device);
-    return *device ? 0 : out_of_memory(error);
+    struct device *device = *result = calloc(1, sizeof *device);
+    if (!device)
+        return out_of_memory(error);
+    pthread_mutex_init(&device->live_turn, NULL);
+    device->bulk.device = device;
+    device->bulk.cpu.goes_on = bulk_goes_on;
+    return 0;
+}
+
+static void release_lane(struct lane *lane)
+{
+    cpu_release(&lane->cpu);
+    cpu_area_release(&lane->wrapped);
 }
 
 static void cpu_close(struct device *device)
 {
-    cpu_release(&device->cpu);
-    cpu_area_release(&device->wrapped);
+    release_lane(&device->quick);
+    release_lane(&device->bulk);
     free(device);
     fftwf_cleanup();
 }
 
-static int cpu_load_plan(struct device *device, const struct plan_image *image, void **state,
-                         struct error *error)
+static bool cpu_needs_fft(const struct stage *stage)
 {
-    *state = NULL;
-    for (int k = 0; k < image->graph.count; k++)
-        if (image->stages[k].fft_size && !cpu_fft_get(&device->cpu, image->stages[k].fft_size))
-            return out_of_memory(error);
-    return 0;
+    return stage->fft_size > 0;
 }
 
-static void cpu_unload_plan(struct device *device, void *state)
+static int cpu_make_fft(struct device *device, int64_t size, void **fft, struct error *error)
 {
     (void)device;
-    (void)state;
+    *fft = cpu_fft_make(size);
+    return *fft ? 0 : out_of_memory(error);
+}
+
+static void cpu_destroy_fft(struct device *device, void *fft)
+{
+    (void)device;
+    cpu_fft_destroy(fft);
 }
 
 static int64_t wrapped_bytes(const struct span *span)
@@ -57,12 +94,12 @@ static int64_t wrapped_bytes(const struct span *span)
 }
 
 /* Each span is used where it is, unless it has to be put in one run. */
-static bool locate_spans(struct device *device, struct task *task)
+static bool locate_spans(struct lane *lane, struct task *task)
 {
     int64_t bytes = 0;
     for (const struct span *span = task->spans; span < task_spans_end(task); span++)
         bytes += wrapped_bytes(span);
-    char *room = cpu_area_reserve(&device->wrapped, bytes);
+    char *room = cpu_area_reserve(&lane->wrapped, bytes);
     for (const struct span *span = task->spans; room && span < task_spans_end(task); span++) {
         task_locate(task, span, span->bytes[1] ? room : span->memory->data + span->offsets[0]);
         if (span->bytes[1] && span < task_outputs(task))
@@ -72,24 +109,42 @@ static bool locate_spans(struct device *device, struct task *task)
     return room != NULL;
 }
 
-static int cpu_start(struct device *device, struct task *task, struct error *error)
+static int compute(struct lane *lane, struct task *task, struct error *error)
 {
     int64_t started_ns = clock_now_ns();
     struct shard_call call = task_call(task);
-    if (!locate_spans(device, task) || cpu_run(&device->cpu, &call) < 0)
-        return out_of_memory(error);
-    for (const struct span *span = task_outputs(task); span < task_spans_end(task); span++)
+    lane->task = task;
+    lane->paused_ns = 0;
+    int status = locate_spans(lane, task) ? cpu_run(&lane->cpu, &call) : -ENOMEM;
+    for (const struct span *span = task_outputs(task); status == 0 && span < task_spans_end(task); span++)
         if (span->bytes[1])
             span_write(span, task->arrays[span->order.stage].data);
-    task->busy_ns = clock_now_ns() - started_ns;
+    task->busy_ns = clock_now_ns() - started_ns - lane->paused_ns;
+    if (status < 0)
+        return status == -ECANCELED ? task_cancelled(error) : out_of_memory(error);
     return 1;
 }
 
-/* Nothing is ever under way or pinned, so there is no poll and no release_memory. */
+static int cpu_start(struct device *device, struct task *task, struct error *error)
+{
+    if (!task->is_quick)
+        return compute(&device->bulk, task, error);
+    if (!task->shard.is_live)
+        return compute(&device->quick, task, error);
+    pthread_mutex_lock(&device->live_turn);
+    device->is_live_turn = true;
+    int status = compute(&device->quick, task, error);
+    device->is_live_turn = false;
+    pthread_mutex_unlock(&device->live_turn);
+    return status;
+}
+
 const struct device_ops cpu_device = {
     .open = cpu_open,
     .close = cpu_close,
-    .load_plan = cpu_load_plan,
-    .unload_plan = cpu_unload_plan,
+    .needs_fft = cpu_needs_fft,
+    .make_fft = cpu_make_fft,
+    .destroy_fft = cpu_destroy_fft,
+    .common_fft_sizes = (const int64_t[]){256, 512, 1024, 2048, 4096, 8192, 16384, 0},
     .start = cpu_start,
 };

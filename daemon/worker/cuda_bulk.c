@@ -60,7 +60,7 @@ static cudaError_t compute(struct device *device, struct task *task, struct buff
     struct cuda_lane *lane = &device->lanes[LANE_BULK];
     cudaError_t status = cudaStreamWaitEvent(lane->stream, set->uploaded, 0);
     THEN(status, cudaStreamWaitEvent(lane->stream, set->downloaded, 0));
-    THEN(status, cuda_run_task(lane, task, device->tally));
+    THEN(status, cuda_run_task(device, LANE_BULK, task, device->tally));
     cuda_move_tally(&device->staging[task->slot].tally, device->tally, lane->stream);
     return THEN(status, cudaEventRecord(set->computed, lane->stream));
 }

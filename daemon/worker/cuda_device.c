@@ -29,6 +29,8 @@ static cudaError_t allocate(struct device *device, const struct worker_open *opt
     THEN(status, cuda_lane_open(&device->lanes[LANE_BULK], options->array_bytes, lowest));
     THEN(status, cudaStreamCreateWithFlags(&device->upload, cudaStreamNonBlocking));
     THEN(status, cudaStreamCreateWithFlags(&device->download, cudaStreamNonBlocking));
+    THEN(status, cudaStreamCreateWithPriority(&device->plan_stream, cudaStreamNonBlocking, highest));
+    THEN(status, cudaStreamCreateWithPriority(&device->fft_stream, cudaStreamNonBlocking, lowest));
     device->set_count = options->buffers;
     for (int i = 0; i < device->set_count; i++)
         THEN(status, open_set(&device->sets[i], options->array_bytes));
@@ -40,10 +42,9 @@ static cudaError_t allocate(struct device *device, const struct worker_open *opt
                               cudaHostAllocMapped));
 }
 
-/* The first use of a stream, a copy engine, the memory pool or cuFFT each sets something up. */
+/* The first use of a stream, a copy engine or the memory pool each sets something up. */
 static cudaError_t warm_up(struct device *device)
 {
-    static const int common_sizes[] = {64, 1000, 1024, 32768, 65536};
     struct staging *staging = memset(device->staging, 0, (WORKER_MOST_SHARDS + 1) * sizeof *staging);
     cudaError_t status = cuda_load_kernels();
     THEN(status, cudaMemset(device->tally, 0, sizeof *device->tally));
@@ -52,12 +53,9 @@ static cudaError_t warm_up(struct device *device)
     THEN(status, cudaDeviceSynchronize());
     THEN(status, cudaMemcpyAsync(staging->out, device->sets->out, STAGING_BYTES, cudaMemcpyDeviceToHost,
                                  device->download));
-    THEN(status, cuda_allocate_tables(device, &device->pool_anchor, 1));
-    for (struct cuda_lane *lane = device->lanes; lane < device->lanes + LANES && !status; lane++) {
+    THEN(status, cuda_allocate(&device->pool_anchor, 1, device->plan_stream));
+    for (struct cuda_lane *lane = device->lanes; lane < device->lanes + LANES && !status; lane++)
         cuda_copy(lane->between, staging->in, STAGING_BYTES, lane->stream);
-        for (size_t i = 0; i < ARRAY_LENGTH(common_sizes); i++)
-            cuda_fft_get(lane, common_sizes[i]);
-    }
     THEN(status, cudaGetLastError());
     return THEN(status, cudaDeviceSynchronize());
 }
@@ -75,7 +73,7 @@ static int cuda_open(const struct worker_open *options, struct device **result, 
     struct device *device = *result = calloc(1, sizeof *device);
     if (!device)
         return error_out_of_memory(error);
-    device->has_pool = properties.memoryPoolsSupported;
+    device->ordinal = ordinal;
     if (cuda_check(allocate(device, options), DEVICE_LOST, "allocating the workspace", error) < 0)
         return DEVICE_LOST;
     return cuda_check(warm_up(device), DEVICE_LOST, "warming up", error);
@@ -98,10 +96,9 @@ static void cuda_close(struct device *device)
     free(device);
 }
 
-static bool cuda_release_memory(struct device *device, struct memory *memory)
+static void cuda_enter_thread(struct device *device)
 {
-    (void)device;
-    return pinning_release(memory);
+    cudaSetDevice(device->ordinal);
 }
 
 /* ---- Shards ---- */
@@ -119,9 +116,7 @@ static enum lane emptier_quick_lane(const struct device *device)
 static int cuda_start(struct device *device, struct task *task, struct error *error)
 {
     struct flight *flight = &device->flights[task->slot];
-    flight->lane = cuda_fits_quick_lane(task) ? emptier_quick_lane(device) : LANE_BULK;
-    if (cuda_prepare_task(device, &device->lanes[flight->lane], task, error) < 0)
-        return error->code;
+    flight->lane = task->is_quick ? emptier_quick_lane(device) : LANE_BULK;
     flight->turn = device->started[flight->lane]++;
     flight->started_ns = clock_now_ns();
     cudaError_t status = flight->lane == LANE_BULK ? cuda_start_bulk(device, task, flight)
@@ -152,9 +147,16 @@ static int cuda_poll(struct device *device, struct task *task, struct error *err
 const struct device_ops cuda_device = {
     .open = cuda_open,
     .close = cuda_close,
+    .enter_thread = cuda_enter_thread,
     .load_plan = cuda_load_plan,
     .unload_plan = cuda_unload_plan,
-    .release_memory = cuda_release_memory,
+    .needs_fft = cuda_needs_fft,
+    .make_fft = cuda_make_fft,
+    .destroy_fft = cuda_destroy_fft,
+    .common_fft_sizes = (const int64_t[]){64, 1000, 1024, 32768, 65536, 0},
+    .pin = pinning_pin_if_small,
+    .unpin_part = pinning_unpin_slab,
+    .can_be_quick = cuda_fits_quick_lane,
     .start = cuda_start,
     .poll = cuda_poll,
 };

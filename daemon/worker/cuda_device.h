@@ -5,7 +5,10 @@
  *
  * A quick lane (cuda_quick.c), for small and live shards, is one stream of high priority. There are two,
  * since a small kernel mostly waits for the link. The copy engines ignore priority, so it never uses them:
- * its kernels read and write pinned host memory themselves. */
+ * its kernels read and write pinned host memory themselves.
+ *
+ * The bulk lane belongs to the bulk thread, and the quick lanes to the main one. Plans and transforms are
+ * loaded on streams of their own. */
 #pragma once
 
 #include "daemon/worker/cuda_gpus.h"
@@ -50,12 +53,13 @@ struct buffer_set {
 struct device {
     struct cuda_lane lanes[LANES];
     int64_t started[LANES], finished[LANES], finished_ns[LANES];
+    int ordinal;
     cudaStream_t upload, download;
+    cudaStream_t plan_stream, fft_stream;
     struct buffer_set sets[WORKER_BULK_SHARDS];
     int set_count;
     struct tally *tally; /* the bulk lane's, on the device */
     void *quick_in[LANE_BULK];
-    bool has_pool;           /* of memory; a vGPU slice may not */
     void *pool_anchor;       /* makes the memory pool keep its first block */
     struct staging *staging; /* for each slot, and one more for loading plans */
     struct flight flights[WORKER_MOST_SHARDS];
@@ -74,17 +78,14 @@ static inline int64_t staged_bytes(const struct span *span)
     return round_up(span_bytes(span), STAGING_ALIGNMENT);
 }
 
-/* cuda_plans.c: the device's load_plan and unload_plan, and the use of what they load. */
+/* cuda_plans.c: what the device loads, and the use of that. */
 int cuda_load_plan(struct device *device, const struct plan_image *image, void **state, struct error *error);
 void cuda_unload_plan(struct device *device, void *state);
-cudaError_t cuda_allocate_tables(struct device *device, void **tables, int64_t bytes);
-
-/* Makes any cuFFT plans of the task that the lane has lost. */
-int cuda_prepare_task(struct device *device, struct cuda_lane *lane, const struct task *task,
-                      struct error *error);
+int cuda_make_fft(struct device *device, int64_t size, void **state, struct error *error);
+void cuda_destroy_fft(struct device *device, void *state);
 
 /* Queues the kernels of a task whose spans have been located. */
-cudaError_t cuda_run_task(struct cuda_lane *lane, struct task *task, struct tally *tally);
+cudaError_t cuda_run_task(struct device *device, enum lane lane, struct task *task, struct tally *tally);
 
 /* Each of these queues all of a task, and last its flight's `done`. */
 cudaError_t cuda_start_bulk(struct device *device, struct task *task, struct flight *flight);
@@ -92,7 +93,7 @@ cudaError_t cuda_start_quick(struct device *device, struct task *task, struct fl
 
 bool cuda_fits_quick_lane(struct task *task);
 
-static inline bool cuda_fft_fits_quick_lane(const struct stage *stage)
+static inline bool cuda_fft_fits_quick_lane(int64_t size)
 {
-    return stage->fft_size <= STAGING_BYTES;
+    return size <= STAGING_BYTES;
 }

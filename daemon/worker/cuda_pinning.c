@@ -1,6 +1,8 @@
 #include "daemon/worker/cuda_pinning.h"
 
+#include <pthread.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "daemon/worker/cuda_gpus.h"
 
@@ -8,44 +10,70 @@
  * one pinned slab to the next, so smaller ones would mean more copies. */
 #define SLAB_BYTES (64 * MIB)
 
-/* By then, staging has cost about as much as pinning will. */
-#define USES_WORTH_PINNING 128
-
+/* A memory's device_state has one of these for each slab. */
 enum slab_state {
     SLAB_UNTRIED,
     SLAB_PINNED,
     SLAB_REFUSED,
 };
 
-static void pin(struct memory *memory, int64_t slab)
+static int64_t slab_count(const struct memory *memory)
+{
+    return divide_up(memory->bytes, SLAB_BYTES);
+}
+
+static enum slab_state state_of(const struct memory *memory, int64_t slab)
+{
+    const atomic_uchar *states = memory->device_state;
+    return states ? states[slab] : SLAB_UNTRIED;
+}
+
+static enum slab_state register_slab(const struct memory *memory, int64_t slab)
 {
     static bool warned;
-    if (!memory->device_state)
-        memory->device_state = calloc((size_t)divide_up(memory->bytes, SLAB_BYTES), 1);
-    uint8_t *states = memory->device_state;
-    if (!states || states[slab] != SLAB_UNTRIED)
-        return;
-    int64_t offset = slab * SLAB_BYTES;
-    cudaError_t status = cudaHostRegister(
-        memory->data + offset, (size_t)min64(SLAB_BYTES, memory->bytes - offset), cudaHostRegisterMapped);
-    states[slab] = status == cudaSuccess ? SLAB_PINNED : SLAB_REFUSED;
+    char *data = memory->data + slab * SLAB_BYTES;
+    size_t bytes = (size_t)min64(SLAB_BYTES, memory->bytes - slab * SLAB_BYTES);
     struct error error;
-    if (cuda_check(status, -ENOMEM, "pinning a buffer", &error) == 0)
-        return;
+    /* Most of the time goes in faulting the pages in. Left to the driver, that would hold up every launch. */
+    madvise(data, bytes, MADV_POPULATE_WRITE);
+    if (cuda_check(cudaHostRegister(data, bytes, cudaHostRegisterMapped), -ENOMEM, "pinning a buffer",
+                   &error) == 0)
+        return SLAB_PINNED;
     cudaGetLastError();
     error_append(&error, "; such buffers are copied unpinned, which is several times slower");
     if (!warned)
         worker_warn(error.text);
     warned = true;
+    return SLAB_REFUSED;
+}
+
+/* Both the bulk thread and the memory's helper pin. */
+static void pin(struct memory *memory, int64_t slab)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    if (state_of(memory, slab) != SLAB_UNTRIED)
+        return;
+    pthread_mutex_lock(&lock);
+    if (!memory->device_state)
+        memory->device_state = calloc((size_t)slab_count(memory), sizeof(atomic_uchar));
+    atomic_uchar *states = memory->device_state;
+    if (states && states[slab] == SLAB_UNTRIED)
+        states[slab] = register_slab(memory, slab);
+    pthread_mutex_unlock(&lock);
+}
+
+void pinning_pin_if_small(struct memory *memory)
+{
+    if (memory->bytes <= SLAB_BYTES / 4)
+        pin(memory, 0);
 }
 
 bool pinning_covers(const struct span *span)
 {
-    const uint8_t *states = span->memory->device_state;
     for (int run = 0; run < 2 && span->bytes[run]; run++) {
         int64_t end = span->offsets[run] + span->bytes[run];
         for (int64_t slab = span->offsets[run] / SLAB_BYTES; slab * SLAB_BYTES < end; slab++)
-            if (!states || states[slab] != SLAB_PINNED)
+            if (state_of(span->memory, slab) != SLAB_PINNED)
                 return false;
     }
     return true;
@@ -56,8 +84,6 @@ void *pinning_reach(const struct span *span)
     struct memory *memory = span->memory;
     int64_t offset = span->offsets[0];
     void *reached = NULL;
-    if (++memory->small_uses == USES_WORTH_PINNING && memory->bytes <= SLAB_BYTES / 4)
-        pin(memory, 0);
     if (span->bytes[0] && !span->bytes[1] && offset % format_sample_bytes(span->format) == 0 &&
         offset % SLAB_BYTES + span->bytes[0] <= SLAB_BYTES && pinning_covers(span))
         cudaHostGetDevicePointer(&reached, memory->data + offset, 0);
@@ -83,16 +109,16 @@ cudaError_t pinning_copy(const struct span *span, void *device_data, enum cudaMe
     return status;
 }
 
-bool pinning_release(struct memory *memory)
+void pinning_unpin_slab(struct memory *memory)
 {
-    uint8_t *states = memory->device_state;
-    uint8_t *pinned = memchr(states, SLAB_PINNED, (size_t)divide_up(memory->bytes, SLAB_BYTES));
-    if (pinned) {
-        cudaHostUnregister(memory->data + (pinned - states) * SLAB_BYTES);
-        *pinned = SLAB_UNTRIED;
-        return false;
+    atomic_uchar *states = memory->device_state;
+    for (int64_t slab = 0; slab < slab_count(memory); slab++) {
+        if (states[slab] == SLAB_PINNED) {
+            cudaHostUnregister(memory->data + slab * SLAB_BYTES);
+            states[slab] = SLAB_UNTRIED;
+            return;
+        }
     }
-    free(states);
     memory->device_state = NULL;
-    return true;
+    free(states);
 }

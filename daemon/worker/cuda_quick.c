@@ -14,11 +14,10 @@ bool cuda_fits_quick_lane(struct task *task)
 {
     const struct subgraph *subgraph = &task->subgraph;
     struct range ranges[MOST_STAGES];
-    if ((!task->shard.is_live && !task->shard.is_small) || !can_stage(task->spans, task_outputs(task)) ||
-        !can_stage(task_outputs(task), task_spans_end(task)))
+    if (!can_stage(task->spans, task_outputs(task)) || !can_stage(task_outputs(task), task_spans_end(task)))
         return false;
     for (int i = subgraph->given_count; i < subgraph->count; i++)
-        if (!cuda_fft_fits_quick_lane(&subgraph->stages[subgraph->members[i]]))
+        if (!cuda_fft_fits_quick_lane(subgraph->stages[subgraph->members[i]].fft_size))
             return false;
     task_ranges(task, ranges);
     return cost_of_ranges(subgraph, ranges).array_bytes * task->shard.records <= QUICK_ARRAY_BYTES;
@@ -58,6 +57,6 @@ cudaError_t cuda_start_quick(struct device *device, struct task *task, struct fl
         staged += staged_bytes(span);
     }
     staging->tally = (struct tally){0};
-    cudaError_t status = cuda_run_task(lane, task, &staging->tally);
+    cudaError_t status = cuda_run_task(device, flight->lane, task, &staging->tally);
     return THEN(status, cudaEventRecord(flight->done, lane->stream));
 }

@@ -1,6 +1,8 @@
 /* What the worker loop asks of a device. Each worker program links one implementation. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/list.h"
 #include "daemon/protocol.h"
 #include "kernels/graph/image.h"
@@ -11,12 +13,9 @@
 
 /* A client's buffer or a job's scratch, mapped here. */
 struct memory {
-    uint64_t id;
-    struct list link; /* among those that are being released */
     char *data;
     int64_t bytes;
-    void *device_state;
-    int64_t small_uses; /* for the device to count */
+    void *_Atomic device_state; /* NULL while none of it is pinned */
 };
 
 /* A worker_span in this process: the second run is empty unless its bytes pass the ring's end. */
@@ -27,6 +26,11 @@ struct span {
     int64_t offsets[2], bytes[2];
 };
 
+struct fft_load {
+    int stage;
+    struct load *load;
+};
+
 /* A shard in this worker's hands. */
 struct task {
     struct list link;
@@ -34,8 +38,15 @@ struct task {
     int slot; /* below WORKER_MOST_SHARDS, and no other task's */
     struct worker_shard shard;
     struct span spans[MOST_STAGES]; /* those that are given, and then the outputs */
+    bool is_quick;                  /* it runs on the main thread */
+    atomic_bool is_cancelled;       /* a device may then fail it with task_cancelled() */
     const struct plan_image *image;
+    /* What it waits for, and then what the device made for it. */
+    struct load *plan_load;
+    struct fft_load fft_loads[MOST_STAGES];
+    int fft_count;
     void *plan_state;
+    void *ffts[MOST_STAGES]; /* by stage */
     struct subgraph subgraph;
     int64_t lengths[MOST_STAGES];
     /* For the device to fill: */
@@ -46,19 +57,31 @@ struct task {
 
 struct device;
 
+/* Each group is called by threads of its own, at the same time as the others; hub.h lists them. Those that a
+ * device has no need of are NULL. */
 struct device_ops {
     /* Returns once the device is warm. */
     int (*open)(const struct worker_open *options, struct device **device, struct worker_ready *ready,
                 struct error *error);
     void (*close)(struct device *device);
+    void (*enter_thread)(struct device *device);
 
-    /* Does all that the plan's shards would otherwise wait for. */
     int (*load_plan)(struct device *device, const struct plan_image *image, void **state,
                      struct error *error);
     void (*unload_plan)(struct device *device, void *state);
 
-    /* Lets go of a part of `memory`, briefly enough not to stall other work. Returns whether all is gone. */
-    bool (*release_memory)(struct device *device, struct memory *memory);
+    bool (*needs_fft)(const struct stage *stage);
+    int (*make_fft)(struct device *device, int64_t size, void **fft, struct error *error);
+    void (*destroy_fft)(struct device *device, void *fft);
+    const int64_t *common_fft_sizes; /* are always there. The list ends with 0 */
+
+    /* The first is a hint that quick shards keep using the memory. The second is brief, and is called until
+     * its device_state is NULL. */
+    void (*pin)(struct memory *memory);
+    void (*unpin_part)(struct memory *memory);
+
+    /* Whether a live or small shard fits the quick lanes. */
+    bool (*can_be_quick)(struct task *task);
 
     /* Both return 1 if the task is finished, 0 if it is under way, or an error. */
     int (*start)(struct device *device, struct task *task, struct error *error);
@@ -80,6 +103,11 @@ static inline int64_t span_bytes(const struct span *span)
 
 void span_read(const struct span *span, void *to);
 void span_write(const struct span *span, const void *from);
+
+static inline int task_cancelled(struct error *error)
+{
+    return error_set(error, -ECANCELED, "the shard was cancelled");
+}
 
 /* Where a task's outputs start among its spans, and where they end. */
 static inline struct span *task_outputs(struct task *task)

@@ -1,5 +1,4 @@
-/* A worker's one thread: take messages, start shards, and report those that have finished. */
-#include <poll.h>
+/* A worker's life, and what it does on each of the daemon's messages. */
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,87 +6,59 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "daemon/worker/store.h"
-#include "daemon/worker/task.h"
-
-#define BULK_POLL_NS (50 * MICROSECOND_NS)
-#define QUICK_SPIN_NS (500 * MICROSECOND_NS) /* after starting a small shard, its end is worth a core */
+#include "daemon/worker/runner.h"
 
 struct worker {
-    const struct device_ops *ops;
-    struct device *device;
-    struct worker_ready ready;
+    struct hub hub;
     struct store store;
-    struct task tasks[WORKER_MOST_SHARDS];
-    struct list unused, waiting_live, waiting, running;
-    int64_t spin_until_ns;
-    bool hung_up;
-    struct wire_packet incoming, outgoing;
+    struct runner runners[RUNNERS];
+    pthread_t bulk_thread;
+    struct worker_ready ready;
+    atomic_bool hung_up;
+    struct wire_packet incoming;
 };
 
-static void send_packet(struct wire_packet *packet)
+static void *run_bulk_shards(void *data)
 {
-    while (packet->bytes && wire_send(WORKER_SOCKET_FD, packet) == -EAGAIN)
-        poll(&(struct pollfd){.fd = WORKER_SOCKET_FD, .events = POLLOUT}, 1, -1);
-    wire_packet_clear(packet);
+    struct worker *worker = data;
+    hub_enter_thread(&worker->hub);
+    while (!worker->hung_up) {
+        runner_step(&worker->runners[RUNNER_BULK]);
+        runner_rest(&worker->runners[RUNNER_BULK], -1);
+    }
+    return NULL;
 }
 
-static void queue(struct worker *worker, const struct wire_message *message)
+/* The other threads start afterwards, and so inherit the cores that the device chose. */
+static void open_device(struct worker *worker, const struct wire_message *message)
 {
-    if (wire_packet_add(&worker->outgoing, message) == 0)
-        return;
-    send_packet(&worker->outgoing);
-    wire_packet_add(&worker->outgoing, message);
+    struct worker_open options;
+    struct error error;
+    wire_read_body(message, &options, sizeof options);
+    if (worker->hub.ops->open(&options, &worker->hub.device, &worker->ready, &error) < 0)
+        hub_die(error.text);
+    store_start(&worker->store, &worker->hub);
+    worker->bulk_thread = hub_start_thread("bulk", run_bulk_shards, worker);
 }
 
-static void send_text(enum worker_type type, const char *text)
+static struct task *take_unused(struct hub *hub)
 {
-    struct wire_packet packet;
-    wire_packet_init(&packet);
-    wire_packet_add(&packet, &(struct wire_message){.type = type, .tail = text, .tail_bytes = strlen(text)});
-    send_packet(&packet);
-}
-
-void worker_warn(const char *text)
-{
-    send_text(WORKER_WARNING, text);
-}
-
-/* No cleaning up: a broken driver may hang in it. */
-static _Noreturn void die(struct worker *worker, const struct error *error)
-{
-    send_packet(&worker->outgoing);
-    send_text(WORKER_FATAL, error->text);
-    _exit(EXIT_FAILURE);
-}
-
-/* Acts on what a device's start or poll returned. */
-static void settle(struct worker *worker, struct task *task, int status, const struct error *error)
-{
-    if (status == DEVICE_LOST)
-        die(worker, error);
-    if (status == 0)
-        return;
-    struct worker_done done = {.status = status < 0 ? status : 0,
-                               .underflow = task->tally.underflow,
-                               .clipped = (int64_t)task->tally.clipped,
-                               .busy_ns = task->busy_ns};
-    if (status > 0 && task->tally.non_finite)
-        task_count_non_finite(task, &done);
-    queue(worker, &(struct wire_message){.type = WORKER_DONE,
-                                         .id = task->id,
-                                         WIRE_BODY(done),
-                                         .tail = error->text,
-                                         .tail_bytes = status < 0 ? strlen(error->text) : 0});
-    list_move_last(&worker->unused, &task->link);
+    hub_lock(hub);
+    if (list_empty(&hub->unused))
+        hub_die("the daemon sent more shards than a worker holds");
+    struct task *task = CONTAINER_OF(hub->unused.next, struct task, link);
+    list_remove(&task->link);
+    hub->held++;
+    hub_unlock(hub);
+    return task;
 }
 
 static void take_shard(struct worker *worker, const struct wire_message *message)
 {
-    if (list_empty(&worker->unused))
-        die(worker, &(struct error){.text = "the daemon sent more shards than a worker holds"});
-    struct task *task = CONTAINER_OF(worker->unused.next, struct task, link);
+    struct task *task = take_unused(&worker->hub);
+    struct error error;
     task->id = message->id;
+    task->is_cancelled = false;
     task->tally = (struct tally){0};
     task->busy_ns = 0;
     wire_read_body(message, &task->shard, sizeof task->shard);
@@ -95,22 +66,27 @@ static void take_shard(struct worker *worker, const struct wire_message *message
            message->tail_bytes == (size_t)task->shard.span_count * sizeof(struct worker_span));
     for (int i = 0; i < task->shard.span_count; i++)
         task->spans[i].order = ((const struct worker_span *)message->tail)[i];
-    list_move_last(task->shard.is_live ? &worker->waiting_live : &worker->waiting, &task->link);
+    if (store_resolve(&worker->store, task, &error) < 0) {
+        runner_refuse(&worker->runners[RUNNER_QUICK], task, &error);
+    } else if (task->is_quick) {
+        runner_add(&worker->runners[RUNNER_QUICK], task);
+    } else {
+        runner_add(&worker->runners[RUNNER_BULK], task);
+        hub_wake(&worker->hub, RUNNER_BULK);
+    }
 }
 
-static void open_device(struct worker *worker, const struct wire_message *message)
+/* It may have finished already. */
+static void cancel_shard(struct hub *hub, uint64_t id)
 {
-    struct worker_open options;
-    struct error error;
-    wire_read_body(message, &options, sizeof options);
-    if (worker->ops->open(&options, &worker->device, &worker->ready, &error) < 0)
-        die(worker, &error);
-    store_init(&worker->store, worker->ops, worker->device);
+    for (struct task *task = hub->tasks; task < hub->tasks + WORKER_MOST_SHARDS; task++)
+        if (task->id == id)
+            task->is_cancelled = true;
+    hub_wake(hub, RUNNER_BULK);
 }
 
 static void handle(struct worker *worker, const struct wire_message *message)
 {
-    struct error error;
     int64_t bytes;
     switch (message->type) {
     case WORKER_OPEN:
@@ -118,74 +94,54 @@ static void handle(struct worker *worker, const struct wire_message *message)
         break;
     case WORKER_MEMORY_ADD:
         wire_read_body(message, &bytes, sizeof bytes);
-        store_add_memory(&worker->store, message->id, message->fd, bytes);
+        memories_add(&worker->store.memories, message->id, message->fd, bytes);
         break;
     case WORKER_MEMORY_DROP:
-        store_drop_memory(&worker->store, message->id);
+        memories_drop(&worker->store.memories, message->id);
         break;
     case WORKER_PLAN_ADD:
-        if (store_add_plan(&worker->store, message->id, message->fd, &error) < 0)
-            die(worker, &error);
+        store_add_plan(&worker->store, message->id, message->fd);
         break;
     case WORKER_PLAN_DROP:
         store_drop_plan(&worker->store, message->id);
         break;
     case WORKER_PING:
-        queue(worker, &(struct wire_message){.type = WORKER_READY, WIRE_BODY(worker->ready)});
+        store_wait_for_loads(&worker->store);
+        hub_send_one(&(struct wire_message){.type = WORKER_READY, WIRE_BODY(worker->ready)});
+        break;
+    case WORKER_CANCEL:
+        cancel_shard(&worker->hub, message->id);
         break;
     default:
         take_shard(worker, message);
     }
 }
 
-static void receive(struct worker *worker)
+/* Returns false once the daemon has hung up. */
+static bool receive(struct worker *worker)
 {
     struct wire_message message;
     int status;
     while ((status = wire_receive(WORKER_SOCKET_FD, &worker->incoming)) == 0)
         while (wire_packet_next(&worker->incoming, &message) > 0)
             handle(worker, &message);
-    worker->hung_up = status != -EAGAIN;
+    return status == -EAGAIN;
 }
 
-/* Starts shards until one finishes on the spot: a device that computes as it starts has then taken its time,
- * and a live shard may have come in meanwhile. */
-static void start_waiting(struct worker *worker)
+/* With copies in flight, the end of the process is the only safe way to let go; and a load cannot be stopped.
+ */
+static void close_device(struct worker *worker)
 {
-    for (int status = 0; status == 0;) {
-        struct list *waiting = list_empty(&worker->waiting_live) ? &worker->waiting : &worker->waiting_live;
-        if (list_empty(waiting))
-            return;
-        struct task *task = CONTAINER_OF(waiting->next, struct task, link);
-        struct error error;
-        list_move_last(&worker->running, &task->link);
-        status = store_resolve(&worker->store, task, &error);
-        if (status == 0)
-            status = task->shard.is_serial ? task_total(task, &error)
-                                           : worker->ops->start(worker->device, task, &error);
-        if (status == 0 && (task->shard.is_live || task->shard.is_small))
-            worker->spin_until_ns = clock_now_ns() + QUICK_SPIN_NS;
-        settle(worker, task, status, &error);
-    }
-}
-
-static void poll_running(struct worker *worker)
-{
-    struct error error;
-    list_for_each (link, &worker->running) {
-        struct task *task = CONTAINER_OF(link, struct task, link);
-        settle(worker, task, worker->ops->poll(worker->device, task, &error), &error);
-    }
-}
-
-static void rest(struct worker *worker)
-{
-    bool busy = !list_empty(&worker->running);
-    if (!list_empty(&worker->waiting) || !list_empty(&worker->waiting_live) ||
-        clock_now_ns() < worker->spin_until_ns || (!busy && !list_empty(&worker->store.releasing)))
-        return;
-    ppoll(&(struct pollfd){.fd = WORKER_SOCKET_FD, .events = POLLIN}, 1,
-          busy ? &(struct timespec){.tv_nsec = BULK_POLL_NS} : NULL, NULL);
+    struct hub *hub = &worker->hub;
+    hub_lock(hub);
+    if (hub->held > 0 || !helper_is_idle(&worker->store.ffts.helper))
+        _exit(EXIT_SUCCESS);
+    hub_unlock(hub);
+    worker->hung_up = true;
+    hub_wake(hub, RUNNER_BULK);
+    pthread_join(worker->bulk_thread, NULL);
+    store_stop(&worker->store);
+    hub->ops->close(hub->device);
 }
 
 int worker_main(const struct device_ops *ops)
@@ -197,34 +153,18 @@ int worker_main(const struct device_ops *ops)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_TIMERSLACK, 5 * MICROSECOND_NS);
 
-    worker->ops = ops;
-    struct list *lists[] = {&worker->unused, &worker->waiting_live, &worker->waiting, &worker->running};
-    for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
-        list_init(lists[i]);
-    for (int i = 0; i < WORKER_MOST_SHARDS; i++) {
-        worker->tasks[i].slot = i;
-        list_init(&worker->tasks[i].link);
-        list_move_last(&worker->unused, &worker->tasks[i].link);
-    }
-    store_init(&worker->store, ops, NULL);
+    hub_init(&worker->hub, ops);
+    for (int kind = 0; kind < RUNNERS; kind++)
+        runner_init(&worker->runners[kind], &worker->hub, &worker->store, kind);
     wire_packet_init(&worker->incoming);
-    wire_packet_init(&worker->outgoing);
-
-    for (receive(worker); !worker->hung_up; receive(worker)) {
-        start_waiting(worker);
-        poll_running(worker);
-        send_packet(&worker->outgoing);
-        store_tidy(&worker->store, !list_empty(&worker->running));
-        rest(worker);
+    while (receive(worker)) {
+        runner_step(&worker->runners[RUNNER_QUICK]);
+        runner_rest(&worker->runners[RUNNER_QUICK], WORKER_SOCKET_FD);
     }
-    if (!worker->device) {
+    if (!worker->hub.device) {
         fputs("gpudspd starts its workers itself; there is nothing to run by hand\n", stderr);
         return EXIT_FAILURE;
     }
-    /* With copies in flight, the end of the process is the only safe way to let go. */
-    if (!list_empty(&worker->running))
-        _exit(EXIT_SUCCESS);
-    store_release(&worker->store);
-    ops->close(worker->device);
+    close_device(worker);
     return EXIT_SUCCESS;
 }

@@ -1,126 +1,59 @@
 #include "daemon/worker/store.h"
 
-#include <pthread.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
-#include "base/clock.h"
 #include "daemon/worker/task.h"
-
-#define LONGEST_POSTPONEMENT_NS SECOND_NS
 
 struct held_plan {
     uint64_t id;
     struct mapping image;
-    void *state;
-    bool loaded;
+    struct load load;
+    bool is_dropped;
 };
 
-void store_init(struct store *store, const struct device_ops *ops, struct device *device)
-{
-    *store = (struct store){.ops = ops, .device = device};
-    list_init(&store->releasing);
-}
+/* ---- Plans ---- */
 
-void store_release(struct store *store)
+static void load_or_unload(struct helper *helper, struct list *chore)
 {
-    for (uint64_t *id; (id = id_map_any(&store->plans));)
-        store_drop_plan(store, *id);
-    for (uint64_t *id; (id = id_map_any(&store->memories));)
-        store_drop_memory(store, *id);
-    while (!list_empty(&store->releasing))
-        store_tidy(store, false);
-}
-
-static void *unmap(void *data)
-{
-    struct memory *memory = data;
-    munmap(memory->data, (size_t)memory->bytes);
-    free(memory);
-    return NULL;
-}
-
-/* The last to let go of a buffer frees its pages, at a tenth of a second a gigabyte: too slow for the loop.
- */
-static void free_memory(struct memory *memory)
-{
-    pthread_t thread;
-    list_remove(&memory->link);
-    if (memory->bytes > MIB && pthread_create(&thread, NULL, unmap, memory) == 0)
-        pthread_detach(thread);
-    else
-        unmap(memory);
-}
-
-/* The daemon says how much to map, since the file may have grown past what it counted. */
-void store_add_memory(struct store *store, uint64_t id, int fd, int64_t bytes)
-{
-    struct memory *memory = malloc(sizeof *memory);
-    void *data = memory ? mmap(NULL, (size_t)bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) : MAP_FAILED;
-    if (data == MAP_FAILED) {
-        free(memory);
+    struct hub *hub = helper->hub;
+    struct held_plan *plan = CONTAINER_OF(chore, struct held_plan, load.chore);
+    if (plan->is_dropped) {
+        hub_unlock(hub);
+        if (plan->load.status == LOAD_DONE && hub->ops->unload_plan)
+            hub->ops->unload_plan(hub->device, plan->load.state);
+        mapping_close(&plan->image);
+        free(plan);
+        hub_lock(hub);
         return;
     }
-    /* Clients' samples have no place in our core dumps. */
-    madvise(data, (size_t)bytes, MADV_DONTDUMP);
-    *memory = (struct memory){.id = id, .data = data, .bytes = bytes};
-    list_init(&memory->link);
-    if (id_map_add(&store->memories, &memory->id) < 0)
-        free_memory(memory);
+    struct error error;
+    void *state = NULL;
+    hub_unlock(hub);
+    int status = hub->ops->load_plan ? hub->ops->load_plan(hub->device, plan->image.data, &state, &error) : 0;
+    hub_lock(hub);
+    load_finish(&plan->load, hub, status, state, &error);
 }
 
-static struct memory *find_memory(const struct store *store, uint64_t id)
-{
-    uint64_t *found = id_map_find(&store->memories, id);
-    return found ? CONTAINER_OF(found, struct memory, id) : NULL;
-}
-
-void store_drop_memory(struct store *store, uint64_t id)
-{
-    struct memory *memory = find_memory(store, id);
-    if (!memory)
-        return;
-    id_map_remove(&store->memories, id);
-    if (!memory->device_state) {
-        free_memory(memory);
-        return;
-    }
-    if (list_empty(&store->releasing))
-        store->releasing_since_ns = clock_now_ns();
-    list_move_last(&store->releasing, &memory->link);
-}
-
-void store_tidy(struct store *store, bool busy)
-{
-    if (list_empty(&store->releasing) ||
-        (busy && clock_now_ns() - store->releasing_since_ns < LONGEST_POSTPONEMENT_NS))
-        return;
-    struct memory *memory = CONTAINER_OF(store->releasing.next, struct memory, link);
-    if (store->ops->release_memory(store->device, memory))
-        free_memory(memory);
-}
-
-/* A load that failed for want of memory is tried again for the next shard. */
-static int load(struct store *store, struct held_plan *plan, struct error *error)
-{
-    int status =
-        plan->loaded ? 0 : store->ops->load_plan(store->device, plan->image.data, &plan->state, error);
-    plan->loaded = status == 0;
-    return status;
-}
-
-int store_add_plan(struct store *store, uint64_t id, int fd, struct error *error)
+void store_add_plan(struct store *store, uint64_t id, int fd)
 {
     struct held_plan *plan = calloc(1, sizeof *plan);
     if (!plan)
-        return 0;
+        return;
     plan->id = id;
-    if (mapping_open(&plan->image, fd, INT64_MAX, error) < 0 || id_map_add(&store->plans, &plan->id) < 0) {
+    if (mapping_open(&plan->image, fd, INT64_MAX, &(struct error){0}) < 0 ||
+        id_map_add(&store->plans, &plan->id) < 0) {
         mapping_close(&plan->image);
         free(plan);
-        return 0;
+        return;
     }
-    return load(store, plan, error) == DEVICE_LOST ? DEVICE_LOST : 0;
+    const struct plan_image *image = plan->image.data;
+    load_init(&plan->load);
+    hub_lock(store->hub);
+    load_request(&plan->load, &store->plan_helper, false);
+    for (int k = 0; k < image->graph.count; k++)
+        if (store->hub->ops->needs_fft(&image->stages[k]))
+            fft_cache_foresee(&store->ffts, image->stages[k].fft_size);
+    hub_unlock(store->hub);
 }
 
 static struct held_plan *find_plan(const struct store *store, uint64_t id)
@@ -135,26 +68,107 @@ void store_drop_plan(struct store *store, uint64_t id)
     if (!plan)
         return;
     id_map_remove(&store->plans, id);
-    if (plan->loaded)
-        store->ops->unload_plan(store->device, plan->state);
-    mapping_close(&plan->image);
-    free(plan);
+    hub_lock(store->hub);
+    plan->is_dropped = true;
+    helper_add(&store->plan_helper, &plan->load.chore, false);
+    hub_unlock(store->hub);
+}
+
+/* ---- The whole ---- */
+
+void store_start(struct store *store, struct hub *hub)
+{
+    store->hub = hub;
+    memories_start(&store->memories, hub);
+    fft_cache_start(&store->ffts, hub);
+    helper_start(&store->plan_helper, hub, "plans", load_or_unload);
+}
+
+void store_stop(struct store *store)
+{
+    for (uint64_t *id; (id = id_map_any(&store->plans));)
+        store_drop_plan(store, *id);
+    helper_stop(&store->plan_helper);
+    fft_cache_stop(&store->ffts);
+    memories_stop(&store->memories);
+}
+
+void store_wait_for_loads(struct store *store)
+{
+    hub_lock(store->hub);
+    helper_wait_until_idle(&store->plan_helper);
+    helper_wait_until_idle(&store->ffts.helper);
+    hub_unlock(store->hub);
+}
+
+bool store_is_loading(const struct store *store)
+{
+    return !helper_is_idle(&store->plan_helper) || !helper_is_idle(&store->ffts.helper);
+}
+
+/* ---- Tasks ---- */
+
+static int request_loads(struct store *store, struct task *task, struct held_plan *plan, struct error *error)
+{
+    const struct subgraph *subgraph = &task->subgraph;
+    task->plan_load = &plan->load;
+    load_request(&plan->load, &store->plan_helper, task->shard.is_live);
+    for (int i = subgraph->given_count; i < subgraph->count; i++) {
+        int stage = subgraph->members[i];
+        if (!store->hub->ops->needs_fft(&subgraph->stages[stage]))
+            continue;
+        struct load *load =
+            fft_cache_take(&store->ffts, subgraph->stages[stage].fft_size, task->shard.is_live);
+        if (!load)
+            return error_set(error, -ENOMEM, "the worker is out of memory");
+        task->fft_loads[task->fft_count++] = (struct fft_load){stage, load};
+    }
+    for (struct span *span = task->spans; task->is_quick && span < task_spans_end(task); span++)
+        memories_count_quick_use(&store->memories, span->memory);
+    return 0;
 }
 
 int store_resolve(struct store *store, struct task *task, struct error *error)
 {
+    const struct device_ops *ops = store->hub->ops;
     struct held_plan *plan = find_plan(store, task->shard.plan);
     if (!plan)
         return error_set(error, -ENOMEM, "the worker could not map the job's plan");
     for (struct span *span = task->spans; span < task_spans_end(task); span++) {
-        struct memory *memory = find_memory(store, span->order.memory);
+        struct memory *memory = memories_find(&store->memories, span->order.memory);
         if (!memory)
             return error_set(error, -ENOMEM, "the worker could not map the job's buffers");
         span_find(span, memory);
     }
-    int status = load(store, plan, error);
     task->image = plan->image.data;
-    task->plan_state = plan->state;
     task_prepare(task);
+    task->is_quick =
+        task->shard.is_quick && (task->shard.is_serial || !ops->can_be_quick || ops->can_be_quick(task));
+    hub_lock(store->hub);
+    int status = request_loads(store, task, plan, error);
+    hub_unlock(store->hub);
     return status;
+}
+
+static int check_load(const struct load *load, void **state, struct error *error)
+{
+    *state = load->state;
+    if (load->status != LOAD_ABSENT)
+        return load->status == LOAD_DONE;
+    *error = load->error;
+    return error->code;
+}
+
+int store_check_loads(struct task *task, struct error *error)
+{
+    int status = check_load(task->plan_load, &task->plan_state, error);
+    for (int i = 0; status > 0 && i < task->fft_count; i++)
+        status = check_load(task->fft_loads[i].load, &task->ffts[task->fft_loads[i].stage], error);
+    return status;
+}
+
+void store_release_loads(struct task *task)
+{
+    while (task->fft_count > 0)
+        fft_cache_give_back(task->fft_loads[--task->fft_count].load);
 }

@@ -1,30 +1,36 @@
-/* The memory and the plans that the daemon has handed to this worker. */
+/* All that shards refer to: memory, plans and transforms. Its functions are for the main thread, unless they
+ * say otherwise. */
 #pragma once
 
-#include "base/id_map.h"
-#include "daemon/worker/device.h"
+#include "daemon/worker/fft_cache.h"
+#include "daemon/worker/memories.h"
 
 struct store {
-    const struct device_ops *ops;
-    struct device *device;
-    struct id_map memories, plans;
-    struct list releasing; /* memory that is dropped, but that the device has not let go of yet */
-    int64_t releasing_since_ns;
+    struct hub *hub;
+    struct memories memories;
+    struct fft_cache ffts;
+    struct id_map plans;
+    struct helper plan_helper;
 };
 
-void store_init(struct store *store, const struct device_ops *ops, struct device *device);
-void store_release(struct store *store);
+void store_start(struct store *store, struct hub *hub);
+void store_stop(struct store *store);
 
-/* What cannot be added fails the shards that need it. Only DEVICE_LOST comes back from here. */
-void store_add_memory(struct store *store, uint64_t id, int fd, int64_t bytes);
-int store_add_plan(struct store *store, uint64_t id, int fd, struct error *error);
-
-void store_drop_memory(struct store *store, uint64_t id);
+/* A plan that cannot be added fails the shards that need it. */
+void store_add_plan(struct store *store, uint64_t id, int fd);
 void store_drop_plan(struct store *store, uint64_t id);
 
-/* Releases a little of the dropped memory. That can stall copies, so a busy worker puts it off for a while.
- */
-void store_tidy(struct store *store, bool busy);
+void store_wait_for_loads(struct store *store);
 
-/* Fills in what the task's shard refers to by id. */
+/* Fills in what the task's shard refers to by id, and asks for what it needs loaded. */
 int store_resolve(struct store *store, struct task *task, struct error *error);
+
+/* Any thread may call the rest, with the hub locked. */
+
+bool store_is_loading(const struct store *store);
+
+/* Returns 1 if all that the task needs has been loaded, 0 if not yet, or why something could not be. */
+int store_check_loads(struct task *task, struct error *error);
+
+/* At the end of every task. */
+void store_release_loads(struct task *task);

@@ -59,7 +59,8 @@ struct shard_call task_call(struct task *task)
                                .arrays = task->arrays,
                                .tables = plan_image_tables(task->image),
                                .records = task->shard.records,
-                               .tally = &task->tally};
+                               .tally = &task->tally,
+                               .ffts = task->ffts};
 }
 
 void task_ranges(struct task *task, struct range *ranges)

@@ -112,7 +112,8 @@ int cfar_cpu(struct cpu *cpu, const struct stage_call *call)
         tile.height = (int)min64(most, stack - top);
         for (int r = 0; r < tile.height; r++)
             tile.rows[r] = cfar_row_at(tile.cfar, call->stage->in.cells, top + r);
-        for (tile.first_column = 0; tile.first_column < columns; tile.first_column += STRIP) {
+        for (tile.first_column = 0; tile.first_column < columns && cpu_goes_on(cpu);
+             tile.first_column += STRIP) {
             tile.width = (int)min64(STRIP, columns - tile.first_column);
             sum_along_rows(&tile, in);
             finish_rows(&tile, in, call->out);

@@ -33,7 +33,7 @@ CPU_VECTORIZED static void write_sum(const struct stage_call *call, const float 
 {
     struct power_sum sum = convolve_of(call->stage)->sum;
     const float *frame = line + 2 * (int64_t)convolve_of(call->stage)->overlap;
-    unsigned underflow = 0;
+    unsigned underflow = 0, overflow = 0;
     memset(to, 0, (size_t)sum.size * sizeof *to);
     for (int k = 0; k < sum.frames; k++, frame += 2 * (int64_t)sum.size) {
         for (int64_t j = 0; j < sum.size; j++) {
@@ -42,43 +42,49 @@ CPU_VECTORIZED static void write_sum(const struct stage_call *call, const float 
             to[j] += power;
         }
     }
-    for (int j = 0; j < sum.size; j++)
+    for (int j = 0; j < sum.size; j++) {
         to[j] *= sum.scale;
+        overflow |= map_overflows(to[j]);
+    }
+    call->tally->overflow |= overflow;
     call->tally->underflow |= underflow;
 }
 
 /* One block of one input cell, through every filter that serves it. */
-static void convolve_block(const struct stage_call *call, const struct cpu_fft *fft, float *spectrum,
-                           int64_t record, int64_t block, int source)
+static void convolve_block(struct cpu *cpu, const struct stage_call *call,
+                           const struct cpu_transform *transform, float *spectrum, int64_t record,
+                           int64_t block, int source)
 {
     const struct convolve *convolve = convolve_of(call->stage);
     const float *responses = (const float *)(call->tables + convolve->responses);
     struct routing routing = convolve->routing;
     int64_t start = block * convolve_grid(call->stage), input = start + call->stage->reach.first;
-    cpu_read_cells(call, record, source, (struct range){input, input + fft->size}, fft->line);
-    fftwf_execute(fft->forward);
-    memcpy(spectrum, fft->result, (size_t)fft->size * sizeof(fftwf_complex));
-    for (int cell = source * routing.fan_out; cell < (source + 1) * routing.fan_out; cell++) {
-        multiply(fft->line, spectrum, responses + 2 * fft->size * routing_row(routing, cell), fft->size);
-        fftwf_execute(fft->backward);
+    cpu_read_cells(call, record, source, (struct range){input, input + transform->size}, transform->line);
+    cpu_transform_run(transform, false);
+    memcpy(spectrum, transform->result, (size_t)transform->size * sizeof(fftwf_complex));
+    for (int cell = source * routing.fan_out; cell < (source + 1) * routing.fan_out && cpu_goes_on(cpu);
+         cell++) {
+        multiply(transform->line, spectrum, responses + 2 * transform->size * routing_row(routing, cell),
+                 transform->size);
+        cpu_transform_run(transform, true);
         if (convolve->sum.frames)
-            write_sum(call, fft->result,
+            write_sum(call, transform->result,
                       cpu_output(call, record, block) + (int64_t)cell * convolve->sum.size);
         else
-            write_block(call, fft->result, record, start, cell);
+            write_block(call, transform->result, record, start, cell);
     }
 }
 
 int convolve_cpu(struct cpu *cpu, const struct stage_call *call)
 {
-    const struct cpu_fft *fft = cpu_fft_get(cpu, call->stage->fft_size);
+    struct cpu_transform transform;
     float *spectrum = cpu_area_reserve(&cpu->scratch, call->stage->fft_size * (int64_t)sizeof(fftwf_complex));
-    if (!fft || !spectrum)
+    if (!cpu_transform_of(cpu, call, &transform) || !spectrum)
         return -ENOMEM;
     struct range blocks = convolve_blocks(call);
     for (int64_t record = 0; record < call->records; record++)
         for (int64_t block = blocks.first; block < blocks.end; block++)
-            for (int cell = 0; cell < call->stage->in.cells; cell++)
-                convolve_block(call, fft, spectrum, record, block, cell);
+            for (int cell = 0; cell < call->stage->in.cells && cpu_goes_on(cpu); cell++)
+                convolve_block(cpu, call, &transform, spectrum, record, block, cell);
     return 0;
 }

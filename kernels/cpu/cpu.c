@@ -4,6 +4,7 @@
 
 #include "kernels/graph/cost.h"
 
+#define AREA_ALIGNMENT 64
 #define TILE_BYTES (128 * KIB)
 #define TILE_OVERLAPS 8
 
@@ -14,7 +15,7 @@ void *cpu_area_reserve(struct cpu_area *area, int64_t bytes)
 {
     if (bytes > area->bytes || !area->data) {
         free(area->data);
-        area->data = malloc((size_t)max64(bytes, 1));
+        area->data = aligned_alloc(AREA_ALIGNMENT, (size_t)round_up(max64(bytes, 1), AREA_ALIGNMENT));
         area->bytes = area->data ? bytes : 0;
     }
     return area->data;
@@ -31,8 +32,7 @@ void cpu_release(struct cpu *cpu)
     for (size_t i = 0; i < ARRAY_LENGTH(cpu->between); i++)
         cpu_area_release(&cpu->between[i]);
     cpu_area_release(&cpu->scratch);
-    for (int i = 0; i < CPU_FFT_CACHE_ENTRIES; i++)
-        cpu_fft_release(&cpu->ffts[i]);
+    cpu_area_release(&cpu->lines);
 }
 
 static void *walk_area(void *device, int index, int64_t bytes)
@@ -42,7 +42,8 @@ static void *walk_area(void *device, int index, int64_t bytes)
 
 static int walk_run(void *device, const struct stage_call *call)
 {
-    return runners[call->stage->kind](device, call);
+    int status = runners[call->stage->kind](device, call);
+    return cpu_goes_on(device) ? status : -ECANCELED;
 }
 
 /* Enough items that the input which neighbouring tiles share is little, and no more. */
@@ -96,8 +97,9 @@ int cpu_run(struct cpu *cpu, const struct shard_call *shard)
     }
     for (int64_t done = all.first; done < all.end; done = arrays[lead].range.end) {
         next_tile(shard, done + min64(tile, all.end - done), arrays);
-        if (walk_shard(&walker, &part) < 0)
-            return -ENOMEM;
+        int status = walk_shard(&walker, &part);
+        if (status < 0)
+            return status;
     }
     return 0;
 }

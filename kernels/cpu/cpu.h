@@ -6,8 +6,6 @@
 #include "kernels/graph/walk.h"
 #include "kernels/stages/map.h"
 
-#define CPU_FFT_CACHE_ENTRIES 32
-
 /* A second copy of a function for AVX2, chosen when the program loads. Nothing is contracted into fused
  * multiply-adds, so both copies, and the body and tail of every loop, give the same bits. */
 #if defined(__x86_64__)
@@ -22,32 +20,50 @@ struct cpu_area {
     int64_t bytes;
 };
 
-/* A transform from `line` to `result`, which FFTW does faster than in place. Real and imaginary parts
- * alternate. */
+/* FFTW's plans for one size. Any number of threads may run them at once. */
 struct cpu_fft {
-    int64_t size;
-    float *line, *result;
     fftwf_plan forward, backward;
 };
 
-/* Start with {0}. */
+/* A call's transform from `line` to `result`, which FFTW does faster than in place. Real and imaginary parts
+ * alternate. */
+struct cpu_transform {
+    const struct cpu_fft *fft;
+    int64_t size;
+    float *line, *result;
+};
+
+/* What one thread works in. Start with {0}. */
 struct cpu {
-    struct cpu_area between[MOST_STAGES + 1];   /* the areas of a walk */
-    struct cpu_area scratch;                    /* for use within a stage */
-    struct cpu_fft ffts[CPU_FFT_CACHE_ENTRIES]; /* most recently used first */
+    struct cpu_area between[MOST_STAGES + 1]; /* the areas of a walk */
+    struct cpu_area scratch;                  /* for use within a stage */
+    struct cpu_area lines;                    /* of a transform */
+    bool (*goes_on)(struct cpu *cpu);         /* asked often while a shard runs; may be NULL */
 };
 
 void cpu_release(struct cpu *cpu);
 
-/* The subgraph's first output sets the size of its tiles. 0 or -ENOMEM. */
+/* The subgraph's first output sets the size of its tiles. Returns 0, -ENOMEM, or -ECANCELED once `goes_on`
+ * has said no. */
 int cpu_run(struct cpu *cpu, const struct shard_call *shard);
 
-/* These two return NULL when out of memory. */
-void *cpu_area_reserve(struct cpu_area *area, int64_t bytes);
-const struct cpu_fft *cpu_fft_get(struct cpu *cpu, int64_t size);
+/* A stage whose call may be long asks this as it goes, and may then leave its output unfinished. */
+static inline bool cpu_goes_on(struct cpu *cpu)
+{
+    return !cpu->goes_on || cpu->goes_on(cpu);
+}
 
+/* NULL when out of memory. */
+void *cpu_area_reserve(struct cpu_area *area, int64_t bytes);
 void cpu_area_release(struct cpu_area *area);
-void cpu_fft_release(struct cpu_fft *fft);
+
+/* FFTW lets only one thread at a time do either of these. The first gives NULL when out of memory. */
+struct cpu_fft *cpu_fft_make(int64_t size);
+void cpu_fft_destroy(struct cpu_fft *fft);
+
+/* Returns false when out of memory. */
+bool cpu_transform_of(struct cpu *cpu, const struct stage_call *call, struct cpu_transform *transform);
+void cpu_transform_run(const struct cpu_transform *transform, bool inverse);
 
 /* Copy `items` of one record's input, with zeros outside what the call holds: one float of each item, or
  * one cell as a complex value. */

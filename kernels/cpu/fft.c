@@ -1,58 +1,57 @@
-/* A bounded cache of FFTW plans. Each is estimated, never measured, and transforms one aligned line:
- * FFTW repeats its bits only on those terms. */
+/* Transforms by FFTW. Each plan is estimated, never measured, and transforms one aligned line: FFTW repeats
+ * its bits only on those terms. */
+#include <stdlib.h>
+
 #include "kernels/cpu/cpu.h"
 
 #define ALIGNED_POINTS 16
-#define MOST_CACHED_POINTS ((int64_t)1 << 22)
 
-void cpu_fft_release(struct cpu_fft *fft)
+/* The result lies a little more than a line after it, so that the two do not share their places in the cache.
+ */
+static bool reserve_lines(struct cpu_area *area, struct cpu_transform *transform)
 {
-    if (fft->forward)
-        fftwf_destroy_plan(fft->forward);
-    if (fft->backward)
-        fftwf_destroy_plan(fft->backward);
-    fftwf_free(fft->line);
-    *fft = (struct cpu_fft){0};
+    int64_t room = round_up(transform->size, ALIGNED_POINTS) + ALIGNED_POINTS;
+    transform->line = cpu_area_reserve(area, 2 * room * (int64_t)sizeof(fftwf_complex));
+    transform->result = transform->line ? transform->line + 2 * room : NULL;
+    return transform->line != NULL;
 }
 
-static bool create(struct cpu_fft *fft, int64_t size)
+static fftwf_plan plan_like(struct cpu_transform transform, int sign)
 {
-    int64_t room = round_up(size, ALIGNED_POINTS) + ALIGNED_POINTS;
-    fftwf_complex *line = fftwf_alloc_complex(2 * (size_t)room);
-    if (!line)
-        return false;
+    return fftwf_plan_dft_1d((int)transform.size, (fftwf_complex *)transform.line,
+                             (fftwf_complex *)transform.result, sign, FFTW_ESTIMATE);
+}
+
+struct cpu_fft *cpu_fft_make(int64_t size)
+{
+    struct cpu_area lines = {0};
+    struct cpu_transform example = {.size = size};
+    struct cpu_fft *fft = reserve_lines(&lines, &example) ? malloc(sizeof *fft) : NULL;
     /* What FFTW has learnt from other sizes would otherwise grow without bound. */
     fftwf_forget_wisdom();
-    *fft = (struct cpu_fft){size, (float *)line, (float *)(line + room),
-                            fftwf_plan_dft_1d((int)size, line, line + room, FFTW_FORWARD, FFTW_ESTIMATE),
-                            fftwf_plan_dft_1d((int)size, line, line + room, FFTW_BACKWARD, FFTW_ESTIMATE)};
-    return true;
+    if (fft)
+        *fft = (struct cpu_fft){plan_like(example, FFTW_FORWARD), plan_like(example, FFTW_BACKWARD)};
+    cpu_area_release(&lines);
+    return fft;
 }
 
-/* Keeps the few most recent whatever their size, since one chain may alternate between them. */
-static void trim(struct cpu *cpu)
+void cpu_fft_destroy(struct cpu_fft *fft)
 {
-    int64_t points = 0;
-    for (int i = 0; i < CPU_FFT_CACHE_ENTRIES; i++) {
-        points += cpu->ffts[i].size;
-        if (i >= 4 && points > MOST_CACHED_POINTS)
-            cpu_fft_release(&cpu->ffts[i]);
-    }
+    if (!fft)
+        return;
+    fftwf_destroy_plan(fft->forward);
+    fftwf_destroy_plan(fft->backward);
+    free(fft);
 }
 
-const struct cpu_fft *cpu_fft_get(struct cpu *cpu, int64_t size)
+bool cpu_transform_of(struct cpu *cpu, const struct stage_call *call, struct cpu_transform *transform)
 {
-    size_t at = 0;
-    while (at + 1 < CPU_FFT_CACHE_ENTRIES && cpu->ffts[at].size != size)
-        at++;
-    struct cpu_fft fft = cpu->ffts[at];
-    if (fft.size != size) {
-        cpu_fft_release(&cpu->ffts[at]);
-        if (!create(&fft, size))
-            return NULL;
-    }
-    memmove(cpu->ffts + 1, cpu->ffts, at * sizeof fft);
-    cpu->ffts[0] = fft;
-    trim(cpu);
-    return cpu->ffts;
+    *transform = (struct cpu_transform){.fft = call->fft, .size = call->stage->fft_size};
+    return reserve_lines(&cpu->lines, transform);
+}
+
+void cpu_transform_run(const struct cpu_transform *transform, bool inverse)
+{
+    fftwf_execute_dft(inverse ? transform->fft->backward : transform->fft->forward,
+                      (fftwf_complex *)transform->line, (fftwf_complex *)transform->result);
 }

@@ -262,7 +262,7 @@ int formula_cpu(struct cpu *cpu, const struct stage_call *call)
     machine->cells = call->stage->out.cells / machine->formula->width;
     int64_t total = range_count(call->out_range) * machine->cells;
     for (machine->record = 0; machine->record < call->records; machine->record++) {
-        for (machine->first = 0; machine->first < total; machine->first += CHUNK) {
+        for (machine->first = 0; machine->first < total && cpu_goes_on(cpu); machine->first += CHUNK) {
             machine->count = (int)min64(CHUNK, total - machine->first);
             run_chunk(machine);
         }

@@ -132,12 +132,11 @@ INLINED float magnitude(float re, float im)
 
 #define EACH for (int i = 0; i < count; i++)
 
-/* Returns whether a value underflowed. */
-CPU_VECTORIZED static unsigned apply(const struct map_step *step, struct chunk *chunk)
+CPU_VECTORIZED static void apply(const struct map_step *step, struct chunk *chunk, struct tally *tally)
 {
     float *restrict re = chunk->re, *restrict im = chunk->im, gain = step->gain;
     int count = chunk->count;
-    unsigned underflow = 0;
+    unsigned underflow = 0, overflow = 0;
     switch (step->code) {
     case MAP_SHIFT:
         if (chunk->cells == 1)
@@ -145,22 +144,26 @@ CPU_VECTORIZED static unsigned apply(const struct map_step *step, struct chunk *
                         step->oscillator);
         else
             shift_cells(chunk, step->oscillator);
-        return 0;
+        return;
     case MAP_GAIN:
         EACH {
             underflow |= map_underflows((fabsf(re[i]) + fabsf(im[i])) * fabsf(gain), re[i], im[i]);
             re[i] *= gain;
             im[i] *= gain;
+            overflow |= map_overflows(re[i]) | map_overflows(im[i]);
         }
-        return gain == 0 ? 0 : underflow;
+        tally->underflow |= gain == 0 ? 0 : underflow;
+        tally->overflow |= overflow;
+        return;
     case MAP_CONJ:
         EACH
             im[i] = -im[i];
-        return 0;
+        return;
     case MAP_POWER:
         EACH {
             float power = re[i] * re[i] + im[i] * im[i];
             underflow |= map_underflows(power, re[i], im[i]);
+            overflow |= map_overflows(power);
             re[i] = power;
         }
         break;
@@ -179,17 +182,23 @@ CPU_VECTORIZED static unsigned apply(const struct map_step *step, struct chunk *
             re[i] = map_angle(re[i], im[i]);
         break;
     case MAP_DB_OF_POWER:
-        EACH
+        EACH {
+            underflow |= map_is_under_floor(re[i], MAP_POWER_FLOOR);
             re[i] = 10 * map_log10(re[i], MAP_POWER_FLOOR);
+        }
         break;
     case MAP_DB_OF_AMPLITUDE:
-        EACH
-            re[i] = 20 * map_log10(magnitude(re[i], im[i]), MAP_AMPLITUDE_FLOOR);
+        EACH {
+            float amplitude = magnitude(re[i], im[i]);
+            underflow |= map_is_under_floor(amplitude, MAP_AMPLITUDE_FLOOR);
+            re[i] = 20 * map_log10(amplitude, MAP_AMPLITUDE_FLOOR);
+        }
         break;
     }
     EACH
         im[i] = 0;
-    return underflow;
+    tally->underflow |= underflow;
+    tally->overflow |= overflow;
 }
 
 /* A map with nothing to do still looks for non-finite values, and makes all NaNs the same one. */
@@ -225,7 +234,7 @@ static void map_record(const struct stage_call *call, const char *in, char *out)
         if (map->reads_input && stage->in.format.kind == FORMAT_FLOAT)
             call->tally->non_finite |= holds_non_finite(&chunk);
         for (int i = 0; i < map->count; i++)
-            call->tally->underflow |= apply(&map->steps[i], &chunk);
+            apply(&map->steps[i], &chunk, call->tally);
         pack(stage->out.format, out + done * format_sample_bytes(stage->out.format), &chunk, call->tally);
     }
 }

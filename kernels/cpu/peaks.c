@@ -60,7 +60,7 @@ int maxima_cpu(struct cpu *cpu, const struct stage_call *call)
         return -ENOMEM;
     for (int64_t i = 0, searches = peaks_searches(call); i < searches; i++) {
         const float *search = in + lattice_cell_of_items(peaks->searches, call->stage->in.cells, i);
-        for (int tile = 0; tile < peaks->tiles; tile++) {
+        for (int tile = 0; tile < peaks->tiles && cpu_goes_on(cpu); tile++) {
             search_tile(peaks, search, tile, &best);
             out = best_flush(&best, NULL, out);
         }

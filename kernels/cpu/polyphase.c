@@ -84,7 +84,8 @@ static int filter_chunk(struct cpu *cpu, const struct stage_call *call, int64_t 
 
     int in_parts = format_parts(stage->in.format), parts = polyphase_filters_complex(stage) ? 2 : 1;
     float *out = memset(cpu_output(call, record, outputs.first), 0, (size_t)(count * item_bytes(stage->out)));
-    for (int cell = 0; cell < stage->out.cells; cell++, out += format_parts(stage->out.format)) {
+    for (int cell = 0; cell < stage->out.cells && cpu_goes_on(cpu);
+         cell++, out += format_parts(stage->out.format)) {
         int64_t source = routing_source(filter->routing, cell),
                 first_tap = polyphase_first_tap(*filter, cell);
         for (int part = 0; part < in_parts; part++)

@@ -44,9 +44,9 @@ int spectrum_cpu(struct cpu *cpu, const struct stage_call *call)
 {
     const struct stage *stage = call->stage;
     const struct spectrum *spectrum = spectrum_of(stage);
-    const struct cpu_fft *fft = cpu_fft_get(cpu, stage->fft_size);
+    struct cpu_transform transform;
     float *frame = cpu_area_reserve(&cpu->scratch, spectrum->length * (int64_t)sizeof(fftwf_complex));
-    if (!fft || !frame)
+    if (!cpu_transform_of(cpu, call, &transform) || !frame)
         return -ENOMEM;
 
     float *out = call->out;
@@ -54,12 +54,13 @@ int spectrum_cpu(struct cpu *cpu, const struct stage_call *call)
         for (int64_t m = call->out_range.first; m < call->out_range.end; m++) {
             struct range items = {frame_start(stage->reach, m),
                                   frame_start(stage->reach, m) + spectrum->length};
-            for (int64_t cell = 0; cell < stage->in.cells; cell++, out += 2 * (int64_t)spectrum->bins.count) {
-                cpu_read_cells(call, record, cell, items, spectrum->weighted ? frame : fft->line);
+            for (int64_t cell = 0; cell < stage->in.cells && cpu_goes_on(cpu);
+                 cell++, out += 2 * (int64_t)spectrum->bins.count) {
+                cpu_read_cells(call, record, cell, items, spectrum->weighted ? frame : transform.line);
                 if (spectrum->weighted)
-                    wrap(call, frame, items.first, fft->line);
-                fftwf_execute(fft->forward);
-                write_bins(spectrum, fft->result, out);
+                    wrap(call, frame, items.first, transform.line);
+                cpu_transform_run(&transform, false);
+                write_bins(spectrum, transform.result, out);
             }
         }
     }

@@ -33,13 +33,13 @@ static void write_line(const struct stage_call *call, int line, const float *fro
 
 int transform_cpu(struct cpu *cpu, const struct stage_call *call)
 {
-    const struct cpu_fft *fft = cpu_fft_get(cpu, call->stage->fft_size);
-    if (!fft)
+    struct cpu_transform transform;
+    if (!cpu_transform_of(cpu, call, &transform))
         return -ENOMEM;
-    for (int line = 0, lines = transform_lines(call); line < lines; line++) {
-        read_line(call, line, fft->line);
-        fftwf_execute(transform_of(call->stage)->inverse ? fft->backward : fft->forward);
-        write_line(call, line, fft->result);
+    for (int line = 0, lines = transform_lines(call); line < lines && cpu_goes_on(cpu); line++) {
+        read_line(call, line, transform.line);
+        cpu_transform_run(&transform, transform_of(call->stage)->inverse);
+        write_line(call, line, transform.result);
     }
     return 0;
 }

@@ -87,6 +87,8 @@ __device__ inline float checked_power(float2 value, tally *counts)
     float result = power(value);
     if (map_underflows(result, value.x, value.y))
         counts->underflow = 1;
+    if (map_overflows(result))
+        counts->overflow = 1;
     return result;
 }
 

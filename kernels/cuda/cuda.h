@@ -8,17 +8,19 @@
 #include <cuda_runtime_api.h>
 #include <cufft.h>
 
+#include "base/list.h"
 #include "kernels/passes/passes.h"
 #include "kernels/stages/map.h"
 
-#define CUDA_FFT_CACHE_ENTRIES 64
 #define CUDA_FFT_BATCH_POINTS (1 << 21)
 #define CUDA_AREA_ALIGNMENT 256
 
-/* cuFFT promises equal bits only for equal plans, so a size always runs in batches of the same count. */
+/* A transform for one lane. cuFFT promises equal bits only for equal plans, so a size always runs in batches
+ * of the same count. */
 struct cuda_fft {
-    int size, batch;
+    int size, batch; /* the size is 0 if it has not been made */
     cufftHandle handle;
+    struct cuda_fft_work *work;
 };
 
 /* A stream with all that its kernels work in. */
@@ -27,9 +29,7 @@ struct cuda_lane {
     int64_t array_bytes;
     char *between; /* the areas of a walk */
     float2 *fft_batch;
-    void *fft_work;
-    size_t fft_work_bytes;
-    struct cuda_fft ffts[CUDA_FFT_CACHE_ENTRIES]; /* most recently used first */
+    struct list fft_works; /* the work areas that its transforms share */
 };
 
 /* A stage's input, with the map before it fused in. */
@@ -89,24 +89,28 @@ static inline int64_t cuda_between_bytes(int64_t array_bytes)
 cudaError_t cuda_lane_open(struct cuda_lane *lane, int64_t array_bytes, int priority);
 void cuda_lane_close(struct cuda_lane *lane);
 
-/* Makes the cuFFT plan that the stage needs, if the lane lacks it. Returns false for want of memory. */
-bool cuda_prepare(struct cuda_lane *lane, const struct stage *stage);
+/* Memory from the GPU's pool, which comes and goes without a stall, in the order of `stream`. */
+cudaError_t cuda_allocate(void **data, int64_t bytes, cudaStream_t stream);
+void cuda_free(void *data, cudaStream_t stream);
 
-/* Queues a shard whose stages are prepared, and whose arrays, tables and tally are within the GPU's reach.
- * `fusions` are from passes_fuse_kernels() with cuda_traits(). Returns false if cuFFT refused; other errors
- * are left for cudaGetLastError(). */
+/* Whether the stage's calls need a struct cuda_fft. */
+bool cuda_needs_fft(const struct stage *stage);
+
+/* Queues a shard whose transforms are the lane's, and whose arrays, tables and tally are within the GPU's
+ * reach. `fusions` are from passes_fuse_kernels() with cuda_traits(). Returns false if cuFFT refused; other
+ * errors are left for cudaGetLastError(). */
 bool cuda_run(struct cuda_lane *lane, const uint8_t *fusions, const struct shard_call *shard);
 
-/* NULL for want of memory. */
-const struct cuda_fft *cuda_fft_get(struct cuda_lane *lane, int size);
-void cuda_fft_clear(struct cuda_lane *lane);
+/* These two work on `stream`, and leave the lane free for another thread to use, but only one thread at a
+ * time may call them. The first returns false for want of memory. */
+bool cuda_fft_make(struct cuda_lane *lane, int size, cudaStream_t stream, struct cuda_fft *fft);
+void cuda_fft_destroy(struct cuda_fft *fft, cudaStream_t stream);
 
 /* Transforms lane->fft_batch in place. */
 bool cuda_fft_run(struct cuda_lane *lane, const struct cuda_fft *fft, bool inverse);
 
 /* The same for a whole batch that lies elsewhere. `from` is kept, unless it is `to`. */
-bool cuda_fft_run_between(struct cuda_lane *lane, const struct cuda_fft *fft, const float2 *from, float2 *to,
-                          bool inverse);
+bool cuda_fft_run_between(const struct cuda_fft *fft, const float2 *from, float2 *to, bool inverse);
 
 /* Copies with a kernel, which unlike the copy engines heeds its stream's priority. Both ends are aligned to
  * 16 bytes, and have room for `bytes` rounded up to that. */

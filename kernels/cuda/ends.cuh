@@ -181,11 +181,14 @@ struct sink {
         float *reals = static_cast<float *>(data);
         auto trim = [&](float2 value) { return float2{value.x, is_complex ? value.y : 0}; };
         /* A store for each underflow would turn every write into a branch. */
-        unsigned underflows = 0;
+        unsigned underflows = 0, overflows = 0;
         if (finish == FINISH_POWER)
             body([&](int index, float2 value) {
                 value = trim(value);
-                underflows |= map_underflows(reals[index] = power(value), value.x, value.y);
+                float result = power(value);
+                reals[index] = result;
+                underflows |= map_underflows(result, value.x, value.y);
+                overflows |= map_overflows(result);
             });
         else if (finish == FINISH_MAGNITUDE)
             body([&](int index, float2 value) { reals[index] = magnitude(trim(value)); });
@@ -195,6 +198,8 @@ struct sink {
             body([&](int index, float2 value) { reals[index] = value.x; });
         if (underflows)
             counts->underflow = 1;
+        if (overflows)
+            counts->overflow = 1;
     }
 
     __device__ void put(int index, float2 value) const

@@ -62,8 +62,8 @@ bool library_fft(const cuda_call &call, const Lines &lines, int64_t count, plain
 {
     cuda_lane *lane = call.lane;
     float2 *batch = lane->fft_batch;
-    const cuda_fft *fft = cuda_fft_get(lane, int(call.call.stage->fft_size));
-    for (int64_t first = 0; fft && first < count; first += fft->batch) {
+    const cuda_fft *fft = static_cast<const cuda_fft *>(call.call.fft);
+    for (int64_t first = 0; first < count; first += fft->batch) {
         int points = int(min64(fft->batch, count - first)) * fft->size;
         bool is_whole = first + fft->batch <= count;
         const float2 *from = is_whole && ends.in ? ends.in + first * fft->size : batch;
@@ -76,7 +76,7 @@ bool library_fft(const cuda_call &call, const Lines &lines, int64_t count, plain
         if (to == batch)
             launch<scatter_kernel<Lines>>(grid, lane->stream, lines, batch, int(first), fft->size, points);
     }
-    return fft != nullptr;
+    return true;
 }
 
 /* `transform(fft, points)` queues the work on each batch, in lane->fft_batch. */

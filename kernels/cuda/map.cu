@@ -35,6 +35,13 @@ __device__ void with_width(format layout, Body body)
         body(uint64_t{}, format{FORMAT_FLOAT, 8, layout.is_complex, layout.big_endian});
 }
 
+__device__ float checked_log10(float value, float floor, tally *counts)
+{
+    if (map_is_under_floor(value, floor))
+        counts->underflow = 1;
+    return map_log10(value, floor);
+}
+
 __device__ float2 apply(const map_step &step, float2 v, int64_t item, tally *counts)
 {
     switch (step.code) {
@@ -43,6 +50,8 @@ __device__ float2 apply(const map_step &step, float2 v, int64_t item, tally *cou
     case MAP_GAIN:
         if (step.gain != 0 && map_underflows((fabsf(v.x) + fabsf(v.y)) * fabsf(step.gain), v.x, v.y))
             counts->underflow = 1;
+        if (map_overflows(fmaxf(fabsf(v.x), fabsf(v.y)) * step.gain))
+            counts->overflow = 1;
         return step.gain * v;
     case MAP_POWER:
         return widen(checked_power(v, counts));
@@ -57,9 +66,9 @@ __device__ float2 apply(const map_step &step, float2 v, int64_t item, tally *cou
     case MAP_CONJ:
         return {v.x, -v.y};
     case MAP_DB_OF_POWER:
-        return widen(10 * map_log10(v.x, MAP_POWER_FLOOR));
+        return widen(10 * checked_log10(v.x, MAP_POWER_FLOOR, counts));
     default:
-        return widen(20 * map_log10(magnitude(v), MAP_AMPLITUDE_FLOOR));
+        return widen(20 * checked_log10(magnitude(v), MAP_AMPLITUDE_FLOOR, counts));
     }
 }
 

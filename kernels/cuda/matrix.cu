@@ -152,7 +152,8 @@ __device__ Value conjugate(Value value)
 /* Tiles cover the lower triangle of one column's matrix, row by row, and are mirrored into the upper. */
 template <class Value>
 __global__ void __launch_bounds__(THREADS)
-    covariance_kernel(const Value *in, Value *out, columns shape, tiling grid, reduce_rows rows, int outputs)
+    covariance_kernel(const Value *in, Value *out, columns shape, tiling grid, reduce_rows rows, int outputs,
+                      tally *counts)
 {
     int step, column, tile;
     if (!grid.find(step, column, tile))
@@ -179,6 +180,9 @@ __global__ void __launch_bounds__(THREADS)
         Value sum = sums[tile_i][tile_j];
         if (i >= length || j > i)
             return;
+        /* No product is larger than the largest on the diagonal. */
+        if (i == j && map_overflows(widen(sum).x))
+            counts->overflow = 1;
         /* Fused multiply-adds leave a little in the diagonal's imaginary parts. */
         out[(i * length + j) * inner] = i == j ? narrow<Value>({widen(sum).x, 0}) : sum;
         if (j < i)
@@ -195,7 +199,7 @@ void launch_covariance(const cuda_call &fused)
     tiling grid(call.stage, shape, call.records * outputs, side * (side + 1) / 2);
     launch<covariance_kernel<Value>>(grid.shape(), fused.lane->stream, static_cast<const Value *>(call.in),
                                      static_cast<Value *>(call.out), shape, grid, reduce_rows_of(&call),
-                                     int(outputs));
+                                     int(outputs), call.tally);
 }
 
 bool covariance_launch(const cuda_call *fused)

@@ -60,8 +60,7 @@ bool cuda_run(struct cuda_lane *lane, const uint8_t *fusions, const struct shard
     return walk_shard(&(struct walker){lane, fusions, area, run}, shard) == 0;
 }
 
-bool cuda_prepare(struct cuda_lane *lane, const struct stage *stage)
+bool cuda_needs_fft(const struct stage *stage)
 {
-    return !stage->fft_size || !(cuda_traits(stage) & NEEDS_CUFFT) ||
-           cuda_fft_get(lane, (int)stage->fft_size);
+    return stage->fft_size && cuda_traits(stage) & NEEDS_CUFFT;
 }

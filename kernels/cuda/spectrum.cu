@@ -225,9 +225,12 @@ __global__ void __launch_bounds__(Block, ((Frames > 1 ? 768 : 512) + Block - 1) 
                 add_powers<Team::SHARE>(op, v + f * Team::SHARE, totals, out.counts);
     }
     if (us.number() < teams)
-        for_each_bin<1 << Log2, Team::SHARE>(
-            frames.shape.bins, us.number(), us.member,
-            [&](int index, int i) { static_cast<float *>(out.data)[index] = totals[i]; });
+        for_each_bin<1 << Log2, Team::SHARE>(frames.shape.bins, us.number(), us.member,
+                                             [&](int index, int i) {
+                                                 static_cast<float *>(out.data)[index] = totals[i];
+                                                 if (map_overflows(totals[i]))
+                                                     out.counts->overflow = 1;
+                                             });
 }
 
 template <int Log2, int Frames>
@@ -298,7 +301,7 @@ bool launch_library(const cuda_call &fused, const frame_source &frames)
     bool queued = library_fft(fused, frame_lines{frames, sink(fused)}, lines, plain_ends_of(fused, frames),
                               [&](const cuda_fft *fft, int, const float2 *from, float2 *to) {
                                   bypassed |= to != fused.lane->fft_batch;
-                                  return cuda_fft_run_between(fused.lane, fft, from, to, false);
+                                  return cuda_fft_run_between(fft, from, to, false);
                               });
     if (bypassed && frames.source.watched)
         launch<watch_kernel>(one_thread_each(lines), fused.lane->stream, sink(fused), frames.shape.bins.size,

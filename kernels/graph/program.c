@@ -15,19 +15,16 @@ struct program_block {
     double complex values[];
 };
 
-int program_init(struct program *program, struct error *error)
+int program_init(struct program *program, struct effort effort, struct error *error)
 {
-    *program = (struct program){.owner = NO_OWNER, .error = error};
+    *program = (struct program){.owner = NO_OWNER, .effort = effort, .error = error};
     program->graph.stages = malloc(MOST_STAGES * sizeof *program->graph.stages);
     return program->graph.stages ? 0 : error_out_of_memory(error);
 }
 
 void program_release(struct program *program)
 {
-    for (struct program_block *next; program->blocks; program->blocks = next) {
-        next = program->blocks->next;
-        free(program->blocks);
-    }
+    program_forget_coefficients(program);
     free(program->tables);
     free(program->graph.stages);
 }
@@ -114,9 +111,18 @@ void program_redirect(struct program *program, int from, int to)
 
 /* ---- Coefficients ---- */
 
-float *program_table(struct program *program, int64_t floats, int64_t *offset)
+int program_check_cancelled(struct program *program)
+{
+    if (program->effort.is_cancelled && program->effort.is_cancelled(program->effort.caller))
+        return error_set(program->error, -ECANCELED, "nobody wants the plan any more");
+    return 0;
+}
+
+float *program_table_room(struct program *program, int64_t floats, int64_t *offset)
 {
     int64_t bytes = round_up(floats * (int64_t)sizeof(float), TABLE_ALIGNMENT);
+    if (program_check_cancelled(program) < 0)
+        return NULL;
     if (bytes > MOST_TABLE_BYTES - program->table_bytes) {
         error_format(program->error, -E2BIG, "the chain's coefficients are past the limit of %s",
                      quantity_bytes_text(MOST_TABLE_BYTES).text);
@@ -130,14 +136,25 @@ float *program_table(struct program *program, int64_t floats, int64_t *offset)
     *offset = program->table_bytes;
     program->tables = tables;
     program->table_bytes += bytes;
-    return memset(tables + *offset, 0, (size_t)bytes);
+    char *padding = tables + *offset + floats * (int64_t)sizeof(float);
+    memset(padding, 0, (size_t)(tables + program->table_bytes - padding));
+    return (float *)(tables + *offset);
+}
+
+float *program_table(struct program *program, int64_t floats, int64_t *offset)
+{
+    float *table = program_table_room(program, floats, offset);
+    return table ? memset(table, 0, (size_t)floats * sizeof *table) : NULL;
 }
 
 int program_table_of(struct program *program, const struct coefficients *coefficients, int64_t *offset)
 {
-    float *table = program_table(program, coefficients->count * (coefficients->is_complex ? 2 : 1), offset);
+    float *table =
+        program_table_room(program, coefficients->count * (coefficients->is_complex ? 2 : 1), offset);
     if (!table)
         return program->error->code;
+    if (program_is_draft(program))
+        return 0;
     for (int64_t i = 0; i < coefficients->count; i++) {
         *table++ = (float)creal(coefficients->values[i]);
         if (coefficients->is_complex)
@@ -149,6 +166,8 @@ int program_table_of(struct program *program, const struct coefficients *coeffic
 int program_coefficients(struct program *program, int64_t count, struct coefficients *coefficients)
 {
     int64_t bytes = multiply_saturating(count, sizeof(double complex));
+    if (program_check_cancelled(program) < 0)
+        return program->error->code;
     if (bytes > MOST_PLANNING_BYTES - program->planning_bytes)
         return error_set(program->error, -E2BIG,
                          "designing the chain is past the limit of %s of planning work",
@@ -161,6 +180,14 @@ int program_coefficients(struct program *program, int64_t count, struct coeffici
     program->planning_bytes += bytes;
     *coefficients = (struct coefficients){.values = block->values, .count = count};
     return 0;
+}
+
+void program_forget_coefficients(struct program *program)
+{
+    for (struct program_block *next; program->blocks; program->blocks = next) {
+        next = program->blocks->next;
+        free(program->blocks);
+    }
 }
 
 void stage_note(struct stage *stage, const char *format, ...)

@@ -37,7 +37,8 @@ struct stage {
 struct tally {
     unsigned long long clipped; /* samples that an integer format could not hold */
     unsigned int non_finite;    /* an input holds NaN or infinity */
-    unsigned int underflow;     /* a value was too small for float32 */
+    unsigned int underflow;     /* a value was too small for float32, or for the floor of `db` */
+    unsigned int overflow;      /* a product is infinite */
 };
 
 /* Some of a stage's output in a device's memory, as [record][item][cell]. */
@@ -66,6 +67,7 @@ struct stage_call {
     const struct stage *stages; /* all of the plan's, */
     const int64_t *lengths;     /* and the items that each gives for a whole record */
     const char *tables;         /* the plan's coefficients, at the offsets that the parameters hold */
+    const void *fft;            /* the device's transform of the stage's fft_size, if it needs one */
     const struct array *sources;
     const void *in; /* the data and range of sources[0] */
     struct range in_range;

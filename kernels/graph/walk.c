@@ -210,6 +210,7 @@ static int run_stage(struct walk *walk, int index)
     if (status < 0)
         return status;
     struct stage_call call = call_of(walk, stage, sources);
+    call.fft = walk->shard->ffts[index];
     call.out_range = state->needed;
     call.fused.steps_done = state->steps_done;
     status = locate_and_run(walk, index, &call);

@@ -18,6 +18,7 @@ struct shard_call {
     const char *tables;
     int64_t records;
     struct tally *tally;
+    void *const *ffts; /* by stage: what its calls get as their `fft` */
 };
 
 struct walker {

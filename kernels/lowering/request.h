@@ -1,7 +1,7 @@
 /* Everything that a plan is compiled from. No text is NULL: one that is not given is "". */
 #pragma once
 
-#include "kernels/graph/graph.h"
+#include "kernels/graph/program.h"
 
 #define MAIN_INPUT "in"
 #define SIGNAL_NAME_BYTES 32
@@ -38,6 +38,7 @@ struct plan_request {
     int input_count, output_count;
     const struct named_array *arrays;
     int array_count;
+    struct effort effort;
 };
 
 /* For one input of `channels`, and the last statement as the one output. */

@@ -147,7 +147,8 @@ static int design(struct lowering *lowering, struct bands bands, double width, s
     double odd_count = 2 * floor(firwin_length(attenuation_db, width) / 2) + 1;
     if (allocate_taps(lowering, odd_count, "widen the transition, or decimate first", taps) < 0)
         return lowering->error->code;
-    firwin(bands, firwin_beta(attenuation_db), taps->values, taps->count);
+    if (!program_is_draft(&lowering->program))
+        firwin(bands, firwin_beta(attenuation_db), taps->values, taps->count);
     return 0;
 }
 
@@ -179,7 +180,8 @@ int filtering_antialias(struct lowering *lowering, int64_t count, int64_t factor
 {
     if (allocate_taps(lowering, (double)count, "use smaller factors, in several steps", taps) < 0)
         return lowering->error->code;
-    firwin(bands_lowpass(1 / (double)factor), 5, taps->values, count);
+    if (!program_is_draft(&lowering->program))
+        firwin(bands_lowpass(1 / (double)factor), 5, taps->values, count);
     return 0;
 }
 

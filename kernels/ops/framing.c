@@ -23,8 +23,11 @@ int framing_window(struct lowering *lowering, int64_t size, struct coefficients 
     if (arg_text(lowering, "window", &text) < 0)
         return -EINVAL;
     if (!strchr("@+-.0123456789", *text)) {
-        int status = program_coefficients(&lowering->program, size, window);
-        return status < 0 ? status : window_periodic(text, window->values, size, lowering->error);
+        if (program_coefficients(&lowering->program, size, window) < 0)
+            return lowering->error->code;
+        /* One value is enough for a draft to check the name, and to have a sum. */
+        int64_t count = program_is_draft(&lowering->program) ? 1 : size;
+        return window_periodic(text, window->values, count, lowering->error);
     }
     if (arg_values(lowering, "window", "", MOST_FFT_SIZE, window) < 0)
         return lowering->error->code;

@@ -18,7 +18,8 @@ static int hilbert_lower(struct lowering *lowering)
         return lowering->error->code;
 
     int64_t centre = length / 2;
-    window_kaiser(KAISER_BETA, taps.values, length);
+    if (!program_is_draft(&lowering->program))
+        window_kaiser(KAISER_BETA, taps.values, length);
     for (int64_t k = -centre; k <= centre; k++)
         taps.values[centre + k] *= k % 2 ? 2 * I / (M_PI * (double)k) : 0;
     taps.values[centre] = 1;

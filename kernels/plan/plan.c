@@ -64,7 +64,8 @@ static int compile(struct compiler *compiler, struct plan_image **image)
     struct plan *plan = compiler->plan;
     struct error *error = lowering->error;
     assert(request->input_count >= 1 && request->output_count >= 1);
-    if (chain_parse(request->chain, &compiler->chain, error) < 0 || program_init(program, error) < 0)
+    if (chain_parse(request->chain, &compiler->chain, error) < 0 ||
+        program_init(program, request->effort, error) < 0)
         return error->code;
     plan->inputs = calloc((size_t)request->input_count, sizeof *plan->inputs);
     plan->outputs = calloc((size_t)request->output_count + 1, sizeof *plan->outputs);
@@ -76,7 +77,10 @@ static int compile(struct compiler *compiler, struct plan_image **image)
         passes_run(program) < 0 || copy_graph(&plan->graph, &program->graph, error) < 0)
         return error->code;
     review(compiler);
-    return fflush(lowering->warnings) == 0 ? make_image(program, image) : error_out_of_memory(error);
+    if (fflush(lowering->warnings) != 0)
+        return error_out_of_memory(error);
+    *image = NULL;
+    return program_is_draft(program) ? 0 : make_image(program, image);
 }
 
 int plan_compile(const struct plan_request *request, struct plan **result, struct plan_image **image,

@@ -40,8 +40,8 @@ struct plan {
     size_t warning_bytes;
 };
 
-/* Gives the plan, and its image, which the caller frees. Takes up to a few seconds for the longest filters,
- * and may run on any thread. */
+/* Gives the plan, and its image, which the caller frees. The image is NULL if the request's effort let the
+ * plan become a draft. Takes up to a few seconds for the longest filters, and may run on any thread. */
 int plan_compile(const struct plan_request *request, struct plan **plan, struct plan_image **image,
                  struct error *error);
 void plan_destroy(struct plan *plan);

@@ -152,6 +152,7 @@ static int lower_operator(struct compiler *compiler, const struct clause *clause
         blame(clause, "operator", index, lowering->error);
         return lowering->error->code;
     }
+    program_forget_coefficients(program);
     assert(signal_cells(&lowering->signal) == program->item.cells);
     memcpy(record->text, clause->quoted, sizeof record->text);
     error_flatten(record->text);

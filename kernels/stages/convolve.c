@@ -65,13 +65,17 @@ static int fill_responses(struct program *program, struct stage *stage, const st
     struct convolve *convolve = (struct convolve *)stage->parameters;
     int64_t size = stage->fft_size, length = taps->count / convolve->routing.rows;
     struct coefficients response, twiddles;
-    float *table = program_table(program, 2 * size * convolve->routing.rows, &convolve->responses);
+    float *table = program_table_room(program, 2 * size * convolve->routing.rows, &convolve->responses);
     if (!table || program_coefficients(program, size, &response) < 0 ||
         program_coefficients(program, size / 2, &twiddles) < 0)
         return program->error->code;
+    if (program_is_draft(program))
+        return 0;
 
     dft_twiddles(twiddles.values, size);
     for (const double complex *h = taps->values; h < taps->values + taps->count; h += length) {
+        if (program_check_cancelled(program) < 0)
+            return program->error->code;
         for (int64_t k = 0; k < size; k++)
             response.values[k] = k < length ? h[k] / (double)size : 0;
         dft_forward(response.values, size, twiddles.values);

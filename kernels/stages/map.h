@@ -74,6 +74,17 @@ PORTABLE unsigned map_underflows(float result, float re, float im)
     return (unsigned)(result < 0x1p-126F) & ((unsigned)(re != 0) | (unsigned)(im != 0));
 }
 
+PORTABLE unsigned map_overflows(float result)
+{
+    return (unsigned)(fabsf(result) == INFINITY);
+}
+
+/* Whether `db` will raise a value that is not 0 to its floor. */
+PORTABLE unsigned map_is_under_floor(float value, float floor)
+{
+    return (unsigned)(value > 0) & (unsigned)(value < floor);
+}
+
 /* A power of two that brings a sample near enough to 1 for its products to stay within float32. */
 PORTABLE float map_safe_scale(float re, float im)
 {

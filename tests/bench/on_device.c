@@ -19,6 +19,7 @@ struct bench {
     struct cuda_lane lane;
     void *floats, *integers, *out, *tables;
     struct tally *tally;
+    struct cuda_fft ffts[MOST_STAGES];
     cudaEvent_t marks[ROUNDS + 1];
     double taps[2 * MOST_VALUES];
 };
@@ -65,7 +66,10 @@ static cudaError_t queue_all(struct bench *bench, const struct subgraph *whole, 
     while (each > 1 && cost_of_items(whole, output, each).array_bytes > ARRAY_BYTES)
         each = divide_up(each, 2);
     struct array arrays[MOST_STAGES];
-    struct shard_call shard = {whole, arrays, bench->tables, 1, bench->tally};
+    void *ffts[MOST_STAGES];
+    struct shard_call shard = {whole, arrays, bench->tables, 1, bench->tally, ffts};
+    for (int k = 0; k < MOST_STAGES; k++)
+        ffts[k] = &bench->ffts[k];
     char *noise = whole->stages->out.format.kind == FORMAT_FLOAT ? bench->floats : bench->integers;
     for (int i = 0; i < whole->given_count; i++)
         arrays[whole->members[i]] = (struct array){
@@ -102,6 +106,10 @@ static cudaError_t time_plan(struct bench *bench, const struct plan_image *image
     float ms[ROUNDS] = {0};
     cudaError_t status = cudaMemcpy(bench->tables, plan_image_tables(image),
                                     (size_t)(image->bytes - image->tables_offset), cudaMemcpyHostToDevice);
+    for (int k = 0; k < graph.count; k++)
+        if (cuda_needs_fft(&graph.stages[k]) &&
+            !cuda_fft_make(&bench->lane, (int)graph.stages[k].fft_size, bench->lane.stream, &bench->ffts[k]))
+            status = cudaErrorMemoryAllocation;
     for (int i = 0; i <= ROUNDS; i++) {
         THEN(status, queue_all(bench, &whole, fusions));
         THEN(status, cudaEventRecord(bench->marks[i], bench->lane.stream));
@@ -109,6 +117,8 @@ static cudaError_t time_plan(struct bench *bench, const struct plan_image *image
     THEN(status, cudaStreamSynchronize(bench->lane.stream));
     for (int i = 0; i < ROUNDS; i++)
         THEN(status, cudaEventElapsedTime(&ms[i], bench->marks[i], bench->marks[i + 1]));
+    for (int k = 0; k < graph.count; k++)
+        cuda_fft_destroy(&bench->ffts[k], bench->lane.stream);
     qsort(ms, ROUNDS, sizeof *ms, compare);
     *samples_per_second = (double)(lengths[0] * item.cells) * 1e3 / ms[ROUNDS / 2];
     return status;

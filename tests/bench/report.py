@@ -13,7 +13,8 @@ def main():
     os.environ.setdefault("GPUDSP_TEST_DEVICE", "cuda:0" if has_gpu else "cpu")
     root = Path(__file__).resolve().parents[2]
     sys.path[1:1] = [str(root / "tests/system"), str(root / "client/python")]
-    throughput, service, jobs, graphs = map(importlib.import_module, ("throughput", "service", "jobs", "graphs"))
+    names = ("throughput", "service", "jobs", "graphs", "isolation")
+    throughput, service, jobs, graphs, isolation = map(importlib.import_module, names)
 
     on_gpu = [
         throughput.table,
@@ -28,7 +29,7 @@ def main():
         service.file,
         service.python,
     ]
-    on_cpu = [throughput.cpu, service.loop, service.live, service.pipe]
+    on_cpu = [throughput.cpu, service.loop, service.live, service.pipe, isolation.isolation, isolation.refusals]
     parts = {part.__name__: part for part in on_gpu * has_gpu + on_cpu}
     for name in sys.argv[1:] or parts:
         if name not in parts:

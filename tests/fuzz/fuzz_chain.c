@@ -25,10 +25,16 @@ static void run_shard(const struct plan_image *image, const struct subgraph *sub
         void *data = calloc((size_t)(records * range_count(ranges[k])), (size_t)item_bytes(item));
         arrays[k] = (struct array){data, ranges[k], item};
     }
+    void *ffts[MOST_STAGES] = {0};
+    for (int k = 0; k < image->graph.count; k++)
+        if (image->stages[k].fft_size && range_count(ranges[k]) > 0)
+            ffts[k] = cpu_fft_make(image->stages[k].fft_size);
     struct cpu cpu = {0};
-    cpu_run(&cpu,
-            &(struct shard_call){subgraph, arrays, plan_image_tables(image), records, &(struct tally){0}});
+    cpu_run(&cpu, &(struct shard_call){subgraph, arrays, plan_image_tables(image), records,
+                                       &(struct tally){0}, ffts});
     cpu_release(&cpu);
+    for (int k = 0; k < image->graph.count; k++)
+        cpu_fft_destroy(ffts[k]);
     for (int i = 0; i < count; i++)
         free(arrays[with_memory[i]].data);
 }
@@ -38,7 +44,7 @@ static void run(const struct plan_image *image, int64_t records)
     struct graph graph = plan_image_graph(image);
     int64_t lengths[MOST_STAGES] = {LENGTH, LENGTH - 20};
     bool is_given[MOST_STAGES] = {true, graph.input_count > 1};
-    struct range ranges[MOST_STAGES];
+    struct range ranges[MOST_STAGES] = {0};
     struct subgraph subgraph;
     graph_lengths(&graph, lengths);
     subgraph_init(&subgraph, graph.stages, lengths);
@@ -62,6 +68,27 @@ static void scan_for_arrays(const char *chain)
     struct error error;
     if (chain_parse(chain, &parsed, &error) == 0)
         chain_list_arrays(&parsed, names, ARRAY_LENGTH(names), &error);
+}
+
+/* A draft must foretell the outcome. `plan` is NULL if that was `error`. */
+static void check_draft(struct plan_request request, const struct plan *plan, const struct error *error)
+{
+    struct plan *draft;
+    struct plan_image *image = NULL;
+    struct error draft_error;
+    request.effort.draft_past_bytes = 1;
+    plan_compile(&request, &draft, &image, &draft_error);
+    assert(!draft == !plan);
+    assert(plan || strcmp(error->text, draft_error.text) == 0);
+    assert(!plan || draft->graph.count == plan->graph.count);
+    for (int k = 0; plan && k < plan->graph.count; k++) {
+        const struct stage *ours = &draft->graph.stages[k], *theirs = &plan->graph.stages[k];
+        assert(ours->kind == theirs->kind && ours->out.cells == theirs->out.cells &&
+               ours->fft_size == theirs->fft_size &&
+               memcmp(&ours->reach, &theirs->reach, sizeof ours->reach) == 0);
+    }
+    plan_destroy(draft);
+    free(image);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -88,7 +115,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct plan *plan;
     struct plan_image *image;
     struct error error;
-    if (plan_compile(&request, &plan, &image, &error) == 0) {
+    plan_compile(&request, &plan, &image, &error);
+    check_draft(request, plan, &error);
+    if (plan) {
         FILE *out = fmemopen(text, sizeof text, "w");
         plan_explain(plan, size % 5 ? LENGTH : ENDLESS, out);
         fclose(out);

@@ -5,6 +5,9 @@
  *     sticky       the next shard meets an error that loses the device
  *     total-kill   the next serial total is killed after it has written its sums
  *     gate         shards wait until it is gone, after leaving a file busy-DEVICE
+ *     bulk-gate    likewise, but only bulk shards, which heed being cancelled
+ *     plan-gate    likewise, plans of 19 channels
+ *     fft-gate     likewise, transforms of 5001 points
  * and channel counts: a shard of 13 channels always crashes its worker, and a plan of 17 never fits.
  * $GPUDSP_STANDIN_GPUS takes the place of its list of GPUs. */
 #include <fcntl.h>
@@ -18,6 +21,8 @@
 #define LISTED_GPUS 8
 #define POISONOUS_CHANNELS 13
 #define OVERSIZED_CHANNELS 17
+#define GATED_CHANNELS 19
+#define GATED_FFT_SIZE 5001
 
 static int cues;
 static char busy_mark[96];
@@ -30,6 +35,15 @@ static bool is_cued(const char *name)
 static bool take_cue(const char *name)
 {
     return unlinkat(cues, name, 0) == 0;
+}
+
+/* `task` may be NULL. */
+static void wait_at(const char *gate, const struct task *task)
+{
+    if (is_cued(gate))
+        close(openat(cues, busy_mark, O_CREAT | O_WRONLY, 0600));
+    while (is_cued(gate) && !(task && task->is_cancelled))
+        usleep(1000);
 }
 
 static int standin_open(const struct worker_open *options, struct device **device, struct worker_ready *ready,
@@ -48,15 +62,23 @@ static int standin_load_plan(struct device *device, const struct plan_image *ima
 {
     if (image->stages->out.cells == OVERSIZED_CHANNELS)
         return error_set(error, -ENOMEM, "the stand-in has too little free memory for this plan");
-    return INNER_DEVICE.load_plan(device, image, state, error);
+    if (image->stages->out.cells == GATED_CHANNELS)
+        wait_at("plan-gate", NULL);
+    return INNER_DEVICE.load_plan ? INNER_DEVICE.load_plan(device, image, state, error) : 0;
+}
+
+static int standin_make_fft(struct device *device, int64_t size, void **fft, struct error *error)
+{
+    if (size == GATED_FFT_SIZE)
+        wait_at("fft-gate", NULL);
+    return INNER_DEVICE.make_fft(device, size, fft, error);
 }
 
 static int standin_start(struct device *device, struct task *task, struct error *error)
 {
-    if (is_cued("gate"))
-        close(openat(cues, busy_mark, O_CREAT | O_WRONLY, 0600));
-    while (is_cued("gate"))
-        usleep(1000);
+    wait_at("gate", NULL);
+    if (!task->is_quick)
+        wait_at("bulk-gate", task);
     if (task->image->stages->out.cells == POISONOUS_CHANNELS)
         raise(SIGKILL);
     if (!take_cue("sticky"))
@@ -93,6 +115,7 @@ int main(int argc, char **argv)
     struct device_ops ops = INNER_DEVICE;
     ops.open = standin_open;
     ops.load_plan = standin_load_plan;
+    ops.make_fft = standin_make_fft;
     ops.start = standin_start;
     return worker_main(&ops);
 }

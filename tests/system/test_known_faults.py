@@ -1,5 +1,6 @@
 """Kinds of fault that users of other signal-processing tools have met, each with its right value."""
 
+import gpudsp
 import numpy as np
 import pytest
 import reference
@@ -145,6 +146,30 @@ def test_underflow_is_reported_and_gain_cures_it(daemon, size):
     done = run(f"gain factor=1e21 | psd size={size}")
     assert "warning" not in done.stderr
     assert_matches(np.frombuffer(done.stdout, np.float32)[None], f"psd size={size}", x * 1e21)
+
+
+@pytest.mark.parametrize(
+    ("level", "chain", "warning", "cure"),
+    [
+        (1e-20, "fft size=4096 | db", "too small", 1e20),
+        (1e-20, "magnitude | db", "too small", 1e20),
+        (1e8, "fft size=4096 | power | power", "too large", 1e-8),
+        (1e18, "fft size=4096 | power", "too large", 1e-18),
+        (1e18, "fft size=4000 | power | integrate count=2", "too large", 1e-18),
+        (1e20, "covariance", "too large", 1e-20),
+    ],
+)
+def test_values_outside_float32_are_reported(daemon, level, chain, warning, cure):
+    x = (noise(0, (8192, 2)) * level).astype(np.complex64)
+
+    def said(chain):
+        arguments = ["--format", "cf32", "--channels", "2", "--rate", "1M", chain, "-", "-"]
+        return daemon.run("run", *arguments, stdin=x.tobytes()).stderr
+
+    assert warning in said(chain)
+    assert "warning" not in said(f"gain factor={cure} | {chain}")
+    with gpudsp.Client(daemon.socket) as client, pytest.warns(gpudsp.ResultWarning, match=warning):
+        client.run(chain, x, rate=1e6, axes="time,channel")
 
 
 def test_long_sums_do_not_stall(client):

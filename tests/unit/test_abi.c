@@ -56,7 +56,7 @@ static void public_structs(void **state)
            AT(input_count, 32), AT(least_input_ring, 40), AT(least_output_ring, 48), AT(best_input_ring, 56),
            AT(best_output_ring, 64));
     LAYOUT(gpudsp_result, 568, AT(size, 0), AT(tag, 8), AT(status, 16), AT(underflow, 20), AT(items, 24),
-           AT(clipped, 32), AT(non_finite, 40), AT(message, 48), AT(unequal_inputs, 560));
+           AT(clipped, 32), AT(non_finite, 40), AT(message, 48), AT(unequal_inputs, 560), AT(overflow, 564));
 }
 
 static void wire_structs(void **state)
@@ -98,7 +98,7 @@ static void wire_structs(void **state)
            AT(port, 24));
     LAYOUT(wire_progress, 24, AT(input_free, 0), AT(output_valid, 8), AT(port, 16));
     LAYOUT(wire_done, 40, AT(status, 0), AT(underflow, 4), AT(items, 8), AT(clipped, 16), AT(non_finite, 24),
-           AT(unequal_inputs, 32));
+           AT(unequal_inputs, 32), AT(overflow, 36));
     LAYOUT(wire_query, 32, AT(topic, 0), AT(plan, 16), AT(length, 24));
 }
 

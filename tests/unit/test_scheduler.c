@@ -171,7 +171,56 @@ static void a_live_job_does_not_wait_for_the_backlog(void **state)
     run(sim, 10 * MILLISECOND_NS);
     struct sched_job *live = submit(sim, 0, 32 * KIB, LIVE_SHARD_BYTES, true);
     struct sched_task *task = scheduler_next(&sim->scheduler, sim->now_ns);
-    assert_true(task && task->job == live && task->lane == LANE_QUICK);
+    assert_true(task && task->job == live && task->lane == LANE_LIVE);
+}
+
+static void a_live_job_does_not_wait_for_small_jobs(void **state)
+{
+    struct simulation *sim = *state;
+    for (int i = 0; i < MOST_JOBS - 1; i++)
+        submit(sim, 0, 32 * KIB, 16 * MIB, false);
+    while (scheduler_next(&sim->scheduler, 0))
+        continue;
+    struct sched_job *live = submit(sim, 1, 32 * KIB, LIVE_SHARD_BYTES, true);
+    struct sched_task *task = scheduler_next(&sim->scheduler, 0);
+    assert_true(task && task->job == live);
+}
+
+static void a_live_job_with_huge_shards_runs_as_a_batch(void **state)
+{
+    struct simulation *sim = *state;
+    plan_destroy(sim->plan);
+    sim->plan = plan_of("fft size=16777216");
+    submit(sim, 0, GIB, LIVE_SHARD_BYTES, true);
+    struct sched_task *task = scheduler_next(&sim->scheduler, 0);
+    assert_true(task && task->lane == LANE_BULK && !task->shard.order.is_quick);
+}
+
+static void a_live_job_takes_one_place_until_it_is_loaded_and_then_stays_there(void **state)
+{
+    struct simulation *sim = *state;
+    submit(sim, 0, GIB, LIVE_SHARD_BYTES, true);
+    struct sched_task *first = scheduler_next(&sim->scheduler, 0);
+    int worker = first->worker;
+    assert_null(scheduler_next(&sim->scheduler, 0));
+    scheduler_complete(&sim->scheduler, first, MICROSECOND_NS, MICROSECOND_NS);
+    for (int i = 0; i < 2; i++)
+        assert_int_equal(scheduler_next(&sim->scheduler, MICROSECOND_NS)->worker, worker);
+}
+
+static void live_work_goes_on_beside_a_batch_shard_of_many_seconds(void **state)
+{
+    struct simulation *sim = *state;
+    for (int i = 1; i < DEVICES; i++)
+        sim->scheduler.workers[i].ready = false;
+    submit(sim, 0, MIB, 16 * MIB, false);
+    assert_non_null(scheduler_next(&sim->scheduler, 0));
+    for (int64_t now_ns = 0; now_ns < 10 * SECOND_NS; now_ns += 100 * MILLISECOND_NS) {
+        submit(sim, 1, 32 * KIB, LIVE_SHARD_BYTES, true);
+        struct sched_task *task = scheduler_next(&sim->scheduler, now_ns);
+        assert_non_null(task);
+        scheduler_complete(&sim->scheduler, task, 50 * MILLISECOND_NS, now_ns + 50 * MILLISECOND_NS);
+    }
 }
 
 static void batch_keeps_a_tenth_under_a_flood_of_live_work(void **state)
@@ -221,6 +270,10 @@ int main(void)
         SIMULATION(users_get_equal_time_whatever_they_queue),
         SIMULATION(a_user_back_from_idle_starts_level),
         SIMULATION(a_live_job_does_not_wait_for_the_backlog),
+        SIMULATION(a_live_job_does_not_wait_for_small_jobs),
+        SIMULATION(a_live_job_with_huge_shards_runs_as_a_batch),
+        SIMULATION(a_live_job_takes_one_place_until_it_is_loaded_and_then_stays_there),
+        SIMULATION(live_work_goes_on_beside_a_batch_shard_of_many_seconds),
         SIMULATION(batch_keeps_a_tenth_under_a_flood_of_live_work),
         SIMULATION(a_stuck_batch_shard_does_not_stop_live_work_elsewhere),
         SIMULATION(a_device_that_dies_on_every_shard_does_not_get_a_job_blamed),

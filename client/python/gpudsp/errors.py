@@ -53,6 +53,8 @@ def check_result(result: native.Result) -> None:
     if result.clipped:
         warn(f"clipped {result.clipped} samples that the output's format cannot hold; lower the level with 'gain'")
     if result.underflow:
-        warn("some values were too small for float32, and lost precision or became 0; put 'gain' first")
+        warn("some values were too small for float32, or below the -300 dB of 'db'; put 'gain' first")
+    if result.overflow:
+        warn("some values were too large for float32, and became infinite; lower the level with 'gain' first")
     if result.unequal_inputs:
         warn("the inputs differ in length, so what joins them ends with the shortest")

@@ -21,7 +21,9 @@ class Buffer:
         self.connection, self.size, self.handle = connection, max(size, 1), c.c_void_p()
         with connection.locked:
             check(library().gpudsp_buffer_create(connection.handle, min(self.size, 2**63), c.byref(self.handle)))
-            connection.destroy_with(self, functools.partial(library().gpudsp_buffer_destroy, self.handle))
+            self.destroy = connection.destroy_with(
+                self, functools.partial(library().gpudsp_buffer_destroy, self.handle)
+            )
             self.address: int = library().gpudsp_buffer_data(self.handle)
         self.__array_interface__ = {"version": 3, "shape": (size,), "typestr": "|u1", "data": (self.address, False)}
 

@@ -97,7 +97,7 @@ class PortSizes(Sized):
 class Result(Sized):
     _fields_ = [
         *fields(size=SIZE, tag=c.c_uint64, status=INT, underflow=INT, items=I64, clipped=I64, non_finite=I64),
-        *fields(message=c.c_char * 512, unequal_inputs=INT),
+        *fields(message=c.c_char * 512, unequal_inputs=INT, overflow=INT),
     ]
 
 

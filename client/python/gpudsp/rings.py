@@ -45,10 +45,12 @@ class Rings:
             result = native.Result(status=-1)
             if handle:
                 library().gpudsp_stream_result(handle, c.byref(result))
+            # After any other end a worker may still be writing, and closing need not wait for it.
+            while lent and result.status != 0:
+                lent.pop().destroy()
             library().gpudsp_stream_close(handle)
             handle.value = None
-            # After any other end, a hung worker may still be writing.
-            pool.give(lent if result.status == 0 else [])
+            pool.give(lent)
 
         with connection.locked:
             self.close = connection.destroy_with(self, close)
