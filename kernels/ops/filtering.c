@@ -194,8 +194,10 @@ void filtering_reverse(struct coefficients *taps)
     }
 }
 
+/* A draft's zeros take no memory as long as nothing writes them. */
 void filtering_scale(struct coefficients *taps, double factor)
 {
     for (int64_t k = 0; k < taps->count; k++)
-        taps->values[k] *= factor;
+        if (taps->values[k] != 0)
+            taps->values[k] *= factor;
 }

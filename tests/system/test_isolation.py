@@ -61,7 +61,7 @@ def test_an_interrupted_job_ends_though_it_is_stuck(tmp_path, gate):
 
 
 def test_ctrl_c_does_not_wait_for_a_shard_that_cannot_be_stopped(tmp_path):
-    with Daemon(standin=KIND, shard_timeout="1h") as daemon:
+    with Daemon(standin=KIND, shard_timeout="3600s") as daemon:
         cue = daemon.cue("gate")
         with spawn_on_zeros(daemon, tmp_path, "conj") as stuck:
             wait_until(lambda: list(daemon.folder.glob("busy-*")), "a shard")
