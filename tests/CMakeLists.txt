@@ -8,16 +8,24 @@ function(add_test_program name source)
     install(TARGETS ${name} RUNTIME DESTINATION libexec/gpudsp-tests COMPONENT tests EXCLUDE_FROM_ALL)
 endfunction()
 
+# The program's calls to each of these functions go to its own __wrap_FUNCTION.
+function(wrap_functions program)
+    list(TRANSFORM ARGN PREPEND -Wl,--wrap=)
+    target_link_options(${program} PRIVATE ${ARGN})
+endfunction()
+
 function(add_standin kind)
     add_test_program(standin-${kind} standin/standin.c ${kind}_device)
     target_compile_definitions(standin-${kind} PRIVATE INNER_DEVICE=${kind}_device)
-    target_link_options(standin-${kind} PRIVATE -Wl,--wrap=task_total)
+    wrap_functions(standin-${kind} task_total)
 endfunction()
 
 add_standin(cpu)
 add_test_program(small_jobs bench/small_jobs.c gpudsp_static Threads::Threads)
 if(GPUDSP_CUDA)
     add_standin(cuda)
+    target_sources(standin-cuda PRIVATE standin/lesser_gpu.c)
+    wrap_functions(standin-cuda cudaDeviceGetAttribute cudaMallocAsync)
     add_test_program(on_device bench/on_device.c planner kernels_cuda cuda_gpus)
 endif()
 
@@ -27,6 +35,12 @@ foreach(name abi config geometry jobs passes scheduler)
     add_test(NAME ${name} COMMAND test_${name})
 endforeach()
 target_compile_definitions(test_config PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+if(GPUDSP_CUDA)
+    add_test_program(test_gpus unit/test_gpus.c cuda_gpus PkgConfig::CMOCKA)
+    wrap_functions(test_gpus cudaGetDeviceCount cudaDeviceGetAttribute numa_available numa_max_node numa_node_of_cpu
+        numa_set_preferred sched_getaffinity sched_setaffinity)
+    add_test(NAME gpus COMMAND test_gpus)
+endif()
 
 # Without libFuzzer they are still compiled, so that they cannot rot.
 foreach(name chain config files wire)

@@ -8,6 +8,13 @@ namespace
 
 constexpr int MANY_CELLS = 8;           /* from which a transpose costs less than a line's strided access */
 constexpr int SPECTRA_POINTS = 1 << 22; /* at a time, which stay in the L2 cache */
+constexpr int ALWAYS_FITS_LOG2 = 12;    /* whole, in the 64 KB of the smallest cards */
+
+/* Whole, or else by parts. */
+bool block_fits(int64_t size)
+{
+    return shared_fft_fits(size, sizeof(float));
+}
 
 template <class Fft>
 __device__ void transform_block(const block_lines &lines, const Fft &fft, position at, float2 *v)
@@ -21,12 +28,16 @@ __device__ void transform_block(const block_lines &lines, const Fft &fft, positi
                 v[r] = read[r * Fft::THREADS * stride];
         });
     } else {
+        Fft::for_each_part([&](auto part) {
 #pragma unroll 1
-        for (int r = 0; r < POINTS; r++)
-            fft.own(r) = source_at(lines.source, at.record, at.cell, start + fft.t + r * Fft::THREADS);
+            for (int r = 0; r < POINTS; r++) {
+                float2 value = source_at(lines.source, at.record, at.cell, start + fft.t + r * Fft::THREADS);
+                fft.own(r) = part(value);
+            }
 #pragma unroll
-        for (int r = 0; r < POINTS; r++)
-            v[r] = fft.own(r);
+            for (int r = 0; r < POINTS; r++)
+                part(v[r]) = fft.own(r);
+        });
     }
     fft.forward(v);
     lines.out.watch(v[0]);
@@ -99,11 +110,10 @@ __device__ void forget_twiddles(Fft &fft)
 
 /* The whole of overlap-save, with one read and one write of memory. It is fastest with 64 registers, when an
  * SM has the most lines to turn to while others wait at a barrier. */
-template <int Log2>
-__global__ void __launch_bounds__(shared_fft<Log2>::BLOCK, 1024 / shared_fft<Log2>::BLOCK)
+template <class Fft>
+__global__ void __launch_bounds__(Fft::BLOCK, 1024 / Fft::BLOCK)
     convolve_kernel(const __grid_constant__ block_lines lines)
 {
-    using Fft = shared_fft<Log2>;
     Fft fft;
     int line = Fft::line_number();
     position at = lines.position_of(min(line, lines.end - 1));
@@ -114,11 +124,10 @@ __global__ void __launch_bounds__(shared_fft<Log2>::BLOCK, 1024 / shared_fft<Log
 }
 
 /* Where filters fan out, this kernel transforms each block once, and the next reads that for every filter. */
-template <int Log2>
-__global__ void __launch_bounds__(shared_fft<Log2>::BLOCK, 1024 / shared_fft<Log2>::BLOCK)
+template <class Fft>
+__global__ void __launch_bounds__(Fft::BLOCK, 1024 / Fft::BLOCK)
     spectra_kernel(const __grid_constant__ block_lines lines, float2 *spectra, int count)
 {
-    using Fft = shared_fft<Log2>;
     Fft fft;
     int number = min(Fft::line_number(), count - 1);
     float2 v[POINTS];
@@ -130,11 +139,10 @@ __global__ void __launch_bounds__(shared_fft<Log2>::BLOCK, 1024 / shared_fft<Log
         spectra[number * Fft::SIZE + fft.t + r * Fft::THREADS] = v[r];
 }
 
-template <int Log2>
-__global__ void __launch_bounds__(shared_fft<Log2>::BLOCK, 1024 / shared_fft<Log2>::BLOCK)
+template <class Fft>
+__global__ void __launch_bounds__(Fft::BLOCK, 1024 / Fft::BLOCK)
     fan_out_kernel(const __grid_constant__ block_lines lines, const float2 *spectra)
 {
-    using Fft = shared_fft<Log2>;
     int count = lines.end - lines.first, number = min(Fft::line_number(), count - 1);
     const float2 *spectrum =
         spectra + routing_source(lines.routes, number) * Fft::SIZE + threadIdx.x % Fft::THREADS;
@@ -161,17 +169,16 @@ struct scratch {
     }
 };
 
-template <int Log2>
+template <class Fft>
 void launch_lines(block_lines lines, float2 *spectra, cudaStream_t stream)
 {
-    using Fft = shared_fft<Log2>;
     if (!spectra)
-        return launch<convolve_kernel<Log2>>(Fft::shape(lines.end), stream, lines);
+        return launch<convolve_kernel<Fft>>(Fft::shape(lines.end), stream, lines);
     for (int total = lines.end; lines.first < total; lines.first = lines.end) {
         int count = int(min64((total - lines.first) / lines.routes.fan_out, SPECTRA_POINTS / Fft::SIZE));
         lines.end = lines.first + count * lines.routes.fan_out;
-        launch<spectra_kernel<Log2>>(Fft::shape(count), stream, lines, spectra, count);
-        launch<fan_out_kernel<Log2>>(Fft::shape(lines.end - lines.first), stream, lines, spectra);
+        launch<spectra_kernel<Fft>>(Fft::shape(count), stream, lines, spectra, count);
+        launch<fan_out_kernel<Fft>>(Fft::shape(lines.end - lines.first), stream, lines, spectra);
     }
 }
 
@@ -211,7 +218,11 @@ void launch_shared(const cuda_call &fused, block_lines lines)
         lines.frame = divisor(lines.outputs);
     }
     with_shared_fft<CONVOLVE_LEAST_LOG2>(lines.size, [&](auto log2) {
-        launch_lines<decltype(log2)::value>(lines, static_cast<float2 *>(spectra), fused.lane->stream);
+        constexpr int LOG2 = decltype(log2)::value;
+        auto launcher = shared_fft_fits(lines.size)
+                            ? launch_lines<shared_fft<LOG2>>
+                            : launch_lines<shared_fft<LOG2, 1, (LOG2 > ALWAYS_FITS_LOG2)>>;
+        launcher(lines, static_cast<float2 *>(spectra), fused.lane->stream);
     });
     if (out_rows)
         transpose(fused, {out_rows, 0, lines.cells, lines.outputs, out_format}, fused.call.out);
@@ -241,7 +252,7 @@ bool convolve_launch(const cuda_call *fused)
                          int(range_count(call.out_range)),
                          divisor(fused->frame_size),
                          filter->sum};
-    if (!shared_fft_fits(lines.size))
+    if (!block_fits(lines.size))
         return large_blocks_launch(*fused, lines);
     launch_shared(*fused, lines);
     return true;
@@ -250,7 +261,7 @@ bool convolve_launch(const cuda_call *fused)
 unsigned convolve_traits(const stage *filter)
 {
     return TAKES_PACKED | (convolve_of(filter)->sum.frames ? 0 : TAKES_FINISH | TAKES_FRAME) |
-           (shared_fft_fits(filter->fft_size) ? 0 : NEEDS_CUFFT);
+           (block_fits(filter->fft_size) ? 0 : NEEDS_CUFFT);
 }
 
 } // namespace

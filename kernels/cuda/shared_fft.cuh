@@ -57,15 +57,17 @@ __device__ void butterfly(float2 *v)
     }
 }
 
-/* A block holds a multiple of `Lines` lines. */
-template <int Log2, int Lines = 1>
+/* A block holds a multiple of `Lines` lines. `ByParts` halves the shared memory, and changes no bit: the real
+ * parts pass through it, and then the imaginary ones. */
+template <int Log2, int Lines = 1, bool ByParts = false>
 struct shared_fft {
+    using cell = std::conditional_t<ByParts, float, float2>;
     static constexpr int SIZE = 1 << Log2, THREADS = SIZE / POINTS, PASSES = (Log2 + 3) / 4;
     static constexpr int BLOCK = Lines * THREADS > 128 ? Lines *THREADS : 128, LINES = BLOCK / THREADS;
-    static constexpr int PITCH = SIZE + SIZE / POINTS, SHARED_BYTES = LINES * PITCH * sizeof(float2);
+    static constexpr int PITCH = SIZE + SIZE / POINTS, SHARED_BYTES = LINES * PITCH * sizeof(cell);
 
     int t;
-    float2 *line;
+    cell *line;
     /* The first and fourth powers of each later pass's twiddle. The rest are products of at most four. */
     float2 first[PASSES - 1], fourth[PASSES - 1];
 
@@ -82,7 +84,7 @@ struct shared_fft {
     __device__ shared_fft() : t(int(threadIdx.x % THREADS))
     {
         extern __shared__ float2 shared_lines[];
-        line = shared_lines + threadIdx.x / THREADS * PITCH;
+        line = reinterpret_cast<cell *>(shared_lines) + threadIdx.x / THREADS * PITCH;
 #pragma unroll
         for (int pass = 1; pass < PASSES; pass++) {
             int done = 1 << 4 * pass, span = pass + 1 < PASSES ? done * POINTS : SIZE;
@@ -99,9 +101,21 @@ struct shared_fft {
     }
 
     /* Where this thread's point r is between passes. No other thread reads it. */
-    __device__ float2 &own(int r) const
+    __device__ cell &own(int r) const
     {
         return THREADS >= POINTS ? line[padded(t) + r * padded(THREADS)] : line[padded(t + r * THREADS)];
+    }
+
+    /* Calls `body(part)` for each cell of a value, which is part(value). */
+    template <class Body>
+    static __device__ void for_each_part(Body body)
+    {
+        if constexpr (ByParts) {
+            body([](float2 &value) -> float & { return value.x; });
+            body([](float2 &value) -> float & { return value.y; });
+        } else {
+            body([](float2 &value) -> float2 & { return value; });
+        }
     }
 
     static __device__ void synchronize()
@@ -138,15 +152,17 @@ struct shared_fft {
         for (int group = 0; group < POINTS / RADIX; group++)
             butterfly<RADIX, POINTS / RADIX>(v + group);
         if constexpr (Pass + 1 < PASSES) {
-            float2 *to = line + padded(t / DONE * DONE * POINTS + t % DONE);
-            synchronize();
+            cell *to = line + padded(t / DONE * DONE * POINTS + t % DONE);
+            for_each_part([&](auto part) {
+                synchronize();
 #pragma unroll
-            for (int r = 0; r < POINTS; r++)
-                to[r * padded(DONE)] = v[r];
-            synchronize();
+                for (int r = 0; r < POINTS; r++)
+                    to[r * padded(DONE)] = part(v[r]);
+                synchronize();
 #pragma unroll
-            for (int r = 0; r < POINTS; r++)
-                v[r] = own(r);
+                for (int r = 0; r < POINTS; r++)
+                    part(v[r]) = own(r);
+            });
             forward<Pass + 1>(v);
         }
     }
@@ -154,10 +170,10 @@ struct shared_fft {
 
 constexpr int LEAST_SHARED_LOG2 = 5, MOST_SHARED_LOG2 = 14;
 
-inline bool shared_fft_fits(int64_t size)
+inline bool shared_fft_fits(int64_t size, int cell_bytes = sizeof(float2))
 {
     return (size & (size - 1)) == 0 && size >= 1 << LEAST_SHARED_LOG2 && size <= 1 << MOST_SHARED_LOG2 &&
-           (size + size / POINTS) * int(sizeof(float2)) <= cuda_shared_limit();
+           (size + size / POINTS) * cell_bytes <= cuda_shared_limit();
 }
 
 /* Calls `body` with the logarithm of a size that fits, as a constant. */

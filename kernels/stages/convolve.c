@@ -8,7 +8,7 @@
 
 #define GRID_ALIGNMENT 32 /* blocks, and so shards, start on whole cache lines */
 #define LEAST_SIZE (1 << CONVOLVE_LEAST_LOG2)
-#define SHARED_SIZE (1 << 14)
+#define SHARED_SIZE (1 << 14)       /* the largest block that a GPU with 68 KB keeps in shared memory */
 #define MOST_TABLE_POINTS (1 << 24) /* before blocks give way to the size of the responses */
 #define SLOW_RATE 250e3
 #define LONGEST_WAIT_S 0.01

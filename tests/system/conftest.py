@@ -13,9 +13,9 @@ from processes import CHILD_ENVIRONMENT, DEVICE, Daemon
 
 
 def pytest_collection_modifyitems(config, items):
-    if DEVICE != "cpu":
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("host")])
-        items[:] = [item for item in items if not item.get_closest_marker("host")]
+    left_out = "gpu" if DEVICE == "cpu" else "host"
+    config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(left_out)])
+    items[:] = [item for item in items if not item.get_closest_marker(left_out)]
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -246,6 +246,13 @@ def test_the_service_is_hardened(units):
     assert exposure <= 2.5
 
 
+def test_the_sandbox_lets_every_kind_of_host_reach_its_gpus(units):
+    allowed = dict(re.findall(r"^DeviceAllow=(\S+) (\w+)$", units[0].read_text(), re.M))
+    assert allowed["char-nvidia*"] == "rwm" and {"/dev/dxg", "/dev/nvmap", "char-nvhost*"} <= set(allowed)
+    groups = re.findall(r"^m gpudsp (\w+)$", (ROOT / "systemd/gpudsp.sysusers").read_text(), re.M)
+    assert groups == ["video", "render"]
+
+
 def test_status_and_metrics():
     with Daemon(workers=2) as daemon, Client(daemon.socket) as client:
         client.run("conj", noise(0, 1000), priority=1)
