@@ -19,7 +19,8 @@ int session_connect(const struct options *options, bool is_for_work, gpudsp_clie
     struct gpudsp_options how = {.size = sizeof how,
                                  .socket = options->socket,
                                  .daemon = io_path_beside_program("gpudspd", daemon) == 0 ? daemon : NULL,
-                                 .flags = is_for_work ? GPUDSP_START_IF_ABSENT : GPUDSP_EVEN_IF_STOPPING};
+                                 .flags = is_for_work ? GPUDSP_START_IF_ABSENT | GPUDSP_INTERRUPTIBLE_PLANS
+                                                      : GPUDSP_EVEN_IF_STOPPING};
     int status = gpudsp_connect(&how, client);
     if (status < 0)
         return session_fail(status, error);

@@ -49,7 +49,9 @@ enum {
     /* Start such a daemon in any case. */
     GPUDSP_START_PRIVATE = 2,
     /* Take a daemon that is finishing its last jobs, as for its status, and don't wait for the next one. */
-    GPUDSP_EVEN_IF_STOPPING = 4
+    GPUDSP_EVEN_IF_STOPPING = 4,
+    /* A signal that you handle makes the client give up a plan that it is waiting for, with -EINTR. */
+    GPUDSP_INTERRUPTIBLE_PLANS = 8
 };
 
 struct gpudsp_options {

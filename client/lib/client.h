@@ -16,6 +16,7 @@ struct gpudsp_client {
     int socket;
     pid_t private_daemon; /* or 0 */
     pid_t owner;          /* the process that connected */
+    unsigned flags;       /* of its options */
     uint64_t features;    /* the daemon's: enum wire_feature */
     int poll_fd, news_fd; /* -1 until gpudsp_fd() */
     bool news_signalled;

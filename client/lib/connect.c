@@ -69,6 +69,7 @@ static int connect_once(const struct gpudsp_options *options, gpudsp_client **re
     wire_packet_init(&client->outgoing);
     client->poll_fd = client->news_fd = -1;
     client->owner = getpid();
+    client->flags = options->flags;
 
     client->socket = open_socket(options, &client->private_daemon);
     int status = client->socket < 0 ? client->socket : greet(client);

@@ -135,7 +135,8 @@ int client_call(gpudsp_client *client, const struct wire_message *request, struc
     client->awaited = reply;
     int status = client_send(client, request);
     while (status == 0 && !reply->arrived && !client->broken.code)
-        client_receive(client, INT64_MAX);
+        if (client_receive(client, INT64_MAX) == -EINTR && reply->is_interruptible)
+            status = fail(-EINTR, "interrupted");
     client->awaited = NULL;
     if (!reply->arrived)
         return status < 0 ? status : report_broken(client);

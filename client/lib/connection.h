@@ -6,7 +6,7 @@
 struct reply {
     void *body; /* where to put it */
     size_t body_bytes;
-    bool wants_tail;
+    bool wants_tail, is_interruptible;
     char *tail; /* allocated, and terminated */
     size_t tail_bytes;
     uint64_t id;

@@ -138,7 +138,8 @@ static int request_plan(gpudsp_plan *plan, const char *chain, const struct plan_
 {
     struct wire_plan body;
     struct wire_plan_info info;
-    struct reply reply = {WIRE_BODY(info), .wants_tail = true};
+    struct reply reply = {WIRE_BODY(info), .wants_tail = true,
+                          .is_interruptible = plan->client->flags & GPUDSP_INTERRUPTIBLE_PLANS};
     struct wire_message request = {.type = WIRE_PLAN_ADD, .id = plan->id, WIRE_BODY(body)};
     char *tail = NULL;
     FILE *stream = open_memstream(&tail, &request.tail_bytes);
@@ -149,6 +150,8 @@ static int request_plan(gpudsp_plan *plan, const char *chain, const struct plan_
     request.tail = tail;
     if (status == 0)
         status = client_call(plan->client, &request, &reply);
+    if (status == -EINTR)
+        client_send(plan->client, &(struct wire_message){.type = WIRE_PLAN_DROP, .id = plan->id});
     if (reply.error.code == -EINVAL && (plan->client->features & WIRE_FEATURES) != WIRE_FEATURES)
         error_append(&last_error, " (" OLD_DAEMON ", and may lack what the chain uses)");
     plan->tail = reply.tail;

@@ -1,4 +1,5 @@
 #include <getopt.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -38,6 +39,8 @@ int main(int argc, char **argv)
                                           access(DEFAULT_CONFIG, F_OK) == 0 ? DEFAULT_CONFIG : NULL};
     struct error error;
     bool only_check = false;
+    /* Large tables then take no memory until they are written, and give it back when they are freed. */
+    mallopt(M_MMAP_THRESHOLD, MIB);
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;) {
         switch (flag) {
         case 'c':

@@ -22,7 +22,7 @@ struct compilation {
     bool is_running;
     atomic_bool is_cancelled;
     struct daemon *daemon;
-    struct client *client; /* NULL once it has gone */
+    struct client *client; /* NULL once it has gone, or given up */
     struct user *user;
     uint64_t id;
     int64_t counted_bytes;
@@ -331,12 +331,29 @@ static void drop(struct client *client, uint64_t *id)
     plan_hold_release(client->daemon, CONTAINER_OF(id, struct plan_hold, id));
 }
 
+/* Those of the plan `id`, or all of the client's if that is NULL. Returns whether there were any. */
+static bool cancel_compilations(struct client *client, const uint64_t *id)
+{
+    bool found = false;
+    list_for_each (link, &client->daemon->compilations) {
+        struct compilation *compilation = CONTAINER_OF(link, struct compilation, link);
+        if (compilation->client != client || (id && compilation->id != *id))
+            continue;
+        compilation->client = NULL;
+        compilation->is_cancelled = found = true;
+        if (!compilation->is_running)
+            destroy(compilation);
+    }
+    return found;
+}
+
 int plans_handle_drop(struct client *client, struct wire_message *message, struct error *error)
 {
-    (void)error;
     uint64_t *id = id_map_find(&client->plans, message->id);
     if (id)
         drop(client, id);
+    else if (cancel_compilations(client, &message->id))
+        return error_set(error, -ECANCELED, "the plan was dropped before it was ready");
     return 0;
 }
 
@@ -344,13 +361,5 @@ void plans_forget_client(struct client *client)
 {
     for (uint64_t *id; (id = id_map_any(&client->plans));)
         drop(client, id);
-    list_for_each (link, &client->daemon->compilations) {
-        struct compilation *compilation = CONTAINER_OF(link, struct compilation, link);
-        if (compilation->client != client)
-            continue;
-        compilation->client = NULL;
-        compilation->is_cancelled = true;
-        if (!compilation->is_running)
-            destroy(compilation);
-    }
+    cancel_compilations(client, NULL);
 }

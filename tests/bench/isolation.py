@@ -130,7 +130,7 @@ def isolation():
 
 def refusals():
     """How soon a chain that is past a limit is refused."""
-    for operator, times in (("am_demod", 49), ("fir cutoff=100k width=4", 20), ("psd size=16777216 | ifft", 12)):
+    for operator, times in (("am_demod", 49), ("fir cutoff=100k width=4", 20)):
         with Daemon(devices=["cpu"]) as daemon, Client(daemon.socket) as client:
             started = time.perf_counter()
             try:

@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -61,6 +62,17 @@ def gpudsp(*arguments, status=0, stdin=b"", **options):
     done.stderr = done.stderr.decode(errors="replace")
     assert done.returncode == status, done.stderr
     return done
+
+
+def start_python(code, socket, **options):
+    env = {
+        **os.environ,
+        "GPUDSP_SOCKET": str(socket),
+        "PYTHONPATH": str(ROOT / "client/python"),
+        "PATH": f"{PREFIX / 'bin'}:{os.environ['PATH']}",
+        "LD_LIBRARY_PATH": f"{LIBRARY.parent}:{os.environ.get('LD_LIBRARY_PATH', '')}",
+    }
+    return subprocess.Popen([sys.executable, "-W", "error", "-c", code], env=env, text=True, **options)
 
 
 def resident_bytes(pid, field="RssAnon"):

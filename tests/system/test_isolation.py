@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from binding import Client, Error
-from processes import KIND, PATIENCE, SANITIZED, Daemon, resident_bytes, wait_until
+from processes import KIND, PATIENCE, SANITIZED, Daemon, resident_bytes, start_python, wait_until
 from reference import assert_same_bits
 from signals import noise
 
@@ -75,18 +75,46 @@ def slow_chain(cutoff):
     return " | ".join(f"fir cutoff={cutoff + i}k width=2" for i in range(4))
 
 
+def has_compiled_a_slow_chain(daemon):
+    """It would then be in the cache, as an open file."""
+    return max(file.stat().st_size for file in Path(f"/proc/{daemon.process.pid}/fd").iterdir()) > 16 * MIB
+
+
 def test_abandoned_compiles_stop_and_quick_ones_pass_them(tmp_path):
     with Daemon(devices=["cpu"]) as daemon, Client(daemon.socket) as client:
         slow = [spawn_on_zeros(daemon, tmp_path, slow_chain(100 + 10 * i)) for i in range(6)]
         wait_until(lambda: client.status()["plans"] == len(slow), "the compiles")
         assert_same_bits(client.run("conj", X), X.conj())
         assert client.status()["jobs"] == 0, "a slow plan was ready first"
-        for process in slow:
-            process.kill()
-            process.wait()
+        for process, number in zip(slow, [signal.SIGKILL, signal.SIGINT, signal.SIGTERM] * 2):
+            process.send_signal(number)
+            assert process.wait(PATIENCE) == -number
         wait_until(lambda: client.status()["plans"] == 0, "the compiles to end")
-        # One that had run to its end would be in the cache, as an open file.
-        assert max(file.stat().st_size for file in Path(f"/proc/{daemon.process.pid}/fd").iterdir()) < MIB
+        assert not has_compiled_a_slow_chain(daemon)
+
+
+def test_in_python_ctrl_c_ends_a_compile_and_a_timer_does_not():
+    code = f"""import gpudsp, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.002, 0.002)
+print(gpudsp.plan("iir order=1 cutoff=100", "rf32", rate=1e6).format, flush=True)
+try:
+    gpudsp.plan({slow_chain(100)!r}, "cf32", rate=1e6)
+except KeyboardInterrupt:
+    print(gpudsp.run("power", [3.0])[0], flush=True)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.pause()"""
+    with Daemon(devices=["cpu"]) as daemon, start_python(code, daemon.socket, stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline() == "rf32_le\n"
+            wait_until(lambda: resident_bytes(daemon.process.pid) > 100 * MIB, "the compile")
+            process.send_signal(signal.SIGINT)
+            assert process.stdout.readline() == "9.0\n"
+            wait_until(lambda: daemon.status()["plans"] <= 1, "the compile to end")
+            assert not has_compiled_a_slow_chain(daemon)
+        finally:
+            process.kill()
 
 
 @pytest.mark.parametrize(

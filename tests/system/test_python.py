@@ -4,12 +4,10 @@ import asyncio
 import contextlib
 import copy
 import gc
-import os
 import pickle
 import random
 import signal
 import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -17,7 +15,7 @@ import gpudsp
 import numpy as np
 import pytest
 from manual import code_blocks
-from processes import LIBRARY, PREFIX, ROOT, SANITIZED, Daemon, wait_until
+from processes import SANITIZED, Daemon, start_python, wait_until
 from reference import assert_matches, assert_same_bits
 from signals import noise
 
@@ -29,17 +27,6 @@ ENDLESS = "resample up=4000 | resample up=4000 | integrate count=all"
 def py(daemon):
     with gpudsp.Client(daemon.socket) as connected:
         yield connected
-
-
-def start_python(code, socket, **options):
-    env = {
-        **os.environ,
-        "GPUDSP_SOCKET": str(socket),
-        "PYTHONPATH": str(ROOT / "client/python"),
-        "PATH": f"{PREFIX / 'bin'}:{os.environ['PATH']}",
-        "LD_LIBRARY_PATH": f"{LIBRARY.parent}:{os.environ.get('LD_LIBRARY_PATH', '')}",
-    }
-    return subprocess.Popen([sys.executable, "-W", "error", "-c", code], env=env, text=True, **options)
 
 
 @pytest.mark.parametrize("dtype", ["f4", ">f4", "f8", "c8", "c16"])

@@ -27,7 +27,7 @@ class Connection:
 
     def __init__(self, socket: str | os.PathLike[str] | None, private: bool) -> None:
         self.handle = c.c_void_p()
-        flags = native.START_PRIVATE if private else native.START_IF_ABSENT
+        flags = native.INTERRUPTIBLE_PLANS | (native.START_PRIVATE if private else native.START_IF_ABSENT)
         path = None if socket is None else os.fsencode(socket)
         options = native.Options(socket=path, daemon=native.daemon_path(), flags=flags)
         check(native.library().gpudsp_connect(c.byref(options), c.byref(self.handle)))

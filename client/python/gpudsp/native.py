@@ -10,7 +10,7 @@ BUNDLED = Path(__file__).parent / "bundled"
 SONAME = "libgpudsp.so.1"
 
 UNKNOWN = -1
-START_IF_ABSENT, START_PRIVATE = 1, 2
+START_IF_ABSENT, START_PRIVATE, INTERRUPTIBLE_PLANS = 1, 2, 8
 WRITABLE, READABLE, ENDED = 1, 2, 4
 
 INT, I64, SIZE, DOUBLE, POINTER, TEXT = c.c_int, c.c_int64, c.c_size_t, c.c_double, c.c_void_p, c.c_char_p

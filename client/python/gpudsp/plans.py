@@ -1,7 +1,9 @@
 """A chain, compiled once for some kinds of input and run on any length of them."""
 
 import ctypes as c
+import errno
 import functools
+import signal
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Generic, NoReturn
@@ -32,6 +34,21 @@ def completed(given: Input, port: native.Port) -> Input:
     return replace(given, format=format, item=given.item if channels == given.channels else (("channel", channels),))
 
 
+def until_ctrl_c(create: Callable[[], int]) -> int:
+    """Any handled signal ends `create`. If the handler raises nothing, as a timer's may, only Ctrl-C ends the next."""
+    if (status := create()) != -errno.EINTR:
+        return status
+    handled = {number for number in signal.valid_signals() if callable(signal.getsignal(number))}
+    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [])
+    try:
+        signal.pthread_sigmask(signal.SIG_BLOCK, handled - {signal.SIGINT})
+        while (status := create()) == -errno.EINTR:
+            pass
+        return status
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+
+
 class Plan(Generic[Results]):
     """From `gpudsp.plan`. Call it to run it. Any number of threads may, at once."""
 
@@ -51,7 +68,8 @@ class Plan(Generic[Results]):
         ports = (given, len(inputs), native.array_of(outputs), len(outputs))
         lib = library()
         with self._connection.locked:
-            check(lib.gpudsp_plan_create_graph(self._connection.handle, chain.encode(), *ports, c.byref(self._handle)))
+            arguments = (self._connection.handle, chain.encode(), *ports, c.byref(self._handle))
+            check(until_ctrl_c(lambda: lib.gpudsp_plan_create_graph(*arguments)))
             self._connection.destroy_with(self, functools.partial(lib.gpudsp_plan_destroy, self._handle))
             info = lib.gpudsp_plan_info(self._handle).contents
             self._inputs = [
