@@ -1,6 +1,7 @@
 /* The plain source: a file, read by several threads, or a pipe. */
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -26,10 +27,18 @@ static void *read_share(void *data)
     return NULL;
 }
 
+/* Half of the cores at most. Threads that queue for a core make the daemon, and so live jobs, queue too. */
+static int64_t reader_count(int64_t bytes)
+{
+    cpu_set_t cores;
+    int64_t spare = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) / 2 : MOST_READERS;
+    return clamp64(min64(bytes / BYTES_FOR_A_READER, spare), 1, MOST_READERS);
+}
+
 static int64_t read_file(struct input *input, char *to, int64_t bytes, int64_t offset, struct error *error)
 {
     struct share shares[MOST_READERS];
-    int64_t count = clamp64(bytes / BYTES_FOR_A_READER, 1, MOST_READERS);
+    int64_t count = reader_count(bytes);
     int number = 0;
     for (int64_t i = count - 1; i >= 0; i--) {
         int64_t first = bytes * i / count;
