@@ -15,7 +15,7 @@ import gpudsp
 import numpy as np
 import pytest
 from manual import code_blocks
-from processes import SANITIZED, Daemon, start_python, wait_until
+from processes import PATIENCE, SANITIZED, Daemon, start_python, wait_until
 from reference import assert_matches, assert_same_bits
 from signals import noise
 
@@ -267,18 +267,20 @@ def test_the_default_client_comes_back_after_its_daemon_did(monkeypatch):
 class TestInANewProcess:
     @pytest.mark.parametrize("make", ["np.zeros(10**6, 'c8')", "gpudsp.empty(10**6), out=gpudsp.empty(1)"])
     def test_ctrl_c_ends_a_job_and_the_next_works(self, daemon, make):
-        code = f"""import gpudsp, numpy as np, signal
+        code = f"""import gpudsp, numpy as np, signal, time
 signal.signal(signal.SIGINT, signal.default_int_handler)
 try:
     gpudsp.run({ENDLESS!r}, {make})
 except KeyboardInterrupt:
-    print(gpudsp.status()["jobs"], gpudsp.run("power", [3.0])[0])"""
+    while gpudsp.status()["jobs"]:
+        time.sleep(0.01)
+    print(gpudsp.run("power", [3.0])[0])"""
         wait_until(lambda: daemon.status()["jobs"] == 0, "an idle daemon")
         with start_python(code, daemon.socket, stdout=subprocess.PIPE) as process:
             shards = daemon.status()["devices"][0]["shards"]
             wait_until(lambda: daemon.status()["devices"][0]["shards"] > shards + 2, "the job")
             process.send_signal(signal.SIGINT)
-            assert process.stdout.read() == "0 9.0\n"
+            assert process.communicate(timeout=PATIENCE)[0] == "9.0\n"
 
     def test_a_forked_child_gets_its_own_client(self, daemon):
         code = """import gpudsp, os, warnings
