@@ -42,7 +42,8 @@ if(GPUDSP_CUDA)
     gpudsp_require(NUMA numa)
     target_link_libraries(cuda_gpus PUBLIC base CUDA::cudart_static PkgConfig::NUMA)
     add_library(cuda_device STATIC
-        worker/cuda_bulk.c worker/cuda_device.c worker/cuda_pinning.c worker/cuda_plans.c worker/cuda_quick.c)
+        worker/cuda_bulk.c worker/cuda_device.c worker/cuda_pinning.c worker/cuda_plans.c worker/cuda_precompile.c
+        worker/cuda_quick.c)
     target_link_libraries(cuda_device PUBLIC worker kernels_cuda cuda_gpus)
     add_helper(gpudsp-worker-cuda worker/cuda_main.c cuda_device)
     add_helper(gpudsp-link-probe worker/link_probe.c cuda_gpus)

@@ -6,6 +6,8 @@
 
 #include "base/clock.h"
 
+#define LIVE_PAUSE_NS (2 * SECOND_NS)
+
 /* ---- Opening and closing ---- */
 
 static cudaError_t open_set(struct buffer_set *set, int64_t bytes)
@@ -119,6 +121,8 @@ static int cuda_start(struct device *device, struct task *task, struct error *er
     flight->lane = task->is_quick ? emptier_quick_lane(device) : LANE_BULK;
     flight->turn = device->started[flight->lane]++;
     flight->started_ns = clock_now_ns();
+    if (task->shard.is_live)
+        device->live_until_ns = flight->started_ns + LIVE_PAUSE_NS;
     cudaError_t status = flight->lane == LANE_BULK ? cuda_start_bulk(device, task, flight)
                                                    : cuda_start_quick(device, task, flight);
     return cuda_check(status, DEVICE_LOST, "starting a shard", error);

@@ -54,6 +54,7 @@ struct device {
     struct cuda_lane lanes[LANES];
     int64_t started[LANES], finished[LANES], finished_ns[LANES];
     int ordinal;
+    _Atomic int64_t live_until_ns; /* live jobs count as being about for a while after each shard of one */
     cudaStream_t upload, download;
     cudaStream_t plan_stream, fft_stream;
     struct buffer_set sets[WORKER_BULK_SHARDS];

@@ -1,7 +1,9 @@
 /* Loading plans and transforms onto a GPU, and running their kernels. */
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "daemon/worker/cuda_device.h"
+#include "daemon/worker/cuda_precompile.h"
 
 /* A broken context fails allocations too, and must not pass for a full one. */
 static int out_of_memory(cudaStream_t stream, struct error *error)
@@ -55,6 +57,8 @@ int cuda_make_fft(struct device *device, int64_t size, void **state, struct erro
     struct cuda_fft *ffts = calloc(LANES, sizeof *ffts);
     if (!ffts)
         return error_out_of_memory(error);
+    if (clock_now_ns() < device->live_until_ns)
+        precompile_fft(device->ordinal, size);
     for (int lane = cuda_fft_fits_quick_lane(size) ? LANE_QUICK : LANE_BULK; lane < LANES; lane++) {
         if (!cuda_fft_make(&device->lanes[lane], (int)size, device->fft_stream, &ffts[lane])) {
             cuda_destroy_fft(device, ffts);

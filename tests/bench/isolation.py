@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import signal
 import subprocess
+import tempfile
 import time
 
 import numpy as np
@@ -75,8 +76,10 @@ def interrupt(process):
 
 
 def many_sizes(daemon):
+    started = time.perf_counter()
     for size in range(5001, 5021):
         assert start(daemon, f"fft size={size}", file="short").wait() == 0
+    print(f"(the 20 runs took {time.perf_counter() - started:.1f} s)")
 
 
 def one_long_run(daemon, *arguments):
@@ -100,8 +103,12 @@ def abandoned_plans(daemon):
 
 
 def beside(name, load, *arguments):
-    """Each load has a new daemon, so nothing that it needs is loaded yet."""
-    with Daemon(workers=1 if KIND == "cuda" else os.cpu_count(), socket_mode="0666") as daemon:
+    """Each load has a new daemon and an empty cache of kernels, so nothing that it needs is ready."""
+    workers = 1 if KIND == "cuda" else os.cpu_count()
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        Daemon(workers, env={"CUDA_CACHE_PATH": cache}, socket_mode="0666") as daemon,
+    ):
         for file, size in (("zeros", 1 << 42), ("short", 16 * MIB)):
             with open(daemon.folder / file, "wb") as sparse:
                 sparse.truncate(size)

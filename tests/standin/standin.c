@@ -16,6 +16,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "daemon/worker/cuda_precompile.h"
 #include "daemon/worker/task.h"
 
 #define LISTED_GPUS 8
@@ -110,6 +111,8 @@ int main(int argc, char **argv)
         fputs(listed ? listed : "", stdout);
         return EXIT_SUCCESS;
     }
+    if (argc > 1 && strcmp(argv[1], PRECOMPILE_FLAG) == 0)
+        return EXIT_FAILURE; /* it does not precompile */
     const char *folder = getenv("GPUDSP_STANDIN");
     cues = open(folder ? folder : "", O_PATH | O_DIRECTORY);
     struct device_ops ops = INNER_DEVICE;

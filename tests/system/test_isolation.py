@@ -3,13 +3,15 @@
 The stand-in worker makes that work endless, so nothing here is timed. tests/bench/isolation.py has the times.
 """
 
+import contextlib
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from binding import Client, Error
-from processes import KIND, PATIENCE, SANITIZED, Daemon, resident_bytes, start_python, wait_until
+from processes import DEVICE, KIND, PATIENCE, SANITIZED, Daemon, resident_bytes, start_python, wait_until
 from reference import assert_same_bits
 from signals import noise
 
@@ -69,6 +71,29 @@ def test_ctrl_c_does_not_wait_for_a_shard_that_cannot_be_stopped(tmp_path):
             assert stuck.wait(PATIENCE) != 0
         cue.unlink()
         daemon.wait_until_unused()
+
+
+def is_precompiling(size):
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with contextlib.suppress(OSError):
+            if path.read_bytes().endswith(f"--precompile\0{DEVICE.split(':')[1]}\0{size}\0".encode()):
+                return True
+    return False
+
+
+@pytest.mark.gpu
+def test_beside_a_live_job_another_process_compiles_a_new_size(client):
+    chain = "fft size=5017"
+    with Daemon() as daemon, Client(daemon.socket) as live, Client(daemon.socket) as other:
+        seen = False
+        with ThreadPoolExecutor(1) as thread:
+            live.run("conj", X[:100], priority=1)
+            result = thread.submit(other.run, chain, X)
+            while not result.done():
+                live.run("conj", X[:100], priority=1)
+                seen = seen or is_precompiling(5017)
+        assert seen and not is_precompiling(5017)
+        assert_same_bits(result.result(), client.run(chain, X))
 
 
 def slow_chain(cutoff):
