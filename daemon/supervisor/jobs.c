@@ -329,6 +329,7 @@ void jobs_on_shard(void *data, struct sched_task *task, const struct worker_done
 {
     struct daemon *daemon = data;
     struct client_job *job = job_of(task->job);
+    assert(done || failure);
     if (!done)
         abandon_buffers(job, failure);
     if (failure) {

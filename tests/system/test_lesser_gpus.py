@@ -3,8 +3,8 @@
 import pytest
 from binding import Client
 from processes import Daemon
-from reference import assert_matches, assert_same_bits
-from signals import noise
+from reference import assert_same_bits
+from signals import noise, rms
 
 pytestmark = pytest.mark.gpu
 
@@ -38,12 +38,12 @@ OTHERS = [
     ids=["99 KB", "64 KB", "no pool"],
 )
 def test_every_chain_runs(client, card, with_the_same_bits):
-    """A convolution that left shared memory for cuFFT would round differently."""
+    """The whole card is held to SciPy elsewhere. A convolution that went through cuFFT would round differently."""
     env = {f"GPUDSP_STANDIN_{key}": value for key, value in card.items()}
     with Daemon(standin="cuda", env=env) as daemon, Client(daemon.socket) as lesser:
         for chain in BLOCKS_OF_8192 + BLOCKS_OF_16384 + OTHERS:
-            y = lesser.run(chain, X, arrays=ARRAYS)
-            assert_matches(y, chain, X, arrays=ARRAYS)
+            y, whole = (each.run(chain, X, arrays=ARRAYS) for each in (lesser, client))
             if chain in with_the_same_bits:
-                assert_same_bits(y, client.run(chain, X, arrays=ARRAYS))
+                assert_same_bits(y, whole)
+            assert y.size and y.shape == whole.shape and rms(y - whole) <= 1e-5 * rms(whole), chain
         assert daemon.status()["devices"][0]["restarts"] == 0
