@@ -118,6 +118,7 @@ def test_abandoned_compiles_stop_and_quick_ones_pass_them(tmp_path):
         assert not has_compiled_a_slow_chain(daemon)
 
 
+@pytest.mark.skipif(SANITIZED, reason="a new Python would need the sanitizer's runtime")
 def test_in_python_ctrl_c_ends_a_compile_and_a_timer_does_not():
     code = f"""import gpudsp, signal
 signal.signal(signal.SIGINT, signal.default_int_handler)
