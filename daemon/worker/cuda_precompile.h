@@ -1,4 +1,4 @@
-/* cuFFT compiles the kernels of some sizes as it plans them. That takes up to half a second, during which the
+/* cuFFT compiles the kernels of some sizes as it plans them. That takes up to a second, during which the
  * driver lets no other thread of the process launch anything. So while live jobs are about, a child process
  * plans a new size first, and the worker then finds the kernels in the driver's cache on disk. */
 #pragma once

@@ -113,6 +113,8 @@ static void constants(void **state)
                          WIRE_REPLY,   WIRE_ERROR,      WIRE_PROGRESS,    WIRE_DONE};
     assert_memory_equal(flags, ((int[]){-1, -1, 1, 2, 0, 1, 1, 2, 4, 1, 2, 1}), sizeof flags);
     assert_memory_equal(types, ((int[]){1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 128, 129, 130, 131}), sizeof types);
+    assert_int_equal(GPUDSP_EVEN_IF_STOPPING, 4);
+    assert_int_equal(GPUDSP_INTERRUPTIBLE_PLANS, 8);
 }
 
 int main(void)
