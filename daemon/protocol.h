@@ -16,7 +16,7 @@
 #define WORKER_QUICK_SHARDS 16
 #define WORKER_MOST_SHARDS (WORKER_BULK_SHARDS + 2 * WORKER_QUICK_SHARDS)
 #define LIVE_SHARD_BYTES (512 * KIB)
-#define SMALL_JOB_BYTES (256 * KIB)
+#define SMALL_JOB_BYTES LIVE_SHARD_BYTES
 
 enum worker_type {
     /* To the worker. */
