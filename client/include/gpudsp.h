@@ -1,8 +1,8 @@
 /* libgpudsp: run signal-processing chains on the GPUs of a gpudspd.
  *
  * Functions return 0 (or a count) on success and a negative errno on failure; gpudsp_error() then says why.
- * The library starts no threads, and never prints, exits or calls back. A client and everything made from
- * it belong to one thread at a time.
+ * The library starts no threads unless it is asked to, and never prints, exits or calls back. A client and
+ * everything made from it belong to one thread at a time.
  *
  * A struct that you fill in, or that is filled in for you, starts with its size. Set that to sizeof, and
  * leave the fields that you don't need at zero:
@@ -51,7 +51,10 @@ enum {
     /* Take a daemon that is finishing its last jobs, as for its status, and don't wait for the next one. */
     GPUDSP_EVEN_IF_STOPPING = 4,
     /* A signal that you handle makes the client give up a plan that it is waiting for, with -EINTR. */
-    GPUDSP_INTERRUPTIBLE_PLANS = 8
+    GPUDSP_INTERRUPTIBLE_PLANS = 8,
+    /* Let gpudsp_run() and gpudsp_copy() share large copies among threads: three quarters of the cores, up to
+     * 12, or else $GPUDSP_COPY_THREADS. They start when first needed, and end with the client. */
+    GPUDSP_COPY_WITH_THREADS = 16
 };
 
 struct gpudsp_options {
@@ -88,6 +91,14 @@ size_t gpudsp_buffer_size(const gpudsp_buffer *buffer);
 /* Jobs that use it run on unharmed. It is unmapped at once, or when the last stream with a ring in it closes.
  */
 void gpudsp_buffer_destroy(gpudsp_buffer *buffer);
+
+/* As memcpy(), for filling and emptying buffers and rings, with the client's threads if it has those. Any
+ * thread may call this at any time, even while another is using the client. */
+void gpudsp_copy(gpudsp_client *client, void *to, const void *from, size_t bytes);
+
+/* Has those threads take the page faults of new memory that will be filled a little at a time. It changes no
+ * byte, and does nothing without threads. Any thread may call it. */
+void gpudsp_prefault(gpudsp_client *client, void *data, size_t bytes);
 
 /* ---- Plans: a chain, compiled for one kind of input of any length ---- */
 

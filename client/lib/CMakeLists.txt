@@ -17,11 +17,12 @@ set_target_properties(gpudsp_static PROPERTIES OUTPUT_NAME gpudsp EXPORT_NAME st
 
 add_library(gpudsp_shared SHARED ${parts})
 add_library(gpudsp::gpudsp ALIAS gpudsp_shared)
-set_target_properties(gpudsp_shared PROPERTIES OUTPUT_NAME gpudsp EXPORT_NAME gpudsp VERSION 1.1.0 SOVERSION 1)
+set_target_properties(gpudsp_shared PROPERTIES OUTPUT_NAME gpudsp EXPORT_NAME gpudsp VERSION 1.2.0 SOVERSION 1)
 target_link_options(gpudsp_shared PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libgpudsp.map)
 
 foreach(target gpudsp_shared gpudsp_static)
     target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/client/include>)
+    target_link_libraries(${target} PRIVATE pthread) # which is part of libc since glibc 2.34
 endforeach()
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/gpudsp)

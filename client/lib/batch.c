@@ -6,8 +6,9 @@
 #include "client/lib/job.h"
 #include "client/lib/request.h"
 
-#define SMALL_BATCH_BYTES (256 * KIB)
+#define SMALL_BATCH_BYTES (512 * KIB)
 #define SPIN_NS (100 * MICROSECOND_NS)
+#define SPIN_WITH_THREADS_NS MILLISECOND_NS
 
 struct batch {
     struct job job; /* first, so that freeing it frees the batch */
@@ -29,6 +30,16 @@ static int prepare(gpudsp_client *client, const struct gpudsp_job *jobs, size_t 
     request_encode(&request, &batch->encoded);
     list_move_last(prepared, &batch->job.link);
     return 0;
+}
+
+/* Waking from a sleep can take longer than a small batch. A client with threads has cores to spare. */
+static int64_t spin_ns(const gpudsp_client *client, const struct job_request *request)
+{
+    int64_t bytes =
+        multiply_saturating(max64(request->inputs->length, 0), (int64_t)request->plan->info.input_item_bytes);
+    if (bytes <= MOST_STAGED_BYTES && crew_has_helpers(client->crew))
+        return SPIN_WITH_THREADS_NS;
+    return bytes <= SMALL_BATCH_BYTES ? SPIN_NS : 0;
 }
 
 int gpudsp_submit(const struct gpudsp_job *jobs, size_t count)
@@ -60,8 +71,7 @@ int gpudsp_submit(const struct gpudsp_job *jobs, size_t count)
         client_queue(client, &message);
     }
     client_flush(client);
-    if (first.inputs->length < SMALL_BATCH_BYTES / (int64_t)first.plan->info.input_item_bytes)
-        client->spin_until_ns = clock_now_ns() + SPIN_NS;
+    client->spin_until_ns = max64(client->spin_until_ns, clock_now_ns() + spin_ns(client, &first));
     return 0;
 }
 
@@ -71,6 +81,37 @@ static struct job *first_finished(gpudsp_client *client)
         if (!CONTAINER_OF(link, struct job, link)->is_stream)
             return CONTAINER_OF(link, struct job, link);
     return NULL;
+}
+
+static void forget(gpudsp_client *client, struct job *job)
+{
+    list_remove(&job->link);
+    job_signal_news(client);
+    free(job);
+}
+
+static struct job *find_by_id(struct list *jobs, uint64_t id)
+{
+    list_for_each (link, jobs)
+        if (CONTAINER_OF(link, struct job, link)->id == id)
+            return CONTAINER_OF(link, struct job, link);
+    return NULL;
+}
+
+int batch_run(const struct gpudsp_job *described, struct gpudsp_result *result)
+{
+    gpudsp_client *client = described->plan->client;
+    if (gpudsp_submit(described, 1) < 0)
+        return last_error.code;
+    /* It has the newest id, and may have ended already. */
+    struct job *job = find_by_id(&client->batches, client->last_id);
+    job = job ? job : find_by_id(&client->news, client->last_id);
+    assert(job);
+    while (!job->done)
+        client_receive(client, INT64_MAX);
+    *result = job->result;
+    forget(client, job);
+    return result->status < 0 ? fail(result->status, "%s", result->message) : 0;
 }
 
 int gpudsp_wait(gpudsp_client *client, int timeout_ms, struct gpudsp_result *result)
@@ -86,9 +127,7 @@ int gpudsp_wait(gpudsp_client *client, int timeout_ms, struct gpudsp_result *res
     }
     if (sized_write(&sized_result, result, &job->result) < 0)
         return -EINVAL;
-    list_remove(&job->link);
-    job_signal_news(client);
-    free(job);
+    forget(client, job);
     return 0;
 }
 

@@ -51,6 +51,16 @@ size_t gpudsp_buffer_size(const gpudsp_buffer *buffer)
     return buffer->bytes;
 }
 
+void gpudsp_copy(gpudsp_client *client, void *to, const void *from, size_t bytes)
+{
+    crew_copy(client->crew, to, from, bytes);
+}
+
+void gpudsp_prefault(gpudsp_client *client, void *data, size_t bytes)
+{
+    crew_populate(client->crew, data, bytes);
+}
+
 void gpudsp_buffer_destroy(gpudsp_buffer *buffer)
 {
     if (!buffer || --buffer->holders > 0)

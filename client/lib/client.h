@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "base/crew.h"
 #include "base/id_map.h"
 #include "base/list.h"
 #include "client/lib/api.h"
@@ -30,6 +31,7 @@ struct gpudsp_client {
     struct list news;      /* finished batches, and streams that have moved since they were waited for */
     struct list buffers, plans, streams;
     gpudsp_buffer *run_rings[2]; /* kept from one gpudsp_run() to the next */
+    struct crew *crew;           /* NULL unless it copies with threads */
 
     struct wire_packet incoming, outgoing;
 };
@@ -60,6 +62,10 @@ struct gpudsp_plan {
     struct gpudsp_plan_info info;
     struct port *inputs, *outputs; /* in one allocation */
     char *tail;                    /* of the daemon's answer, for texts and for coordinates that are listed */
+
+    /* Of the last small gpudsp_run(), so that the next need not ask again. Their `size` starts at 0. */
+    int64_t staged_length;
+    struct gpudsp_sizes staged_sizes;
 };
 
 /* Starts a daemon, and returns a socket to it or -errno. */

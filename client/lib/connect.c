@@ -70,6 +70,7 @@ static int connect_once(const struct gpudsp_options *options, gpudsp_client **re
     client->poll_fd = client->news_fd = -1;
     client->owner = getpid();
     client->flags = options->flags;
+    client->crew = options->flags & GPUDSP_COPY_WITH_THREADS ? crew_create() : NULL;
 
     client->socket = open_socket(options, &client->private_daemon);
     int status = client->socket < 0 ? client->socket : greet(client);
@@ -130,6 +131,7 @@ void gpudsp_close(gpudsp_client *client)
         gpudsp_buffer_destroy(CONTAINER_OF(link, gpudsp_buffer, link));
     wire_packet_clear(&client->outgoing);
     close_poll_fds(client);
+    crew_destroy(client->crew);
     if (client->private_daemon)
         TEMP_FAILURE_RETRY(waitpid(client->private_daemon, NULL, 0));
     free(client);

@@ -1,18 +1,19 @@
-/* The one-call form: a stream that copies from and to the caller's memory. */
+/* The one-call form, which copies from and to the caller's memory: whole if it is small, and otherwise
+ * through a stream. */
 #include <inttypes.h>
-#include <string.h>
 
-#include "client/lib/client.h"
+#include "client/lib/job.h"
 
-#define COPY_BYTES (4 * MIB) /* at a time, so that the devices start before the ring is full */
+#define COPY_BYTES (16 * MIB) /* at a time, so that the devices start before the ring is full */
 
 static int keep_ring(gpudsp_client *client, int which, size_t bytes, struct gpudsp_region *region)
 {
     gpudsp_buffer **ring = &client->run_rings[which];
     if (!*ring || (*ring)->bytes < bytes) {
         gpudsp_buffer_destroy(*ring);
-        if (gpudsp_buffer_create(client, bytes, ring) < 0)
-            return last_error.code;
+        int status = gpudsp_buffer_create(client, bytes, ring);
+        if (status < 0)
+            return status;
     }
     *region = (struct gpudsp_region){.buffer = *ring, .bytes = bytes};
     return 0;
@@ -25,7 +26,7 @@ static int copy_in(gpudsp_stream *stream, size_t item_bytes, const char **input,
         min64(gpudsp_stream_reserve(stream, &to), min64(*left, COPY_BYTES / (int64_t)item_bytes + 1));
     if (items <= 0)
         return (int)items;
-    memcpy(to, *input, (size_t)items * item_bytes);
+    gpudsp_copy(stream->client, to, *input, (size_t)items * item_bytes);
     *input += (size_t)items * item_bytes;
     *left -= items;
     return gpudsp_stream_commit(stream, items);
@@ -37,7 +38,8 @@ static int copy_out(gpudsp_stream *stream, size_t item_bytes, char **output)
     int64_t items = gpudsp_stream_peek(stream, &from);
     if (items <= 0)
         return (int)items;
-    *output = mempcpy(*output, from, (size_t)items * item_bytes);
+    gpudsp_copy(stream->client, *output, from, (size_t)items * item_bytes);
+    *output += (size_t)items * item_bytes;
     return gpudsp_stream_release(stream, items);
 }
 
@@ -57,31 +59,77 @@ static int pump(gpudsp_stream *stream, const struct gpudsp_plan_info *info, cons
     }
 }
 
+static int run_streamed(const struct gpudsp_job *job, const void *input, void *output, size_t output_bytes,
+                        struct gpudsp_result *result)
+{
+    gpudsp_stream *stream;
+    if (gpudsp_stream_open(job, &stream) < 0)
+        return last_error.code;
+    gpudsp_prefault(job->plan->client, output, output_bytes);
+    int status = pump(stream, &job->plan->info, input, job->length, output);
+    *result = stream->job.result;
+    gpudsp_stream_close(stream);
+    return status;
+}
+
+static int run_staged(const struct gpudsp_job *job, const void *input, size_t input_bytes, void *output,
+                      size_t output_bytes, struct gpudsp_result *result)
+{
+    gpudsp_copy(job->plan->client, job->input.buffer->data, input, input_bytes);
+    if (batch_run(job, result) < 0)
+        return last_error.code;
+    gpudsp_copy(job->plan->client, output, job->output.buffer->data, output_bytes);
+    return 0;
+}
+
+static bool can_stage(size_t bytes, const struct gpudsp_region *ring)
+{
+    return bytes <= ring->bytes && bytes <= MOST_STAGED_BYTES;
+}
+
+static int measure(const struct gpudsp_job *job, struct gpudsp_sizes *sizes)
+{
+    *sizes = job->plan->staged_sizes;
+    if (sizes->size && job->plan->staged_length == job->length)
+        return 0;
+    sizes->size = sizeof *sizes;
+    return gpudsp_measure(job, sizes);
+}
+
 int gpudsp_run(gpudsp_plan *plan, const void *input, int64_t length, void *output, int64_t output_capacity,
                struct gpudsp_result *result)
 {
     struct gpudsp_job job = {.size = sizeof job, .plan = plan, .length = length};
-    struct gpudsp_sizes sizes = {.size = sizeof sizes};
-    gpudsp_stream *stream;
+    struct gpudsp_sizes sizes;
     if (length < 0)
         return fail(-EINVAL, "a length cannot be negative");
     if (plan->info.input_count > 1 || plan->info.output_count > 1)
         return fail(-EINVAL, "gpudsp_run takes one input and one output; submit a batch, or open a stream");
-    if (gpudsp_measure(&job, &sizes) < 0)
+    if (measure(&job, &sizes) < 0)
         return last_error.code;
     if (sizes.output_length > output_capacity)
         return fail(-ERANGE, "the output has room for %" PRId64 " items, but %" PRId64 " will come",
                     output_capacity, sizes.output_length);
     if (keep_ring(plan->client, 0, sizes.best_input_ring, &job.input) < 0 ||
-        keep_ring(plan->client, 1, sizes.best_output_ring, &job.output) < 0 ||
-        gpudsp_stream_open(&job, &stream) < 0)
+        keep_ring(plan->client, 1, sizes.best_output_ring, &job.output) < 0)
         return last_error.code;
-    int status = pump(stream, &plan->info, input, length, output);
-    if (status == 0 && result)
-        status = gpudsp_stream_result(stream, result);
-    gpudsp_stream_close(stream);
+
+    struct gpudsp_result ended;
+    size_t input_bytes = (size_t)multiply_saturating(length, (int64_t)plan->info.input_item_bytes);
+    size_t output_bytes =
+        (size_t)multiply_saturating(sizes.output_length, (int64_t)plan->info.output_item_bytes);
+    int status;
+    if (can_stage(input_bytes, &job.input) && can_stage(output_bytes, &job.output)) {
+        plan->staged_length = length;
+        plan->staged_sizes = sizes;
+        status = run_staged(&job, input, input_bytes, output, output_bytes, &ended);
+    } else {
+        status = run_streamed(&job, input, output, output_bytes, &ended);
+    }
+    if (status == 0)
+        return result ? sized_write(&sized_result, result, &ended) : 0;
     /* A worker that could not be ended may still be writing. */
-    for (int i = 0; status < 0 && i < 2; i++) {
+    for (int i = 0; i < 2; i++) {
         gpudsp_buffer_destroy(plan->client->run_rings[i]);
         plan->client->run_rings[i] = NULL;
     }

@@ -170,9 +170,9 @@ class Stream:
 
 
 class Client:
-    def __init__(self, socket):
+    def __init__(self, socket, flags=0):
         self.handle = POINTER()
-        check(lib.gpudsp_connect(c.byref(Options(socket=str(socket).encode())), c.byref(self.handle)))
+        check(lib.gpudsp_connect(c.byref(Options(socket=str(socket).encode(), flags=flags)), c.byref(self.handle)))
 
     def plan(self, chain, **description):
         return Plan(self, chain, **description)

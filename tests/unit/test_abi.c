@@ -115,6 +115,7 @@ static void constants(void **state)
     assert_memory_equal(types, ((int[]){1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 128, 129, 130, 131}), sizeof types);
     assert_int_equal(GPUDSP_EVEN_IF_STOPPING, 4);
     assert_int_equal(GPUDSP_INTERRUPTIBLE_PLANS, 8);
+    assert_int_equal(GPUDSP_COPY_WITH_THREADS, 16);
 }
 
 int main(void)

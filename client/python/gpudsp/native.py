@@ -10,7 +10,7 @@ BUNDLED = Path(__file__).parent / "bundled"
 SONAME = "libgpudsp.so.1"
 
 UNKNOWN = -1
-START_IF_ABSENT, START_PRIVATE, INTERRUPTIBLE_PLANS = 1, 2, 8
+START_IF_ABSENT, START_PRIVATE, INTERRUPTIBLE_PLANS, COPY_WITH_THREADS = 1, 2, 8, 16
 WRITABLE, READABLE, ENDED = 1, 2, 4
 
 INT, I64, SIZE, DOUBLE, POINTER, TEXT = c.c_int, c.c_int64, c.c_size_t, c.c_double, c.c_void_p, c.c_char_p
@@ -114,6 +114,8 @@ SIGNATURES: dict[str, list[Any]] = {
     "buffer_data": [POINTER, POINTER],
     "buffer_size": [SIZE, POINTER],
     "buffer_destroy": [None, POINTER],
+    "copy": [None, POINTER, POINTER, POINTER, SIZE],
+    "prefault": [None, POINTER, POINTER, SIZE],
     "chain_arrays": [INT, TEXT, POINTER],
     "plan_create": [INT, POINTER, TEXT, POINTER, POINTER],
     "plan_create_graph": [INT, POINTER, TEXT, POINTER, SIZE, POINTER, SIZE, POINTER],
