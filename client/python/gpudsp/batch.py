@@ -1,4 +1,4 @@
-"""A plan's arrays for one run, and the two ways in which they reach the daemon."""
+"""A plan's arrays for one run, and two ways in which they reach the daemon. staging.py has the third."""
 
 import ctypes as c
 from collections.abc import Sequence
@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 from . import native
 from .connection import Connection
 from .errors import InputError
-from .memory import RingPool, shared_array, shared_region
+from .memory import RingPool, copy_array, shared_array, shared_region
+from .native import library
 from .result import Description
 from .rings import Backlog, Rings
 from .samples import Samples
 
 Priority = Literal["batch", "live"]
 PRIORITIES = {"batch": 0, "live": 1}
+PREFAULT_BYTES = 1 << 30  # of an output at most, since Ctrl-C has to wait meanwhile
 
 
 def make_job(
@@ -53,7 +55,7 @@ def share_inputs(connection: Connection, job: native.Job, inputs: Sequence[Sampl
         source = samples.array
         if not source.size or shared_region(connection, source) is None:
             source = shared_array(connection, source.shape, source.dtype)
-            source[...] = samples.array
+            copy_array(connection, source, samples.array)
         job.inputs[index].region = shared_region(connection, source)
         sources.append(source)
     return sources
@@ -81,6 +83,8 @@ def pump(
     unfilled = [np.asarray(target).reshape(-1, *output.item_shape) for target, output in zip(targets, outputs)]
     rings = Rings(pool.connection, pool, job, len(inputs), len(targets))
     try:
+        for target in targets:
+            library().gpudsp_prefault(pool.connection.handle, target.ctypes.data, min(target.nbytes, PREFAULT_BYTES))
         backlog = Backlog(rings)
         for index, samples in enumerate(inputs):
             if regions[index] or not samples.length:

@@ -18,8 +18,9 @@ from .memory import RingPool, shared_array
 from .native import library
 from .plans import Out, Plan
 from .ports import MAIN_INPUT, Input, PerPort, check_port_names, input_from_array, option_for, output_ports
-from .result import Description
-from .samples import Axes
+from .recent import RecentPlans, plan_key
+from .result import Description, Signal
+from .samples import Axes, is_plain
 
 Kind = DTypeLike | Description | None  # of an input
 
@@ -28,6 +29,14 @@ def with_main_input(main: object, further: Mapping[str, Any] | None) -> dict[str
     if not isinstance(further, Mapping | None) or MAIN_INPUT in (further or {}):
         raise InputError(f"inputs= takes a dict of the inputs beside the main one, which is {MAIN_INPUT!r}")
     return {MAIN_INPUT: main, **(further or {})}
+
+
+def only_result(signals: list[Signal]) -> Any:  # noqa: ANN401
+    return signals[0]
+
+
+def all_results(signals: list[Signal]) -> Any:  # noqa: ANN401
+    return tuple(signals)
 
 
 class Client:
@@ -39,6 +48,7 @@ class Client:
     def __init__(self, socket: str | os.PathLike[str] | None = None, *, private: bool = False) -> None:
         connection = Connection(socket, private)
         self._pool: RingPool | None = RingPool(connection)
+        self._recent = RecentPlans()
         self.is_private: bool = bool(library().gpudsp_is_private(connection.handle))
         if self.is_private and not private:
             logging.getLogger("gpudsp").warning("gpudsp: no daemon is running; started a private one")
@@ -55,11 +65,22 @@ class Client:
         inputs: Sequence[Input],
         outputs: str | Sequence[str] | None,
         out_format: PerPort[DTypeLike | None],
+        is_kept: bool = False,
     ) -> Plan[Any]:
-        ports = output_ports(outputs, out_format)
-        if outputs is None or isinstance(outputs, str):
-            return Plan(self._open_pool(), chain, arrays, inputs, ports, lambda signals: signals[0])
-        return Plan(self._open_pool(), chain, arrays, inputs, ports, lambda signals: tuple(signals))
+        pool, ports = self._open_pool(), output_ports(outputs, out_format)
+        as_results = only_result if outputs is None or isinstance(outputs, str) else all_results
+        key = plan_key(chain, arrays, *inputs, ports, as_results) if is_kept else None
+        if not (plan := self._recent.find(key)):
+            try:
+                plan = Plan(pool, chain, arrays, inputs, ports, as_results)
+            except Error as error:
+                if error.errno != errno.EDQUOT:
+                    raise
+                self._recent.clear()  # which count against the daemon's limits
+                plan = Plan(pool, chain, arrays, inputs, ports, as_results)
+            self._recent.keep(key, plan)
+        plan._warn()
+        return plan
 
     def plan(
         self,
@@ -122,13 +143,27 @@ class Client:
         `inputs` has further inputs by name. If `outputs` is a sequence of the chain's names, it gives a tuple.
         """
         options: dict[str, Any] = {"inputs": inputs, "outputs": outputs}
-        values = gather_arrays(chain, {**(arrays or {}), **named_arrays}, options)
+        needs_a_look = "@" in chain or "\0" in chain or arrays or named_arrays
+        values = gather_arrays(chain, {**(arrays or {}), **named_arrays}, options) if needs_a_look else {}
+        call = None
+        if out is None and is_plain(x):
+            call = plan_key(
+                chain, values, x.dtype, x.shape, rate, center, format, axes, out_format, priority, *options.values()
+            )
+            if (plan := self._recent.find(call)) and (results := plan._run_again(call, x)) is not None:
+                plan._warn()
+                return results
         signals = with_main_input(x, options["inputs"])
         check_port_names({"rate": rate, "center": center, "format": format, "axes": axes}, signals)
         found = [input_from_array(name, signal, format, axes) for name, signal in signals.items()]
         given = [input.with_options(rate=rate, center=center) for input, _ in found]
-        plan = self._compile(chain, values, given, options["outputs"], out_format)
-        return plan._run([input.checked(samples) for input, (_, samples) in zip(plan._inputs, found)], out, priority)
+        plan = self._compile(chain, values, given, options["outputs"], out_format, is_kept=True)
+        samples = [input.checked(samples) for input, (_, samples) in zip(plan._inputs, found)]
+        call = call if samples[0].has_the_bytes_of(x) else None
+        results = plan._run(samples, out, priority, call)
+        if plan._last_staged:
+            self._recent.keep(call, plan)
+        return results
 
     def empty(self, shape: int | Sequence[int], dtype: DTypeLike = np.complex64) -> NDArray[Any]:
         """An array in shared memory, which the GPUs reach with no copy. Its first job pins it, so reuse it."""
@@ -149,6 +184,7 @@ class Client:
         if pool:
             pool.connection.close()
             pool.free.clear()
+            self._recent.clear()
 
     def __enter__(self) -> "Client":
         return self

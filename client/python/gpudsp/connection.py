@@ -7,7 +7,7 @@ import select
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from . import native
 from .errors import Error, check
@@ -19,7 +19,8 @@ class Connection:
     """Everything that is made from it keeps it alive, since closing it unmaps the buffers.
 
     Every call of the library is made `with connection.locked`. No thread holds the lock while it sleeps: one of
-    those that wait watches the socket and takes in the news, and wakes the others.
+    those that wait watches the socket and takes in the news, and wakes the others. Only a small job that
+    has the connection to itself keeps the lock, for its first millisecond.
 
     Ctrl-C can strike between any two lines of Python. So only locks that are written in C are used, and the
     role of watcher lapses by itself.
@@ -27,7 +28,8 @@ class Connection:
 
     def __init__(self, socket: str | os.PathLike[str] | None, private: bool) -> None:
         self.handle = c.c_void_p()
-        flags = native.INTERRUPTIBLE_PLANS | (native.START_PRIVATE if private else native.START_IF_ABSENT)
+        flags = native.INTERRUPTIBLE_PLANS | native.COPY_WITH_THREADS
+        flags |= native.START_PRIVATE if private else native.START_IF_ABSENT
         path = None if socket is None else os.fsencode(socket)
         options = native.Options(socket=path, daemon=native.daemon_path(), flags=flags)
         check(native.library().gpudsp_connect(c.byref(options), c.byref(self.handle)))
@@ -39,6 +41,8 @@ class Connection:
         self.streams: set[int | None] = set()  # their handles
         self.last_tag = 0
         self._fd = check(native.library().gpudsp_fd(self.handle))
+        self._at_once = select.poll()  # for looks that don't wait, which are made with the lock
+        self._at_once.register(self._fd, select.POLLIN)
         self._watcher = (0, 0.0)  # a thread, and until when
         self._sleepers: list[threading.Lock] = []  # each is held until its thread is to wake
 
@@ -70,7 +74,8 @@ class Connection:
 
     def is_alive(self) -> bool:
         try:
-            return not self._poll(0) or bool(self.query(b"ops"))
+            with self.locked:
+                return not self._at_once.poll(0) or bool(self.query(b"ops"))
         except Error:
             return False
 
@@ -134,3 +139,27 @@ class Connection:
                 with self.lock:
                     self._watcher = (0, 0.0)
                     self._wake_sleepers()
+
+    def run_batch(
+        self, job: native.Job, regions: Sequence[native.Region], places: Sequence[tuple[object, int]]
+    ) -> native.Result:
+        """Sets each of the job's regions to a buffer and an offset, runs it, and waits. Ctrl-C abandons it."""
+        lib, tag = native.library(), 0
+        ended: list[native.Result] = []
+        try:
+            with self.locked:
+                for region, place in zip(regions, places):
+                    region.buffer, region.offset = place
+                tag = job.tag = self.last_tag = self.last_tag + 1
+                check(lib.gpudsp_submit(c.byref(job), 1))
+                self.batches[tag] = ended.append
+                is_alone = len(self.batches) == 1 and not self.streams
+                if is_alone and lib.gpudsp_wait(self.handle, 1, c.byref(result := native.Result())) == 0:
+                    self._end_batch(result)
+            if not ended:
+                self.wait_until(lambda: ended)
+            return ended[0]
+        finally:
+            if tag and not ended:
+                with self.lock:
+                    lib.gpudsp_cancel(self.handle, tag)

@@ -3,6 +3,7 @@
 import ctypes as c
 import functools
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from . import native
 from .connection import Connection
 from .errors import check
 from .native import library
+
+BY_SIZE = operator.attrgetter("size")
 
 
 class Buffer:
@@ -26,6 +29,10 @@ class Buffer:
             )
             self.address: int = library().gpudsp_buffer_data(self.handle)
         self.__array_interface__ = {"version": 3, "shape": (size,), "typestr": "|u1", "data": (self.address, False)}
+
+    def view(self, like: NDArray[Any]) -> NDArray[Any]:
+        """Its start, as an array of that shape and type."""
+        return np.ndarray(like.shape, like.dtype, np.asarray(self))
 
     def region(self, offset: int, size: int) -> native.Region:
         return native.Region(self.handle, offset, size)
@@ -47,24 +54,32 @@ def shared_region(connection: Connection, array: NDArray[Any]) -> native.Region 
     return base.region(array.ctypes.data - base.address if array.size else 0, array.nbytes)
 
 
-class RingPool:
-    """Buffers that streams have finished with. The first job on a buffer pins it, so they are worth keeping."""
+def copy_array(connection: Connection, target: NDArray[Any], source: NDArray[Any]) -> None:
+    """They have the same shape and type. The library's threads do it if they can."""
+    if source.flags.c_contiguous and target.flags.c_contiguous:
+        assert (target.shape, target.dtype) == (source.shape, source.dtype)
+        library().gpudsp_copy(connection.handle, target.ctypes.data, source.ctypes.data, source.nbytes)
+    else:
+        target[...] = source
 
-    MOST_KEPT = 4  # or as many as the last stream had
+
+class RingPool:
+    """Buffers that jobs have finished with. The first job on a buffer pins it, so they are worth keeping."""
+
+    MOST_KEPT = 4  # or as many as the last job had
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.free: list[Buffer] = []
 
     def take(self, size: int) -> Buffer:
-        with self.connection.locked:
-            fitting = next((buffer for buffer in self.free if buffer.size >= size), None)
-            if fitting:
-                self.free.remove(fitting)
-        return fitting or Buffer(self.connection, 1 << (size - 1).bit_length())
+        with self.connection.lock:
+            for buffer in self.free:
+                if buffer.size >= size:
+                    self.free.remove(buffer)
+                    return buffer
+        return Buffer(self.connection, 1 << (size - 1).bit_length())
 
     def give(self, buffers: list[Buffer]) -> None:
         with self.connection.lock:
-            self.free = sorted(self.free + buffers, key=lambda buffer: buffer.size)[
-                -max(self.MOST_KEPT, len(buffers)) :
-            ]
+            self.free = sorted(self.free + buffers, key=BY_SIZE)[-max(self.MOST_KEPT, len(buffers)) :]

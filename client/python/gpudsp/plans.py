@@ -4,7 +4,8 @@ import ctypes as c
 import errno
 import functools
 import signal
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Generic, NoReturn
 
@@ -18,10 +19,11 @@ from .errors import InputError, check, warn
 from .job import Job
 from .memory import RingPool, shared_array, shared_region
 from .native import library
-from .ports import MAIN_INPUT, Input, PerPort, check_port_names, describe_output, option_for
+from .ports import MAIN_INPUT, Input, Output, PerPort, check_port_names, describe_output, option_for
 from .result import Description, Results, Signal
 from .rings import Rings, measure
-from .samples import Axes, Samples, sample_bytes
+from .samples import Axes, Samples, is_plain, sample_bytes
+from .staging import Staging, can_stage
 from .stream import Stream
 
 Out = NDArray[Any] | tuple[NDArray[Any] | None, ...] | None
@@ -58,18 +60,21 @@ class Plan(Generic[Results]):
         chain: str,
         arrays: Mapping[str, NDArray[Any]],
         inputs: Sequence[Input],
-        outputs: Sequence[native.Output],
+        outputs: Sequence[Output],
         as_results: Callable[[list[Signal]], Results],
     ) -> None:
         self._connection, self._pool, self._handle = pool.connection, pool, c.c_void_p()
         self._as_results: Callable[[list[Signal]], Results] = as_results
         table, given = array_table(arrays), native.array_of([input.as_native() for input in inputs])
         given[0].arrays, given[0].array_count = c.addressof(table), len(table)
-        ports = (given, len(inputs), native.array_of(outputs), len(outputs))
+        wanted = [native.Output(name=name.encode(), format=format and format.encode()) for name, format in outputs]
+        ports = (given, len(inputs), native.array_of(wanted), len(outputs))
         lib = library()
         with self._connection.locked:
             arguments = (self._connection.handle, chain.encode(), *ports, c.byref(self._handle))
+            started = time.monotonic()
             check(until_ctrl_c(lambda: lib.gpudsp_plan_create_graph(*arguments)))
+            self._compiling_seconds = time.monotonic() - started
             self._connection.destroy_with(self, functools.partial(lib.gpudsp_plan_destroy, self._handle))
             info = lib.gpudsp_plan_info(self._handle).contents
             self._inputs = [
@@ -84,8 +89,12 @@ class Plan(Generic[Results]):
         self.format: str = info.input_format.decode()
         self.channels: int = self._inputs[0].channels
         self.look_ahead: int | None = None if info.look_ahead == native.UNKNOWN else info.look_ahead
-        self._last_lengths: tuple[list[int], list[int]] = ([], [])  # of the inputs and of the outputs
-        for line in info.warnings.decode(errors="replace").splitlines():
+        self._last_measured: tuple[list[int], int, list[native.PortSizes]] = ([], 0, [])
+        self._last_staged: tuple[Hashable, Staging, tuple[int, ...]] | None = None  # see _run_again
+        self._warnings: list[str] = info.warnings.decode(errors="replace").splitlines()
+
+    def _warn(self) -> None:
+        for line in self._warnings:
             warn(line)
 
     def __copy__(self) -> "Plan[Results]":
@@ -97,15 +106,20 @@ class Plan(Generic[Results]):
     def __reduce__(self) -> NoReturn:
         raise TypeError("a plan belongs to its process; make one in each")
 
-    def _output_shapes(self, lengths: list[int]) -> list[tuple[int, ...]]:
-        known = self._last_lengths
-        if known[0] != lengths:
+    def _measure(self, lengths: list[int], records: int) -> list[native.PortSizes]:
+        """Of the inputs, and then of the outputs. The daemon is not asked the same twice in a row."""
+        known = self._last_measured
+        if known[:2] != (lengths, records):
             if min(lengths) < 0:
                 raise InputError("a length cannot be negative")
-            job = self._job([min(length, 2**63 - 1) for length in lengths], 1, "batch")
+            job = self._job([min(length, 2**63 - 1) for length in lengths], records, "batch")
             sizes = measure(self._connection, job, len(lengths), len(self.outputs))
-            known = self._last_lengths = (lengths, [port.length for port in sizes[len(lengths) :]])
-        return [(length, *output.item_shape) for length, output in zip(known[1], self.outputs)]
+            known = self._last_measured = (lengths, records, sizes)
+        return known[2]
+
+    def _output_shapes(self, lengths: list[int], records: int = 1) -> list[tuple[int, ...]]:
+        sizes = self._measure(lengths, records)[len(lengths) :]
+        return [(port.length, *output.item_shape) for port, output in zip(sizes, self.outputs)]
 
     def output_shapes(self, length: PerPort[int]) -> tuple[tuple[int, ...], ...]:
         """Of the results for a record of `length` items of every input, or of each by its name."""
@@ -152,7 +166,7 @@ class Plan(Generic[Results]):
         if len(given) != len(self.outputs):
             raise InputError(f"out must be a tuple of {len(self.outputs)} arrays, one for each output")
         targets: list[NDArray[Any]] = []
-        shapes = self._output_shapes([samples.length for samples in inputs])
+        shapes = self._output_shapes([samples.length for samples in inputs], first.records)
         for target, record_shape, output in zip(given, shapes, self.outputs):
             shape = (first.records,) * first.has_records + record_shape
             if not record_shape[0] and all(samples.length for samples in inputs):
@@ -188,7 +202,17 @@ class Plan(Generic[Results]):
         """Starts a job and returns at once. Input that is not in shared memory is copied there first."""
         return self._submit(self._samples(x, inputs, axes), out, priority)
 
-    def _run(self, inputs: list[Samples], out: Out, priority: Priority) -> Results:
+    def _run_again(self, call: Hashable, x: NDArray[Any]) -> Results | None:
+        """The short way, if the last small run was a call like this one: all that it checked still holds."""
+        last = self._last_staged
+        if last is None or last[0] != call:
+            return None
+        target = np.empty(last[2], self.output.dtype)
+        last[1].run([x], [target])
+        return self._as_results([Signal._label(target, self.output)])
+
+    def _run(self, inputs: list[Samples], out: Out, priority: Priority, call: Hashable = None) -> Results:
+        """`call` stands for all of the arguments but the values, if the main input was used just as it lay."""
         arrays = [*(out if isinstance(out, tuple) else [out]), *(samples.array for samples in inputs)]
         if all(isinstance(array, np.ndarray) and shared_region(self._connection, array) for array in arrays):
             submitted = self._submit(inputs, out, priority)
@@ -197,8 +221,16 @@ class Plan(Generic[Results]):
             finally:
                 submitted.cancel()
         targets = self._targets(inputs, out, np.empty)
-        job = self._job([samples.length for samples in inputs], inputs[0].records, priority)
-        pump(self._pool, job, inputs, targets, self.outputs)
+        lengths, records = [samples.length for samples in inputs], inputs[0].records
+        job = self._job(lengths, records, priority)
+        sources = [samples.array for samples in inputs]
+        if can_stage(sources + targets, self._measure(lengths, records)):
+            staging = Staging(self._pool, job, len(sources), len(targets))
+            if call and len(sources) == len(targets) == 1 and targets[0].size:
+                self._last_staged = (call, staging, targets[0].shape)
+            staging.run(sources, targets)
+        else:
+            pump(self._pool, job, inputs, targets, self.outputs)
         return self._results(targets)
 
     def __call__(
@@ -211,7 +243,13 @@ class Plan(Generic[Results]):
         priority: Priority = "batch",
     ) -> Results:
         """Runs `x`, with any further inputs, and waits. If those and `out` are all shared, nothing is copied."""
-        return self._run(self._samples(x, inputs, axes), out, priority)
+        call = None
+        if inputs is None and out is None and is_plain(x) and isinstance(axes, str | None):
+            call = (x.dtype, x.shape, axes, priority)
+            if (results := self._run_again(call, x)) is not None:
+                return results
+        samples = self._samples(x, inputs, axes)
+        return self._run(samples, out, priority, call if samples[0].has_the_bytes_of(x) else None)
 
     def stream(self, priority: Priority = "batch", *, axes: PerPort[Axes | None] = None) -> Stream[Results]:
         """A job of one record whose length is not known yet. `axes` are those of what is written to it."""

@@ -22,6 +22,7 @@ MOST_CHANNELS = 2**31 - 1
 
 _T = TypeVar("_T")
 PerPort: TypeAlias = _T | Mapping[str, _T]  # an option for every port, or by name
+Output = tuple[str, str | None]  # its name and its format
 
 
 def check_port_names(options: Mapping[str, object], names: Collection[str]) -> None:
@@ -66,9 +67,8 @@ class Input:
         return cls(name, kind.format, kind.rate, kind.center, kind.unit, item, kind.item if item else "")
 
     def with_options(self, **options: object) -> "Input":
-        return replace(
-            self, **{key: option_for(value, self.name, getattr(self, key)) for key, value in options.items()}
-        )
+        chosen = {key: option_for(value, self.name, getattr(self, key)) for key, value in options.items()}
+        return Input(**vars(self) | chosen)
 
     def with_axes(self, axes: Axes | None, channels: int | None) -> "Input":
         """`axes` is such as "rx=4,sample=256"."""
@@ -156,17 +156,14 @@ def input_from_array(
     return Input(name, format_name, *labels, item=samples.item), samples
 
 
-def output_ports(outputs: str | Sequence[str] | None, out_format: PerPort[DTypeLike | None]) -> list[native.Output]:
+def output_ports(outputs: str | Sequence[str] | None, out_format: PerPort[DTypeLike | None]) -> tuple[Output, ...]:
     """With no names, the one output is the last statement."""
     names = [""] if outputs is None else [outputs] if isinstance(outputs, str) else list(outputs)
     if not names or not all(isinstance(name, str) for name in names):
         raise InputError("outputs= takes the names of one or more of the chain's signals")
     check_port_names({"out_format": out_format}, names)
     formats = [option_for(out_format, name) for name in names]
-    return [
-        native.Output(name=name.encode(), format=None if format is None else format_of(format).encode())
-        for name, format in zip(names, formats)
-    ]
+    return tuple((name, None if format is None else format_of(format)) for name, format in zip(names, formats))
 
 
 def describe_axis(port: native.Port, index: int) -> Axis:

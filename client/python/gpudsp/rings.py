@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from . import native
 from .connection import Connection
 from .errors import check, check_result
-from .memory import Buffer, RingPool
+from .memory import Buffer, RingPool, copy_array
 from .native import library
 
-COPY_BYTES = 4 << 20  # at a time, so that the devices start early and Ctrl-C is prompt
+COPY_BYTES = 16 << 20  # at a time, so that the devices start early and Ctrl-C is prompt
 
 
 def measure(connection: Connection, job: native.Job, input_count: int, output_count: int) -> list[native.PortSizes]:
@@ -89,7 +89,7 @@ class Rings:
         room, address = self._look("reserve_at", input)
         part = items[: min(room, COPY_BYTES // items[:1].nbytes + 1)]
         if len(part):
-            self._view(address, part)[...] = part
+            copy_array(self.connection, self._view(address, part), part)
             self.commit(input, len(part))
         return len(part)
 
@@ -98,7 +98,7 @@ class Rings:
         ready, address = self._look("peek_at", output)
         part = items[: min(ready, COPY_BYTES // max(items[:1].nbytes, 1) + 1)]
         if len(part):
-            part[...] = self._view(address, part)
+            copy_array(self.connection, part, self._view(address, part))
             self._call("release_at", output, len(part))
         return len(part)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -53,6 +53,11 @@ def as_array(x: ArrayLike | bytes | bytearray, format: str | None = None) -> NDA
     if format is None or len(x) % sample_bytes(format):
         raise InputError(f"{len(x)} bytes need a format= that they are whole samples of")
     return np.frombuffer(x, dtype_of(format)[0])
+
+
+def is_plain(x: object) -> TypeGuard[NDArray[Any]]:
+    """Whether it is an array whose type and shape say all about it, but for its values."""
+    return type(x) is np.ndarray and x.flags.c_contiguous
 
 
 def as_samples(x: NDArray[Any], format: str) -> NDArray[Any]:
@@ -141,6 +146,10 @@ class Samples:
     @property
     def item(self) -> Item:
         return tuple(zip(self.item_axes, self.array.shape[2:], strict=True))
+
+    def has_the_bytes_of(self, x: object) -> bool:
+        """Whether these are a plain array's, neither converted nor put in another order."""
+        return is_plain(x) and self.array.flags.c_contiguous and np.may_share_memory(self.array, x)
 
     def pieces(self) -> list[NDArray[Any]]:
         """Arrays of items, which follow one another through all the records."""
