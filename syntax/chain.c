@@ -231,7 +231,8 @@ static int take_statement(struct parser *parser)
         return error_set(parser->error, -E2BIG, "the chain is past the limit of %d statements",
                          MOST_STATEMENTS);
     struct statement *statement = &chain->statements[chain->statement_count++];
-    *statement = (struct statement){take_name(parser), chain->clauses + chain->clause_count, 0};
+    const char *start = parser->at;
+    *statement = (struct statement){take_name(parser), chain->clauses + chain->clause_count, 0, start};
     for (;; parser->at = skip_blanks(parser->at + 1)) {
         if (ends_clause(*parser->at))
             return refuse_empty(parser, statement);

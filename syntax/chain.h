@@ -37,7 +37,8 @@ struct clause {
 struct statement {
     const char *name; /* or NULL */
     struct clause *clauses;
-    int clause_count; /* at least 1: empty statements are left out */
+    int clause_count;  /* at least 1: empty statements are left out */
+    const char *start; /* in the text that was parsed */
 };
 
 struct parsed_chain {
