@@ -100,14 +100,19 @@ static struct gpudsp_input describe_input(const struct input *input)
                                  .name = input->port};
 }
 
-int ports_plan(struct ports *ports, gpudsp_client *client, const struct chain *chain, struct error *error)
+static void describe_inputs(const struct ports *ports, const struct chain *chain, struct gpudsp_input *inputs)
 {
-    struct gpudsp_input inputs[GPUDSP_MOST_PORTS];
-    struct gpudsp_output outputs[GPUDSP_MOST_PORTS];
     for (int i = 0; i < ports->input_count; i++)
         inputs[i] = describe_input(&ports->inputs[i]);
     inputs->arrays = chain->arrays.list;
     inputs->array_count = chain->arrays.count;
+}
+
+int ports_plan(struct ports *ports, gpudsp_client *client, const struct chain *chain, struct error *error)
+{
+    struct gpudsp_input inputs[GPUDSP_MOST_PORTS];
+    struct gpudsp_output outputs[GPUDSP_MOST_PORTS];
+    describe_inputs(ports, chain, inputs);
     for (int i = 0; i < ports->output_count; i++)
         outputs[i] =
             (struct gpudsp_output){sizeof *outputs, ports->outputs[i].name, ports->outputs[i].format};
@@ -120,6 +125,21 @@ int ports_plan(struct ports *ports, gpudsp_client *client, const struct chain *c
             0)
             return EXIT_USAGE;
     return EXIT_SUCCESS;
+}
+
+int ports_plan_again(const struct ports *ports, gpudsp_client *client, const struct chain *chain,
+                     const struct gpudsp_output *outputs, int output_count, gpudsp_plan **plan)
+{
+    struct gpudsp_input inputs[GPUDSP_MOST_PORTS];
+    const struct gpudsp_port *planned = gpudsp_plan_input(ports->plan, 0);
+    describe_inputs(ports, chain, inputs);
+    inputs->format = planned->format;
+    inputs->rate = inputs->rate > 0 ? inputs->rate : planned->rate;
+    inputs->center = planned->center;
+    if (!inputs->item)
+        inputs->channels = (int)planned->item_bytes / name_sample_bytes(planned->format);
+    return gpudsp_plan_create_graph(client, chain->text, inputs, (size_t)ports->input_count, outputs,
+                                    (size_t)output_count, plan);
 }
 
 int ports_plan_text(struct ports *ports, gpudsp_client *client, const struct options *options,

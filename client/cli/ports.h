@@ -32,7 +32,12 @@ int ports_list_outputs(struct ports *ports, const struct options *options, const
 /* Plans the chain, and then works out each input's length. */
 int ports_plan(struct ports *ports, gpudsp_client *client, const struct chain *chain, struct error *error);
 
-/* All of that for a command that writes no OUTPUT, with the plan's warnings. */
+/* Plans another chain for the same inputs, with what a configured chain supplied to the first. Returns as the
+ * library does. */
+int ports_plan_again(const struct ports *ports, gpudsp_client *client, const struct chain *chain,
+                     const struct gpudsp_output *outputs, int output_count, gpudsp_plan **plan);
+
+/* Lists and plans for a command that writes no OUTPUT, with the plan's warnings. */
 int ports_plan_text(struct ports *ports, gpudsp_client *client, const struct options *options,
                     const char *text, struct error *error);
 

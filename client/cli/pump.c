@@ -36,6 +36,17 @@ static int write_some(struct pump *pump, int port, struct error *error)
     return PUMP_MOVED;
 }
 
+static int take_pooled(struct pump *pump, int index, struct error *error)
+{
+    const void *data;
+    int port = pump->output_count + index;
+    int64_t rows = gpudsp_stream_peek_at(pump->stream, port, &data);
+    if (rows <= 0)
+        return rows < 0 ? checked(rows, error) : PUMP_IDLE;
+    pooling_take(&pump->pooling.ports[index], data, rows);
+    return checked(gpudsp_stream_release_at(pump->stream, port, rows), error) < 0 ? error->code : PUMP_MOVED;
+}
+
 /* Part of an item stays where it is in the ring, and the next read completes it. */
 static int commit(struct pump *pump, int port, struct error *error)
 {
@@ -119,13 +130,19 @@ int pump_step(struct pump *pump, struct error *error)
         return events < 0 ? events : PUMP_ENDED;
     if (interrupt_signal() && !pump_is_live(pump))
         return error_set(error, -EINTR, "interrupted");
-    for (int i = 0; i < pump->output_count + pump->feed_count; i++) {
-        int status = i < pump->output_count ? write_some(pump, i, error)
-                                            : read_some(pump, i - pump->output_count, error);
-        if (status < 0)
-            return status;
-        if (status == PUMP_MOVED)
-            news = PUMP_MOVED;
+    const struct {
+        int (*move)(struct pump *pump, int index, struct error *error);
+        int count;
+    } sides[] = {
+        {write_some, pump->output_count}, {take_pooled, pump->pooling.count}, {read_some, pump->feed_count}};
+    for (size_t side = 0; side < ARRAY_LENGTH(sides); side++) {
+        for (int i = 0; i < sides[side].count; i++) {
+            int status = sides[side].move(pump, i, error);
+            if (status < 0)
+                return status;
+            if (status == PUMP_MOVED)
+                news = PUMP_MOVED;
+        }
     }
     return news;
 }

@@ -2,7 +2,7 @@
  * keep several pumps going. */
 #pragma once
 
-#include "client/cli/out/output.h"
+#include "client/cli/pooling.h"
 
 #define MOST_PUMPS 4
 
@@ -25,6 +25,7 @@ struct pump {
     int feed_count;
     struct output *outputs;
     int output_count;
+    struct pooling pooling;
     int64_t hold_ns; /* how long a pipe's samples are kept, in the hope of more */
 };
 

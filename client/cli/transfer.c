@@ -61,7 +61,7 @@ static int open_stream(struct transfer *transfer, struct ports_job *job, struct 
     for (int i = 0; status >= 0 && i < transfer->ports.input_count; i++)
         status = fit_ring(runner->client, &runner->input_rings[i], job->input_sizes[i].best_ring,
                           &job->inputs[i].region);
-    for (int i = 0; status >= 0 && i < transfer->ports.output_count; i++)
+    for (int i = 0; status >= 0 && i < gpudsp_plan_info(job->job.plan)->output_count; i++)
         status = fit_ring(runner->client, &runner->output_rings[i], job->output_sizes[i].best_ring,
                           &job->outputs[i].region);
     status = status < 0 ? status : gpudsp_stream_open(&job->job, &transfer->pump.stream);
@@ -121,6 +121,9 @@ int transfer_start(struct transfer *transfer, const char *output_path, const str
         status = share_take(options, runner->chain, ports, &job, transfer->parts, error);
     status = status ? status : ports_measure(&job, error);
     status = status ? status : open_outputs(transfer, &job, error);
+    if (status == EXIT_SUCCESS)
+        status = pooling_start(&pump->pooling, runner->client, runner->chain, ports, transfer->outputs, &job,
+                               error);
     if (status)
         return status;
     /* Half of the latency is spent collecting, and the rest is left for the work. */
@@ -253,6 +256,7 @@ void transfer_close(struct transfer *transfer)
     gpudsp_stream_close(transfer->pump.stream);
     for (int i = 0; i < transfer->pump.output_count; i++)
         output_close(&transfer->outputs[i]);
+    gpudsp_plan_destroy(transfer->pump.pooling.plan);
     ports_close(&transfer->ports);
 }
 

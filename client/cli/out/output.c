@@ -84,11 +84,20 @@ int output_open(struct output *output, struct error *error)
     return blame(output, "", begin(output, error), error);
 }
 
+/* What a live input has given is written in order, so that no end of this process leaves a hole in it.
+ * Parts share their file with other hosts. */
+static int put_items(struct output *output, const void *data, int64_t items, struct error *error)
+{
+    int64_t bytes = items * (int64_t)output->port->item_bytes;
+    if (output->is_live || output->part || !*output->file.partial_path)
+        return writer_put(output->file.fd, data, (size_t)bytes, error);
+    int number = parallel_write(output->file.fd, data, bytes, &output->trials);
+    return number ? error_set(error, -number, "%s", strerror(number)) : 0;
+}
+
 int output_write(struct output *output, const void *data, int64_t items, struct error *error)
 {
-    int status = output->writer->write
-                     ? output->writer->write(output, data, items, error)
-                     : writer_put(output->file.fd, data, (size_t)items * output->port->item_bytes, error);
+    int status = (output->writer->write ? output->writer->write : put_items)(output, data, items, error);
     output->items += status == 0 ? items : 0;
     status = status < 0 ? status : checkpoint(output, error);
     output->has_failed = status < 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/cli/files/draft.h"
+#include "client/cli/files/parallel.h"
 #include "client/cli/in/input.h"
 #include "client/cli/out/part.h"
 #include "gpudsp.h"
@@ -34,6 +35,7 @@ struct output {
     const struct writer *writer;
     struct draft file, sidecar; /* the second is SigMF's metadata */
     char mark[8];               /* in the names of a live output's drafts */
+    struct write_trials trials;
     bool has_failed, is_finished;
     void *state;           /* the writer's */
     int64_t items;         /* written, through all records */

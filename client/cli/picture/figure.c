@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/io.h"
 #include "client/cli/picture/canvas.h"
+#include "client/cli/picture/png_file.h"
 
 #define LEFT 170
 #define TOP 112
@@ -262,17 +262,6 @@ static cairo_t *open_page(int width, int height)
     return cairo;
 }
 
-struct png_file {
-    int fd, error_number;
-};
-
-static cairo_status_t put_bytes(void *closure, const unsigned char *data, unsigned bytes)
-{
-    struct png_file *file = closure;
-    file->error_number = io_write_all(file->fd, data, bytes) == 0 ? 0 : errno;
-    return file->error_number ? CAIRO_STATUS_WRITE_ERROR : CAIRO_STATUS_SUCCESS;
-}
-
 int figure_write(const struct figure *figure, int fd, struct error *error)
 {
     size_t longest_name = 0;
@@ -289,11 +278,9 @@ int figure_write(const struct figure *figure, int fd, struct error *error)
     draw_heading(cairo, 42, 30, 0x1a1a1a, figure->title);
     draw_heading(cairo, 82, 22, 0x606060, figure->subtitle);
 
-    struct png_file file = {fd, 0};
-    cairo_status_t status = cairo_status(cairo);
-    status = status ? status : cairo_surface_write_to_png_stream(cairo_get_target(cairo), put_bytes, &file);
+    int status = cairo_status(cairo)
+                     ? error_set(error, -EIO, "%s", cairo_status_to_string(cairo_status(cairo)))
+                     : png_file_write(cairo_get_target(cairo), fd, error);
     cairo_destroy(cairo);
-    if (file.error_number)
-        return error_set(error, -file.error_number, "%s", strerror(file.error_number));
-    return status ? error_set(error, -EIO, "%s", cairo_status_to_string(status)) : 0;
+    return status;
 }
