@@ -13,8 +13,8 @@ def main():
     os.environ.setdefault("GPUDSP_TEST_DEVICE", "cuda:0" if has_gpu else "cpu")
     root = Path(__file__).resolve().parents[2]
     sys.path[1:1] = [str(root / "tests/system"), str(root / "client/python")]
-    names = ("throughput", "service", "jobs", "graphs", "isolation")
-    throughput, service, jobs, graphs, isolation = map(importlib.import_module, names)
+    names = ("throughput", "service", "jobs", "graphs", "isolation", "everyday")
+    throughput, service, jobs, graphs, isolation, everyday = map(importlib.import_module, names)
 
     on_gpu = [
         throughput.table,
@@ -26,8 +26,9 @@ def main():
         service.small,
         service.records,
         service.start,
-        service.file,
-        service.python,
+        everyday.arrays,
+        everyday.python,
+        everyday.file,
     ]
     on_cpu = [throughput.cpu, service.loop, service.live, service.pipe, isolation.isolation, isolation.refusals]
     parts = {part.__name__: part for part in on_gpu * has_gpu + on_cpu}

@@ -1,24 +1,19 @@
 """What the daemon costs beside the arithmetic: delay, start-up, files, bookkeeping, memory and idling."""
 
-import functools
 import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from pathlib import Path
 
-import gpudsp
 import numpy as np
 import scipy.fft
 from binding import Buffer, Client
 from processes import KIND, TEST_PROGRAMS, Daemon, resident_bytes
 from signals import noise
-from throughput import bench
 from timing import beside_the_link, median_seconds, seconds
-from workloads import RATE, WORKLOADS
 
 GIB, MIB = 1 << 30, 1 << 20
 FM = "shift freq=-250k | decimate factor=10 | fm_demod deviation=75k | resample rate=48k"
@@ -75,38 +70,6 @@ def start():
     print(
         f"a million samples: gpudsp run {ours * 1e3:.1f} ms, a new CuPy process {theirs * 1e3:.0f} ms: {theirs / ours:.0f} times"
     )
-
-
-def file():
-    """psd of an 8 GiB file in the page cache, from starting the CLI to its end."""
-    with Daemon() as daemon, tempfile.NamedTemporaryFile() as data:
-        block = np.random.default_rng(0).bytes(64 * MIB)
-        for _ in range(128):
-            data.write(block)
-        data.flush()
-        arguments = ["--format", "ci8", "--rate", "1M", "psd size=4096 average=1024", data.name, "/dev/null"]
-        print(f"{8 * GIB / median_seconds(lambda: daemon.run('run', *arguments), 3) / 1e9:.1f} GB/s")
-
-
-def python():
-    """The Python package with shared arrays, in turns with `gpudsp bench`, which is a C client."""
-    with Daemon() as daemon, gpudsp.Client(daemon.socket) as client:
-        for workload in (w for w in WORKLOADS if w.name in ("fft", "psd")):
-            plan, stored = client.plan(workload.chain, workload.format, rate=RATE), workload.noise(GIB)
-            x = client.empty(stored.shape, stored.dtype)
-            x[:] = stored
-            run = functools.partial(
-                plan, x, out=client.empty(plan.output_shape(GIB // workload.sample_bytes), plan.output.dtype)
-            )
-            turns = [
-                (bench(daemon, "--rounds", 7, workload.name)[0]["bytes_per_second"], GIB / median_seconds(run, 15))
-                for _ in range(3)
-            ]
-            in_c, in_python = np.median(turns, 0) / 1e9
-            copied = GIB / median_seconds(functools.partial(plan, stored), 2) / 1e9
-            print(
-                f"{workload.name}: C {in_c:.1f} GB/s, Python {in_python:.1f} ({100 * in_python / in_c:.0f}%); with ordinary arrays {copied:.1f}"
-            )
 
 
 def core_seconds(pids):

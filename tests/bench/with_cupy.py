@@ -53,9 +53,13 @@ def waited(work):
     return run
 
 
-def plain_seconds(workload, x):
+def plain(workload, x):
     way = Peer(cp, cp.fft, cupyx.scipy.signal).ways(workload)[0]
-    return median_seconds(lambda: way(cp.asarray(x)).get(), 1)
+    return lambda: way(cp.asarray(x)).get()
+
+
+def plain_seconds(workload, x):
+    return median_seconds(plain(workload, x), 1)
 
 
 def on_device_seconds(workload, x):

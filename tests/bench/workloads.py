@@ -107,6 +107,7 @@ class Peer:
             "fft": [lambda x: self.fft.fft(x.reshape(-1, 4096))],
             "fir": self.convolutions(self.h, direct=True),
             "ddc": [lambda x: self.resample(self.unpack(w, x, 123.4e3), 1, 16)],
+            "decimate": [lambda x: self.resample(x, 1, 10)],
             "resample": [lambda x: self.resample(x, 160, 147)],
             "psd": [lambda x: self.welch(self.unpack(w, x))],
             "pfb": [lambda x: self.filter_bank(self.unpack(w, x))],
