@@ -249,8 +249,10 @@ int job_attach(struct job *job, const struct region *inputs, const struct region
             return error->code;
         }
     }
+    /* A batch's rings hold everything, so its shards may be those of larger ones. */
+    int64_t least_bytes = is_stream ? 0 : job->policy.batch_bytes * job->policy.depth;
     for (int k = 0; k < graph->count; k++)
-        bytes[k] = job->rings[k].capacity ? ring_bytes(&job->rings[k]) : INT64_MAX;
+        bytes[k] = job->rings[k].capacity ? max64(ring_bytes(&job->rings[k]), least_bytes) : INT64_MAX;
     for (int i = 0; i < job->segment_count; i++)
         lay_out_segment(job, &job->segments[i], sizes, bytes);
     for (int i = 0; i < graph->input_count; i++)

@@ -19,6 +19,7 @@ struct shard_policy {
     double flops;        /* a target */
     int depth;           /* the shards in flight that keep every worker busy */
     bool is_live;        /* short shards go at once */
+    int64_t batch_bytes; /* a batch's shards are not made smaller than this merely to have `depth` of them */
 };
 
 enum ring_kind {

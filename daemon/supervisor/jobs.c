@@ -11,6 +11,7 @@
 #include "daemon/supervisor/plans.h"
 
 /* How long a shard should compute for, by the rough speed of the slowest device. */
+#define GPU_BATCH_BYTES (4 * MIB) /* a smaller shard takes longer to queue than to copy */
 #define GPU_SHARD_NS (3 * MILLISECOND_NS)
 #define CPU_SHARD_NS (20 * MILLISECOND_NS)
 #define LIVE_SHARD_SHARE 0.1
@@ -51,7 +52,8 @@ static struct shard_policy make_policy(const struct daemon *daemon, bool is_live
         .array_bytes = daemon->pool.options.array_bytes,
         .flops = is_live ? flops * LIVE_SHARD_SHARE : flops,
         .depth = WORKER_BULK_SHARDS * daemon->pool.count + 2,
-        .is_live = is_live};
+        .is_live = is_live,
+        .batch_bytes = daemon->pool.workers->is_cuda ? GPU_BATCH_BYTES : 0};
 }
 
 /* Call job_release() afterwards in any case. */
