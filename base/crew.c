@@ -17,9 +17,10 @@
 #include "base/util.h"
 
 #define MOST_THREADS 64
-#define MOST_THREADS_BY_DEFAULT 12   /* more gain little, since the memory is then the limit */
-#define LEAST_SHARED_BYTES (2 * MIB) /* one thread has copied less before others have woken */
-#define PIECE_BYTES (128 * KIB)
+#define MOST_THREADS_BY_DEFAULT 12 /* more gain little, since the memory is then the limit */
+#define LEAST_SHARED_BYTES (256 * KIB)
+#define LEAST_UNCACHED_BYTES (2 * MIB) /* less is likely to be read again while it is in a cache */
+#define PIECE_BYTES (64 * KIB)
 #define SPIN_NS (200 * MICROSECOND_NS) /* the next copy usually comes sooner than a sleeper would wake */
 #define LINE_BYTES 64
 #define PREFETCH_BYTES 2048
@@ -32,6 +33,7 @@ struct crew {
 
     pthread_mutex_t lock; /* only for sleeping and waking */
     pthread_cond_t has_pieces, has_finished;
+    int sleepers;
     bool is_ending;
 
     /* The present copy. Only a thread that has taken one of its pieces may read these. */
@@ -77,8 +79,10 @@ static bool wait_for_pieces(struct crew *crew)
         if (crew->untaken > 0)
             return true;
     pthread_mutex_lock(&crew->lock);
+    crew->sleepers++;
     if (crew->untaken == 0 && !crew->is_ending)
         pthread_cond_wait(&crew->has_pieces, &crew->lock);
+    crew->sleepers--;
     bool goes_on = !crew->is_ending;
     pthread_mutex_unlock(&crew->lock);
     return goes_on;
@@ -139,8 +143,9 @@ int crew_run(struct crew *crew, int64_t bytes, crew_work *work, void *context)
     crew->unfinished = crew->stretches * crew->pieces_in_stretch;
     pthread_mutex_lock(&crew->lock);
     crew->untaken = crew->unfinished;
+    int64_t awake = crew->helper_count - crew->sleepers;
     pthread_mutex_unlock(&crew->lock);
-    for (int64_t i = 0; i < helpers; i++)
+    for (; awake < helpers; awake++)
         pthread_cond_signal(&crew->has_pieces);
 
     take_pieces(crew);
@@ -157,9 +162,16 @@ struct copy {
     const char *from;
 };
 
+static int copy_piece(void *context, int64_t first, int64_t bytes)
+{
+    const struct copy *copy = context;
+    memcpy(copy->to + first, copy->from + first, (size_t)bytes);
+    return 0;
+}
+
 /* It stores past the caches, where the processor can. A line is then not read before it is written, and a GPU
  * need not fetch it from a core. memcpy() does so only for far more than a piece. */
-static int copy_piece(void *context, int64_t first, int64_t bytes)
+static int copy_piece_uncached(void *context, int64_t first, int64_t bytes)
 {
     const struct copy *copy = context;
     char *to = copy->to + first;
@@ -181,10 +193,10 @@ static int copy_piece(void *context, int64_t first, int64_t bytes)
 
 void crew_copy(struct crew *crew, void *to, const void *from, size_t bytes)
 {
-    if (bytes >= LEAST_SHARED_BYTES && crew_has_helpers(crew))
-        crew_run(crew, (int64_t)bytes, copy_piece, &(struct copy){to, from});
-    else if (bytes > 0)
-        memcpy(to, from, bytes);
+    crew_work *work =
+        bytes >= LEAST_UNCACHED_BYTES && crew_has_helpers(crew) ? copy_piece_uncached : copy_piece;
+    if (bytes > 0)
+        crew_run(crew, (int64_t)bytes, work, &(struct copy){to, from});
 }
 
 static int populate_piece(void *data, int64_t first, int64_t bytes)

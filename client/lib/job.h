@@ -41,7 +41,7 @@ void job_signal_news(gpudsp_client *client);
 
 /* Of an input or output in ordinary memory that is copied whole, and run as a batch. With more, it pays to
  * copy while the devices work. */
-#define MOST_STAGED_BYTES (16 * MIB)
+#define MOST_STAGED_BYTES (32 * MIB)
 
 /* Submits one batch and waits for it, through any signals. Other batches' results stay for gpudsp_wait(). */
 int batch_run(const struct gpudsp_job *job, struct gpudsp_result *result);

@@ -11,7 +11,7 @@ static int keep_ring(gpudsp_client *client, int which, size_t bytes, struct gpud
     gpudsp_buffer **ring = &client->run_rings[which];
     if (!*ring || (*ring)->bytes < bytes) {
         gpudsp_buffer_destroy(*ring);
-        int status = gpudsp_buffer_create(client, bytes, ring);
+        int status = gpudsp_buffer_create(client, bytes ? bytes : 1, ring);
         if (status < 0)
             return status;
     }
@@ -82,9 +82,10 @@ static int run_staged(const struct gpudsp_job *job, const void *input, size_t in
     return 0;
 }
 
-static bool can_stage(size_t bytes, const struct gpudsp_region *ring)
+/* Whether it is small, and not much larger than a stream's ring for it would be. */
+static bool can_stage(size_t bytes, size_t best_ring)
 {
-    return bytes <= ring->bytes && bytes <= MOST_STAGED_BYTES;
+    return bytes <= 2 * best_ring && bytes <= MOST_STAGED_BYTES;
 }
 
 static int measure(const struct gpudsp_job *job, struct gpudsp_sizes *sizes)
@@ -110,22 +111,23 @@ int gpudsp_run(gpudsp_plan *plan, const void *input, int64_t length, void *outpu
     if (sizes.output_length > output_capacity)
         return fail(-ERANGE, "the output has room for %" PRId64 " items, but %" PRId64 " will come",
                     output_capacity, sizes.output_length);
-    if (keep_ring(plan->client, 0, sizes.best_input_ring, &job.input) < 0 ||
-        keep_ring(plan->client, 1, sizes.best_output_ring, &job.output) < 0)
-        return last_error.code;
 
-    struct gpudsp_result ended;
     size_t input_bytes = (size_t)multiply_saturating(length, (int64_t)plan->info.input_item_bytes);
     size_t output_bytes =
         (size_t)multiply_saturating(sizes.output_length, (int64_t)plan->info.output_item_bytes);
-    int status;
-    if (can_stage(input_bytes, &job.input) && can_stage(output_bytes, &job.output)) {
+    bool is_staged =
+        can_stage(input_bytes, sizes.best_input_ring) && can_stage(output_bytes, sizes.best_output_ring);
+    if (is_staged) {
         plan->staged_length = length;
         plan->staged_sizes = sizes;
-        status = run_staged(&job, input, input_bytes, output, output_bytes, &ended);
-    } else {
-        status = run_streamed(&job, input, output, output_bytes, &ended);
     }
+    if (keep_ring(plan->client, 0, is_staged ? input_bytes : sizes.best_input_ring, &job.input) < 0 ||
+        keep_ring(plan->client, 1, is_staged ? output_bytes : sizes.best_output_ring, &job.output) < 0)
+        return last_error.code;
+
+    struct gpudsp_result ended;
+    int status = is_staged ? run_staged(&job, input, input_bytes, output, output_bytes, &ended)
+                           : run_streamed(&job, input, output, output_bytes, &ended);
     if (status == 0)
         return result ? sized_write(&sized_result, result, &ended) : 0;
     /* A worker that could not be ended may still be writing. */

@@ -15,7 +15,7 @@ from processes import Daemon, wait_until
 from reference import assert_same_bits
 from signals import noise
 
-LENGTHS = [0, 1, 5000, 300_001, 2_500_003]  # which are copied by one thread, by several, and through a stream
+LENGTHS = [0, 1, 5000, 300_001, 4_500_003]  # which are copied by one thread, by several, and through a stream
 
 
 @pytest.fixture(autouse=True)

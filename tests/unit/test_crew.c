@@ -41,7 +41,7 @@ static bool copies(struct crew *crew, int64_t to, int64_t from, int64_t bytes)
 static void any_length_at_any_alignment(void **crew)
 {
     for (int i = 0; i < 60; i++) {
-        int64_t bytes = i < 20 ? 2 * MIB - 10 + i : random_between(0, 5 * MIB);
+        int64_t bytes = i < 20 ? (i % 2 ? 2 * MIB : 256 * KIB) - 10 + i : random_between(0, 5 * MIB);
         assert_true(copies(*crew, random_between(1, 200), random_between(0, 200), bytes));
     }
     assert_true(copies(NULL, 1, 2, 3 * MIB));

@@ -14,12 +14,12 @@ from .errors import check_result
 from .memory import RingPool, shared_region
 from .native import library
 
-MOST_STAGED_BYTES = 16 << 20  # of an array. With more, it pays to copy while the devices work
+MOST_STAGED_BYTES = 32 << 20  # of an array. With more, it pays to copy while the devices work
 
 
 def can_stage(arrays: Sequence[NDArray[Any]], sizes: Sequence[native.PortSizes]) -> bool:
-    """Whether each port's array is small, and its ring would hold all of it in any case."""
-    return all(array.nbytes <= min(port.best_ring, MOST_STAGED_BYTES) for array, port in zip(arrays, sizes))
+    """Whether each port's array is small, and not much larger than a stream's ring for it would be."""
+    return all(array.nbytes <= min(2 * port.best_ring, MOST_STAGED_BYTES) for array, port in zip(arrays, sizes))
 
 
 class Staging:
