@@ -1,11 +1,13 @@
 """gpudsp as people call it: on ordinary NumPy arrays, and on files."""
 
 import functools
+import os
 import shutil
 import statistics
 import subprocess
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import gpudsp
 import numpy as np
@@ -20,24 +22,25 @@ DECIMATE = Workload("decimate", "cf32", "decimate factor=10")
 WATERFALL = "psd size=4096 average=4"
 
 
-def short_of_a_row(workload, size):
-    """An input of fewer than 1024 frames has one row, as CuPy gives it."""
-    return workload is PSD and size < 1025 * 4096
+def chain_for(workload, size):
+    """CuPy's psd also averages the frames that make no whole row, so on a short input ours has to."""
+    return "psd size=4096" if workload is PSD and size <= 8 * MIB else workload.chain
 
 
 def arrays(cupy):
     """`gpudsp.run` on ordinary arrays, in turns with plain CuPy."""
     print("| Input | Chain | gpudsp GB/s | Plain CuPy GB/s | Times CuPy |\n|---|---|---|---|---|")
-    with Daemon() as daemon, gpudsp.Client(daemon.socket) as client:
+    with Daemon() as daemon, mock.patch.dict(os.environ, GPUDSP_SOCKET=str(daemon.socket)):
         for name, size, rounds in (("512 MiB", 512 * MIB, 1), ("8 MiB", 8 * MIB, 20), ("512 KiB", 512 * KIB, 100)):
             for workload in (FFT, PSD, DECIMATE):
                 x = workload.noise(size)
-                chain = "psd size=4096" if short_of_a_row(workload, size) else workload.chain
-                run = functools.partial(client.run, chain, x, RATE, format=workload.format)
+                chain = chain_for(workload, size)
+                run = functools.partial(gpudsp.run, chain, x, RATE, format=workload.format)
                 plain = cupy.plain(workload, x)
-                turns = [(median_seconds(run, rounds), median_seconds(plain, rounds)) for _ in range(3)]
+                turns = [(median_seconds(run, rounds), median_seconds(plain, rounds)) for _ in range(5)]
                 ours, theirs = size / np.median(turns, 0) / 1e9
                 print(f"| {name} | {chain} | {ours:.2f} | {theirs:.2f} | {ours / theirs:.2f} |")
+        gpudsp.default_client().close()
 
 
 def python():
