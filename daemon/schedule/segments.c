@@ -39,11 +39,6 @@ static struct shard_cost least_cost(const struct subgraph *cone)
     return cost;
 }
 
-static double bytes_a_second(const struct stage *stage)
-{
-    return stage->pace * (double)item_bytes(stage->out);
-}
-
 /* Whether a stage should share its sources' level, which it has for now. A cut sends its data over the link
  * and back, so short of necessity it is made only where little data is left and a shard would be too long. */
 static bool should_extend(const struct levels *levels, int index)
@@ -62,7 +57,7 @@ static bool should_extend(const struct levels *levels, int index)
     double apart_flops = (double)stage->reach.grid * (double)stage->out.cells * stage->flops;
     int64_t apart_in_bytes = 0;
     for (int i = 0; i < cone.given_count; i++)
-        flow_in += bytes_a_second(&stages[cone.members[i]]);
+        flow_in += stage_bytes_a_second(&stages[cone.members[i]]);
     for (int i = 0; i < stage->source_count; i++) {
         if (levels->of[stage->sources[i]] < levels->of[index])
             continue;
@@ -70,7 +65,7 @@ static bool should_extend(const struct levels *levels, int index)
         struct shard_cost before = least_cost(&cone);
         apart_flops += before.flops;
         apart_in_bytes = add_saturating(apart_in_bytes, before.in_bytes);
-        flow_at_cut += bytes_a_second(&stages[stage->sources[i]]);
+        flow_at_cut += stage_bytes_a_second(&stages[stage->sources[i]]);
     }
     if (joined.flops > fmax(MOST_OVERRUN * policy->flops, 2 * apart_flops))
         return false;

@@ -83,6 +83,11 @@ static inline int64_t item_bytes(struct item item)
     return item.cells * format_sample_bytes(item.format);
 }
 
+static inline double stage_bytes_a_second(const struct stage *stage)
+{
+    return stage->pace * (double)item_bytes(stage->out);
+}
+
 static inline int64_t item_floats(struct item item)
 {
     return item.cells * format_parts(item.format);

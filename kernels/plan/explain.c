@@ -5,6 +5,9 @@
 #include "kernels/plan/plan.h"
 
 #define FIELD "    %-12s"
+/* What a GPU keeps up with: the kernels do about 16e12 operations a second on an H100, whose link brings 50
+ * GB. */
+#define MOST_FLOPS_A_BYTE 320
 
 static void print_signal(const struct signal *signal, const char *type, int64_t length, FILE *out)
 {
@@ -89,6 +92,23 @@ static void print_port(const char *what, const struct plan_port *port, bool is_n
     print_signal(&port->signal, format_name(item.format).text, length, out);
 }
 
+static void print_speed(const struct graph *graph, FILE *out)
+{
+    double samples = 0, flops = 0, bytes_up = 0, bytes_down = 0; /* a second */
+    for (const struct stage *stage = graph->stages; stage < graph->stages + graph->count; stage++) {
+        flops += stage->pace * (double)stage->out.cells * stage->flops;
+        if (stage->kind == STAGE_INPUT) {
+            samples += stage->pace * (double)stage->out.cells;
+            bytes_up += stage_bytes_a_second(stage);
+        }
+    }
+    for (int i = 0; i < graph->output_count; i++)
+        bytes_down += stage_bytes_a_second(&graph->stages[graph->outputs[i]]);
+    double flops_a_byte = flops / fmax(bytes_up, bytes_down);
+    fprintf(out, FIELD "%.0f operations a sample, %.0f a byte moved: on a GPU, %s binds it\n", "speed",
+            flops / samples, flops_a_byte, flops_a_byte > MOST_FLOPS_A_BYTE ? "arithmetic" : "the link");
+}
+
 static void find_lengths(const struct graph *plain, int64_t length, int64_t *lengths)
 {
     for (int k = 0; k < plain->count; k++)
@@ -117,4 +137,5 @@ void plan_explain(const struct plan *plan, int64_t length, FILE *out)
         print_look_ahead(plan_look_ahead(plan, i),
                          ratio_to_double(plan->inputs[graph_main_input(plain, stage)].signal.rate), out);
     }
+    print_speed(&plan->graph, out);
 }

@@ -13,7 +13,7 @@
 #define ARRAY_BYTES GIB
 #define MOST_VALUES (1 << 22)
 #define ROUNDS 9
-#define MOST_FLOPS 4e12 /* a chain that fans out gets less input */
+#define MOST_FLOPS 1e12 /* a chain that fans out gets less input */
 
 struct bench {
     struct cuda_lane lane;

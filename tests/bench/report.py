@@ -13,11 +13,12 @@ def main():
     os.environ.setdefault("GPUDSP_TEST_DEVICE", "cuda:0" if has_gpu else "cpu")
     root = Path(__file__).resolve().parents[2]
     sys.path[1:1] = [str(root / "tests/system"), str(root / "client/python")]
-    names = ("throughput", "service", "jobs", "graphs", "isolation", "everyday")
-    throughput, service, jobs, graphs, isolation, everyday = map(importlib.import_module, names)
+    names = ("throughput", "service", "jobs", "graphs", "chains", "isolation", "everyday")
+    throughput, service, jobs, graphs, chains, isolation, everyday = map(importlib.import_module, names)
 
     on_gpu = [
         throughput.table,
+        chains.chains,
         jobs.jobs,
         graphs.graphs,
         graphs.formulas,

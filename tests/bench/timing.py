@@ -17,13 +17,23 @@ def median_seconds(work, rounds):
     return statistics.median(seconds(work) for _ in range(rounds))
 
 
-def beside_the_link(work, up_bytes, down_bytes, rounds=15):
-    """The median seconds of `work`, and its median share of the link's ceiling, which is measured in turns with it."""
-    command = [PREFIX / "libexec/gpudsp/gpudsp-link-probe", "0"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as probe:
+class Link(subprocess.Popen):
+    """The program that measures the link's ceiling."""
+
+    def __init__(self):
+        command = [PREFIX / "libexec/gpudsp/gpudsp-link-probe", "0"]
+        super().__init__(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+    def beside(self, work, up_bytes, down_bytes, rounds=15):
+        """The median seconds of `work`, and its median share of the ceiling, which is measured in turns with it."""
         work()
         pairs = []
         for _ in range(rounds):
-            print(up_bytes, down_bytes, file=probe.stdin, flush=True)
-            pairs.append((float(probe.stdout.readline()), seconds(work)))
-    return statistics.median(ours for _, ours in pairs), statistics.median(link / ours for link, ours in pairs)
+            print(up_bytes, down_bytes, file=self.stdin, flush=True)
+            pairs.append((float(self.stdout.readline()), seconds(work)))
+        return statistics.median(ours for _, ours in pairs), statistics.median(link / ours for link, ours in pairs)
+
+
+def beside_the_link(work, up_bytes, down_bytes):
+    with Link() as link:
+        return link.beside(work, up_bytes, down_bytes)

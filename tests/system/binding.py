@@ -19,6 +19,7 @@ from gpudsp.native import (
     Result,
     Sizes,
     load,
+    take_text,
 )
 from processes import LIBRARY
 
@@ -86,6 +87,11 @@ class Plan:
         values = np.empty(self.axes[axis].length)
         check(lib.gpudsp_plan_coordinates(self.handle, axis, POINTER(values.ctypes.data)))
         return values
+
+    def explain(self):
+        text = POINTER()
+        check(lib.gpudsp_plan_explain(self.handle, I64(-1), c.byref(text)))
+        return take_text(text)
 
     def job(self, **values):
         return Job(plan=self.handle, **values)
