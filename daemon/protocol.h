@@ -54,7 +54,8 @@ struct worker_span {
     uint64_t memory;
     int64_t ring_offset, ring_bytes;
     int64_t start, bytes;
-    int64_t counted; /* of its first items, earlier shards have counted the non-finite values */
+    int64_t position; /* the items that pass through the ring before these, in the whole job */
+    int64_t counted;  /* of its first items, earlier shards have counted the non-finite values */
 };
 
 _Static_assert(MOST_STAGES * sizeof(struct worker_span) <= WIRE_INLINE_TAIL_BYTES,
@@ -63,6 +64,7 @@ _Static_assert(MOST_STAGES * sizeof(struct worker_span) <= WIRE_INLINE_TAIL_BYTE
 /* Its spans say which stages to run: first come those that are given, and then the outputs. */
 struct worker_shard {
     uint64_t plan;
+    uint64_t job;                /* no other has had this number */
     int64_t lengths[MOST_PORTS]; /* of a record of each of the plan's inputs, or ENDLESS */
     int64_t records;
     int32_t given_count, span_count;

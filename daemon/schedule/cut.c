@@ -280,6 +280,7 @@ static struct worker_span *add_span(struct shard *shard, const struct choice *ch
                                  .ring_bytes = ring_bytes(ring),
                                  .start = modulo(position, ring->capacity) * ring->item_bytes,
                                  .bytes = items * ring->item_bytes,
+                                 .position = position,
                                  .counted = clamp64(ring->counted - position, 0, items)};
     shard->bytes += span->bytes;
     return span;

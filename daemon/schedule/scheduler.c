@@ -61,6 +61,7 @@ static enum queue choose_queue(const struct job *job)
 
 void scheduler_add(struct scheduler *scheduler, struct sched_job *job, struct sched_user *user)
 {
+    job->id = ++scheduler->last_id;
     job->user = user;
     job->queue = choose_queue(&job->job);
     list_init(&job->link);
@@ -165,6 +166,7 @@ static struct sched_task *assign(struct scheduler *scheduler, struct sched_task 
 {
     struct sched_worker *worker = &scheduler->workers[index];
     task->id = ++scheduler->last_id;
+    task->shard.order.job = task->job->id;
     task->worker = index;
     task->lane = lane;
     task->sent_ns = now_ns;

@@ -36,6 +36,7 @@ struct sched_user {
 
 struct sched_job {
     struct job job;
+    uint64_t id;
     struct sched_user *user;
     enum queue queue;
     struct list link, changed_link;

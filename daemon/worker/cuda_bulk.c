@@ -1,6 +1,8 @@
 /* A shard's way through the bulk lane. */
 #include "daemon/worker/cuda_device.h"
 
+#define LEAST_KEPT_BYTES MIB /* less is as quick to upload again */
+
 /* Where a span may go through what is left of the staging memory from `*room` to `end`, or NULL. */
 static char *take_staging(const struct span *span, char **room, const char *end)
 {
@@ -29,29 +31,73 @@ static void locate_spans(const struct device *device, struct task *task, const s
     assert(offset <= device->lanes[LANE_BULK].array_bytes + SPAN_PADDING_BYTES);
 }
 
-static cudaError_t upload_span(struct device *device, const struct span *span, char *to, char *staged)
+/* Neighbouring shards share a filter's history. If that is long and the last shard left it on the device,
+ * this copies it from there, and says how many bytes of the span need no upload. They end with a page. */
+static cudaError_t keep_history(struct device *device, const struct task *task, const struct span *span,
+                                struct buffer_set *last, int64_t *kept_bytes)
+{
+    const struct array *array = &task->arrays[span->order.stage];
+    struct held_items held = last->held[span->order.stage];
+    int64_t first = span->order.position, each = item_bytes(array->item);
+    *kept_bytes = 0;
+    if (device->set_count == 1 || last->job != task->shard.job || first < held.first || first >= held.end)
+        return cudaSuccess;
+    int64_t bytes = min64((held.end - first) * each, span_bytes(span));
+    if (bytes < LEAST_KEPT_BYTES)
+        return cudaSuccess;
+    *kept_bytes = bytes - (skew(span) + bytes) % COPY_ALIGNMENT;
+    cudaStream_t stream = device->lanes[LANE_BULK].stream;
+    cudaError_t status = cudaMemcpyAsync(array->data, held.data + (first - held.first) * each,
+                                         (size_t)*kept_bytes, cudaMemcpyDeviceToDevice, stream);
+    /* The next upload into that set must wait for this too. */
+    return THEN(status, cudaEventRecord(last->computed, stream));
+}
+
+/* All but the first `kept_bytes`. If there are none, from the start of the page, which is quicker than from
+ * the first sample. */
+static cudaError_t upload_span(struct device *device, const struct span *span, int64_t kept_bytes, char *to,
+                               char *staged)
 {
     if (staged) {
         span_read(span, staged);
         return cudaMemcpyAsync(to, staged, (size_t)span_bytes(span), cudaMemcpyHostToDevice, device->upload);
     }
-    /* From the start of the page, which is quicker than from the first sample. */
-    struct span widened = *span;
-    widened.offsets[0] -= skew(span);
-    widened.bytes[0] += skew(span);
-    return pinning_copy(&widened, to - skew(span), cudaMemcpyHostToDevice, device->upload);
+    struct span rest = *span;
+    int64_t skipped = kept_bytes ? kept_bytes : -skew(span), of_first_run = min64(skipped, rest.bytes[0]);
+    rest.offsets[0] += of_first_run;
+    rest.bytes[0] -= of_first_run;
+    rest.offsets[1] += skipped - of_first_run;
+    rest.bytes[1] -= skipped - of_first_run;
+    return pinning_copy(&rest, to + skipped, cudaMemcpyHostToDevice, device->upload);
 }
 
-static cudaError_t upload(struct device *device, struct task *task, struct buffer_set *set)
+static void note_held(struct task *task, struct buffer_set *set)
+{
+    set->job = task->shard.job;
+    memset(set->held, 0, (size_t)task->image->graph.count * sizeof *set->held);
+    for (const struct span *span = task->spans; span < task_outputs(task); span++) {
+        int64_t first = span->order.position, items = task->shard.records * range_count(span->order.range);
+        set->held[span->order.stage] =
+            (struct held_items){first, first + items, task->arrays[span->order.stage].data};
+    }
+}
+
+static cudaError_t upload(struct device *device, struct task *task, struct buffer_set *set,
+                          struct buffer_set *last)
 {
     char *room = device->staging[task->slot].in, *room_end = room + STAGING_BYTES;
     /* A single set turns all overlap off. */
     cudaError_t status =
         cudaStreamWaitEvent(device->upload, device->set_count > 1 ? set->computed : set->downloaded, 0);
-    for (const struct span *span = task->spans; span < task_outputs(task); span++)
-        if (span_bytes(span) > 0)
-            THEN(status, upload_span(device, span, task->arrays[span->order.stage].data,
-                                     take_staging(span, &room, room_end)));
+    for (const struct span *span = task->spans; span < task_outputs(task); span++) {
+        int64_t kept_bytes = 0;
+        if (span_bytes(span) == 0)
+            continue;
+        THEN(status, keep_history(device, task, span, last, &kept_bytes));
+        THEN(status, upload_span(device, span, kept_bytes, task->arrays[span->order.stage].data,
+                                 take_staging(span, &room, room_end)));
+    }
+    note_held(task, set);
     return THEN(status, cudaEventRecord(set->uploaded, device->upload));
 }
 
@@ -86,9 +132,10 @@ static cudaError_t download(struct device *device, struct task *task, struct buf
 cudaError_t cuda_start_bulk(struct device *device, struct task *task, struct flight *flight)
 {
     struct buffer_set *set = &device->sets[flight->turn % device->set_count];
+    struct buffer_set *last = &device->sets[modulo(flight->turn - 1, device->set_count)];
     locate_spans(device, task, task->spans, task_outputs(task), set->in);
     locate_spans(device, task, task_outputs(task), task_spans_end(task), set->out);
-    cudaError_t status = upload(device, task, set);
+    cudaError_t status = upload(device, task, set, last);
     THEN(status, compute(device, task, set));
     return THEN(status, download(device, task, set, flight));
 }

@@ -44,8 +44,16 @@ struct flight {
     int64_t started_ns;
 };
 
+/* Items of a ring that are on the device, counted as a worker_span's position is. */
+struct held_items {
+    int64_t first, end;
+    const char *data;
+};
+
 struct buffer_set {
     char *in, *out;
+    uint64_t job;                        /* whose input `in` was last given, */
+    struct held_items held[MOST_STAGES]; /* and by stage, what that was */
     cudaEvent_t uploaded, computed;
     cudaEvent_t downloaded; /* a flight's `done`: each event between two copies costs the link a little */
 };
