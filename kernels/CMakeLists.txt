@@ -24,8 +24,11 @@ add_library(kernels_cpu STATIC cpu/cpu.c cpu/fft.c)
 target_link_libraries(kernels_cpu PUBLIC kernels PkgConfig::FFTW)
 
 if(GPUDSP_CUDA)
-    add_library(kernels_cuda STATIC cuda/fft.c cuda/lane.c cuda/launch.cu cuda/run.c cuda/convolve_large_blocks.cu
-        cuda/polyphase_columns.cu cuda/polyphase_decimator.cu cuda/polyphase_resampler.cu)
+    add_library(kernels_cuda STATIC cuda/fft.c cuda/lane.c cuda/launch.cu cuda/run.c
+        cuda/convolve_library.cu cuda/convolve_mixed.cu cuda/mix_rows.cu cuda/mixed_fft.cu cuda/mixed_fft_kernel.cu
+        cuda/polyphase_columns.cu cuda/polyphase_decimator.cu cuda/polyphase_phases.cu
+        cuda/polyphase_resampler.cu
+        cuda/spectrum_library.cu cuda/spectrum_mixed.cu cuda/spectrum_real.cu cuda/spectrum_shared.cu)
     target_link_libraries(kernels_cuda PUBLIC kernels CUDA::cudart_static CUDA::cufft)
 endif()
 

@@ -64,6 +64,12 @@ __device__ Value narrow(float2 value)
         return value;
 }
 
+template <class Value>
+__device__ Value conjugate(Value value)
+{
+    return narrow<Value>({widen(value).x, -widen(value).y});
+}
+
 /* exp(2j pi phase / 2^32). The hardware's sine is good to 4e-7 within half a turn of 0. */
 __device__ inline float2 rotor(uint32_t phase)
 {
@@ -92,10 +98,16 @@ __device__ inline float checked_power(float2 value, tally *counts)
     return result;
 }
 
+/* It is long, and seldom needed. */
+__device__ __noinline__ inline float extreme_magnitude(float2 value)
+{
+    return hypotf(value.x, value.y);
+}
+
 __device__ inline float magnitude(float2 value)
 {
     float square = power(value);
-    return square > 0x1p-100F && square < 0x1p100F ? sqrtf(square) : hypotf(value.x, value.y);
+    return square > 0x1p-100F && square < 0x1p100F ? sqrtf(square) : extreme_magnitude(value);
 }
 
 __device__ inline bool is_finite(float2 value)

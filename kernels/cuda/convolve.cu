@@ -153,22 +153,6 @@ __global__ void __launch_bounds__(Fft::BLOCK, 1024 / Fft::BLOCK)
     filter_block(lines, Fft(), lines.position_of(lines.first + number), Fft::line_number() < count, v);
 }
 
-/* Hands out the lane's FFT batch, which these kernels have no other use for. Each array that they ask for
- * only saves time: without it they give the same bits. */
-struct scratch {
-    char *next;
-    int64_t left;
-
-    void *take(int64_t bytes)
-    {
-        bytes = round_up(bytes, 256);
-        if (bytes > left)
-            return nullptr;
-        left -= bytes;
-        return (next += bytes) - bytes;
-    }
-};
-
 template <class Fft>
 void launch_lines(block_lines lines, float2 *spectra, cudaStream_t stream)
 {
@@ -192,10 +176,11 @@ void transpose(const cuda_call &fused, const cuda_source &from, void *to)
     frame_gather(from, out, {0, from.count, from.count, 1, fused.call.records}, fused.lane->stream);
 }
 
-/* Among many cells a line's items lie far apart, so it works on rows that are transposed before and after. */
+/* Among many cells a line's items lie far apart, so it works on rows that are transposed before and after.
+ * Each array that it takes only saves time: without it the bits are the same. */
 void launch_shared(const cuda_call &fused, block_lines lines)
 {
-    scratch room = {reinterpret_cast<char *>(fused.lane->fft_batch), fused.lane->array_bytes};
+    scratch room(fused.lane);
     auto take_rows = [&](int cells, int items, format kind) {
         int64_t bytes = fused.call.records * cells * items * format_sample_bytes(kind);
         return cells >= MANY_CELLS && bytes > 0 ? room.take(bytes) : nullptr;
@@ -252,14 +237,19 @@ bool convolve_launch(const cuda_call *fused)
                          int(range_count(call.out_range)),
                          divisor(fused->frame_size),
                          filter->sum};
-    if (!block_fits(lines.size))
-        return large_blocks_launch(*fused, lines);
-    launch_shared(*fused, lines);
+    if (block_fits(lines.size))
+        launch_shared(*fused, lines);
+    else if (convolve_mixed_fits(call.stage))
+        convolve_mixed_launch(*fused, lines);
+    else
+        return convolve_library_launch(*fused, lines);
     return true;
 }
 
 unsigned convolve_traits(const stage *filter)
 {
+    if (!block_fits(filter->fft_size) && convolve_mixed_fits(filter))
+        return TAKES_PACKED | TAKES_FINISH;
     return TAKES_PACKED | (convolve_of(filter)->sum.frames ? 0 : TAKES_FINISH | TAKES_FRAME) |
            (block_fits(filter->fft_size) ? 0 : NEEDS_CUFFT);
 }

@@ -1,4 +1,4 @@
-/* What both ways of convolving work on. */
+/* What all the ways of convolving work on. */
 #pragma once
 
 #include "kernels/cuda/ends.cuh"
@@ -102,4 +102,7 @@ struct block_lines {
     }
 };
 
-bool large_blocks_launch(const cuda_call &fused, block_lines lines);
+/* The ways for blocks that do not fit in shared memory. The last returns false if cuFFT refused. */
+bool convolve_mixed_fits(const stage *filter);
+void convolve_mixed_launch(const cuda_call &fused, const block_lines &lines);
+bool convolve_library_launch(const cuda_call &fused, block_lines lines);

@@ -27,8 +27,8 @@ struct cuda_fft {
 struct cuda_lane {
     cudaStream_t stream;
     int64_t array_bytes;
-    char *between; /* the areas of a walk */
-    float2 *fft_batch;
+    char *between;         /* the areas of a walk */
+    float2 *scratch;       /* one more array, for use within a stage. cuFFT's batch is at its start */
     struct list fft_works; /* the work areas that its transforms share */
 };
 
@@ -106,7 +106,7 @@ bool cuda_run(struct cuda_lane *lane, const uint8_t *fusions, const struct shard
 bool cuda_fft_make(struct cuda_lane *lane, int size, cudaStream_t stream, struct cuda_fft *fft);
 void cuda_fft_destroy(struct cuda_fft *fft, cudaStream_t stream);
 
-/* Transforms lane->fft_batch in place. */
+/* Transforms lane->scratch in place. */
 bool cuda_fft_run(struct cuda_lane *lane, const struct cuda_fft *fft, bool inverse);
 
 /* The same for a whole batch that lies elsewhere. `from` is kept, unless it is `to`. */

@@ -28,6 +28,16 @@ struct reader {
         }
     }
 
+    /* What decodes to 0. */
+    __device__ Raw zero() const
+    {
+        constexpr int WIDTH = sizeof(Raw) / (Complex ? 2 : 1);
+        if constexpr (WIDTH == 4)
+            return Raw{};
+        else
+            return Raw(flip ? 0 : WIDTH == 1 ? 0x80808080 : 0x80008000);
+    }
+
     __device__ Raw load(int index) const
     {
         return __ldg(data + index);
@@ -44,28 +54,31 @@ struct reader {
     }
 };
 
-/* Calls `body` with a reader of one cell of one record, whose items are source.cells apart. The format is
- * tested here, once, and not in the body's loops. */
+/* Calls `body` with a reader of the samples from `origin` on. The format is tested here, once, and not in the
+ * body's loops. */
+template <class Body>
+__device__ __forceinline__ void with_reader(const void *data, format kind, int origin, Body body)
+{
+    uint32_t flip = kind.kind == FORMAT_SIGNED ? 0x8000 : 0;
+    if (kind.is_complex && kind.width == 4)
+        body(reader<float2, true>{static_cast<const float2 *>(data) + origin, 0});
+    else if (kind.is_complex && kind.width == 2)
+        body(reader<uint32_t, true>{static_cast<const uint32_t *>(data) + origin, flip});
+    else if (kind.is_complex)
+        body(reader<uint16_t, true>{static_cast<const uint16_t *>(data) + origin, flip});
+    else if (kind.width == 4)
+        body(reader<float, false>{static_cast<const float *>(data) + origin, 0});
+    else if (kind.width == 2)
+        body(reader<uint16_t, false>{static_cast<const uint16_t *>(data) + origin, flip});
+    else
+        body(reader<uint8_t, false>{static_cast<const uint8_t *>(data) + origin, flip});
+}
+
+/* The same for one cell of one record, whose items are source.cells apart. */
 template <class Body>
 __device__ void with_reader(const cuda_source &source, int record, int cell, Body body)
 {
-    int origin = record * source.count * source.cells + cell;
-    uint32_t flip = source.format.kind == FORMAT_SIGNED ? 0x8000 : 0;
-    const void *data = source.data;
-    switch (source.format.is_complex ? source.format.width : -source.format.width) {
-    case 4:
-        return body(reader<float2, true>{static_cast<const float2 *>(data) + origin, 0});
-    case 2:
-        return body(reader<uint32_t, true>{static_cast<const uint32_t *>(data) + origin, flip});
-    case 1:
-        return body(reader<uint16_t, true>{static_cast<const uint16_t *>(data) + origin, flip});
-    case -4:
-        return body(reader<float, false>{static_cast<const float *>(data) + origin, 0});
-    case -2:
-        return body(reader<uint16_t, false>{static_cast<const uint16_t *>(data) + origin, flip});
-    default:
-        return body(reader<uint8_t, false>{static_cast<const uint8_t *>(data) + origin, flip});
-    }
+    with_reader(source.data, source.format, record * source.count * source.cells + cell, body);
 }
 
 /* One value, unshifted. `item` counts from source.first, and outside the source gives zero. */
@@ -166,6 +179,12 @@ struct sink {
     {
     }
 
+    /* For an array within a stage, which is stored as it is. */
+    sink(void *array, bool holds_complex)
+        : data(array), counts(nullptr), finish(FINISH_NONE), is_complex(holds_complex), watches(false)
+    {
+    }
+
     /* The kernels that unpack their source themselves are linear, so non-finite input shows in their output,
      * where there is less to test. The host counts it afterwards, so a false alarm is harmless. */
     __device__ void watch(float2 value) const
@@ -230,6 +249,18 @@ struct divisor {
 /* Splits the number of something that runs through [record][step][cell]. */
 struct position {
     int record, step, cell;
+
+    __device__ position(int of_record, int of_cell) : record(of_record), step(0), cell(of_cell)
+    {
+    }
+
+    __device__ position(int number, const divisor &steps, const divisor &cells)
+    {
+        int row = cells.quotient(number);
+        cell = number - row * cells.value;
+        record = steps.quotient(row);
+        step = row - record * steps.value;
+    }
 
     __device__ position(int number, int steps, int cells)
     {

@@ -93,5 +93,5 @@ bool cuda_fft_run_between(const struct cuda_fft *fft, const float2 *from, float2
 
 bool cuda_fft_run(struct cuda_lane *lane, const struct cuda_fft *fft, bool inverse)
 {
-    return cuda_fft_run_between(fft, lane->fft_batch, lane->fft_batch, inverse);
+    return cuda_fft_run_between(fft, lane->scratch, lane->scratch, inverse);
 }

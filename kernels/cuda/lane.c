@@ -9,15 +9,15 @@ cudaError_t cuda_lane_open(struct cuda_lane *lane, int64_t array_bytes, int prio
     if (!status)
         status = cudaMalloc((void **)&lane->between, (size_t)cuda_between_bytes(array_bytes));
     if (!status)
-        status = cudaMalloc((void **)&lane->fft_batch, (size_t)array_bytes);
+        status = cudaMalloc((void **)&lane->scratch, (size_t)array_bytes);
     /* The unused lines of a short batch are transformed too. */
-    return status ? status : cudaMemsetAsync(lane->fft_batch, 0, (size_t)array_bytes, lane->stream);
+    return status ? status : cudaMemsetAsync(lane->scratch, 0, (size_t)array_bytes, lane->stream);
 }
 
 void cuda_lane_close(struct cuda_lane *lane)
 {
     cudaFree(lane->between);
-    cudaFree(lane->fft_batch);
+    cudaFree(lane->scratch);
     cudaStreamDestroy(lane->stream);
 }
 

@@ -36,6 +36,27 @@ inline launch_shape one_thread_each(int64_t count)
     return {divide_up(count, BLOCK_THREADS)};
 }
 
+/* Hands out a lane's scratch memory, for the length of one stage's call. */
+struct scratch {
+    char *next;
+    int64_t left;
+
+    explicit scratch(const cuda_lane *lane)
+        : next(reinterpret_cast<char *>(lane->scratch)), left(lane->array_bytes)
+    {
+    }
+
+    /* NULL unless that leaves `spared` bytes. */
+    void *take(int64_t bytes, int64_t spared = 0)
+    {
+        bytes = round_up(bytes, CUDA_AREA_ALIGNMENT);
+        if (bytes + spared > left)
+            return nullptr;
+        left -= bytes;
+        return (next += bytes) - bytes;
+    }
+};
+
 template <auto Kernel, class... Arguments>
 void launch(launch_shape shape, cudaStream_t stream, Arguments... arguments)
 {

@@ -61,7 +61,7 @@ bool library_fft(const cuda_call &call, const Lines &lines, int64_t count, plain
                  Transform transform)
 {
     cuda_lane *lane = call.lane;
-    float2 *batch = lane->fft_batch;
+    float2 *batch = lane->scratch;
     const cuda_fft *fft = static_cast<const cuda_fft *>(call.call.fft);
     for (int64_t first = 0; first < count; first += fft->batch) {
         int points = int(min64(fft->batch, count - first)) * fft->size;
@@ -79,7 +79,7 @@ bool library_fft(const cuda_call &call, const Lines &lines, int64_t count, plain
     return true;
 }
 
-/* `transform(fft, points)` queues the work on each batch, in lane->fft_batch. */
+/* `transform(fft, points)` queues the work on each batch, in lane->scratch. */
 template <class Lines, class Transform>
 bool library_fft(const cuda_call &call, const Lines &lines, int64_t count, Transform transform)
 {

@@ -5,7 +5,7 @@
 namespace
 {
 
-constexpr int CELLS = 4;
+constexpr int CELLS = 8;
 
 struct map_job {
     map steps;
@@ -14,7 +14,9 @@ struct map_job {
     void *out;
     tally *counts;
     int first_step;
-    int skipped, items, total; /* items of each record before and in the output; cells in all */
+    int skipped;          /* items of each record before the output */
+    divisor items, cells; /* of each record of the output */
+    int total;            /* cells in all */
 };
 
 template <class Part>
@@ -25,7 +27,9 @@ struct alignas(2 * sizeof(Part)) pair {
 template <class Body>
 __device__ void with_width(format layout, Body body)
 {
-    if (layout.width == 4)
+    if (format_is_native(layout))
+        body(uint32_t{}, format_native(layout.is_complex));
+    else if (layout.width == 4)
         body(uint32_t{}, format{layout.kind, 4, layout.is_complex, layout.big_endian});
     else if (layout.width == 2)
         body(uint16_t{}, format{layout.kind, 2, layout.is_complex, layout.big_endian});
@@ -42,9 +46,9 @@ __device__ float checked_log10(float value, float floor, tally *counts)
     return map_log10(value, floor);
 }
 
-__device__ float2 apply(const map_step &step, float2 v, int64_t item, tally *counts)
+__device__ float2 apply(map_code code, const map_step &step, float2 v, int64_t item, tally *counts)
 {
-    switch (step.code) {
+    switch (code) {
     case MAP_SHIFT:
         return shifted(v, step.oscillator, item);
     case MAP_GAIN:
@@ -121,21 +125,27 @@ __device__ void pack(const map_job &job, int first, const float2 *v)
         atomicAdd(&job.counts->clipped, clips);
 }
 
-__global__ void map_kernel(const __grid_constant__ map_job job)
+__global__ void __launch_bounds__(BLOCK_THREADS, 4) map_kernel(const __grid_constant__ map_job job)
 {
     int first = int(blockIdx.x * BLOCK_THREADS * CELLS + threadIdx.x), items[CELLS], from[CELLS];
     float2 v[CELLS];
 #pragma unroll
     for (int i = 0; i < CELLS; i++) {
-        position at(min(first + i * BLOCK_THREADS, job.total - 1), job.items, job.source.cells);
+        position at(min(first + i * BLOCK_THREADS, job.total - 1), job.items, job.cells);
         items[i] = job.skipped + at.step;
         from[i] = (at.record * job.source.count + items[i]) * job.source.cells + at.cell;
     }
     unpack(job, from, v);
     for (int step = job.first_step; step < job.steps.count; step++) {
 #pragma unroll
-        for (int i = 0; i < CELLS; i++)
-            v[i] = apply(job.steps.steps[step], v[i], job.source.first + items[i], job.counts);
+        for (int code = 0; code <= MAP_DB_OF_AMPLITUDE; code++) {
+            if (code != job.steps.steps[step].code)
+                continue;
+#pragma unroll
+            for (int i = 0; i < CELLS; i++)
+                v[i] = apply(map_code(code), job.steps.steps[step], v[i], job.source.first + items[i],
+                             job.counts);
+        }
     }
     pack(job, first, v);
 }
@@ -151,7 +161,8 @@ bool map_launch(const cuda_call *fused)
                    call.tally,
                    call.fused.steps_done,
                    int(call.out_range.first - fused->source.first),
-                   items,
+                   divisor(items),
+                   divisor(fused->source.cells),
                    int(call.records) * items * fused->source.cells};
     launch<map_kernel>(one_thread_each(divide_up(job.total, CELLS)), fused->lane->stream, job);
     return true;

@@ -1,6 +1,6 @@
 /* In both kernels a thread owns a square tile of sums in registers, so that eight loads feed sixteen
  * products. What limits them is the cache's bandwidth. */
-#include "kernels/cuda/ends.cuh"
+#include "kernels/cuda/mix_rows.cuh"
 
 extern "C" {
 #include "kernels/stages/matrix.h"
@@ -48,8 +48,9 @@ __device__ void for_each_in_tile(Body body)
         body(k / TILE, k % TILE);
 }
 
-/* Reads TILE values, `stride` apart, of which only `count` may exist: the last stands in for the rest. */
-template <class Value>
+/* Reads TILE values, `stride` apart, of which only `count` may exist: the last stands in for the rest. If
+ * they are `Whole`, they all exist and lie together, aligned for the widest loads. */
+template <class Value, bool Whole = false>
 struct tile_side {
     const Value *data;
     int offsets[TILE];
@@ -64,8 +65,14 @@ struct tile_side {
     __device__ void next(Value *values, int step)
     {
 #pragma unroll
-        for (int i = 0; i < TILE; i++)
-            values[i] = __ldg(data + offsets[i]);
+        for (int i = 0; i < TILE; i += Whole ? sizeof(float4) / sizeof(Value) : 1) {
+            if constexpr (Whole) {
+                float4 wide = __ldg(reinterpret_cast<const float4 *>(data + i));
+                memcpy(values + i, &wide, sizeof wide);
+            } else {
+                values[i] = __ldg(data + offsets[i]);
+            }
+        }
         data += step;
     }
 };
@@ -129,28 +136,25 @@ void launch_mix(const cuda_call &fused)
 bool mix_launch(const cuda_call *fused)
 {
     bool complex_weights = mixing_of(fused->call.stage)->complex_weights;
-    if (fused->call.stage->in.format.is_complex)
+    if (mix_rows_fits(fused->call.stage))
+        mix_rows_launch(*fused);
+    else if (fused->call.stage->in.format.is_complex)
         (complex_weights ? launch_mix<float2, float2> : launch_mix<float2, float>)(*fused);
     else
         (complex_weights ? launch_mix<float, float2> : launch_mix<float, float>)(*fused);
     return true;
 }
 
-unsigned mix_traits(const stage *)
+/* Only an input that some output reads can show there that it is not finite. */
+unsigned mix_traits(const stage *mix)
 {
-    return TAKES_FINISH;
+    return TAKES_FINISH | (mix_rows_fits(mix) && mixing_of(mix)->is_dense ? TAKES_PACKED : 0);
 }
 
 /* ---- Covariance ---- */
 
-template <class Value>
-__device__ Value conjugate(Value value)
-{
-    return narrow<Value>({widen(value).x, -widen(value).y});
-}
-
 /* Tiles cover the lower triangle of one column's matrix, row by row, and are mirrored into the upper. */
-template <class Value>
+template <class Value, bool Whole>
 __global__ void __launch_bounds__(THREADS)
     covariance_kernel(const Value *in, Value *out, columns shape, tiling grid, reduce_rows rows, int outputs,
                       tally *counts)
@@ -164,7 +168,7 @@ __global__ void __launch_bounds__(THREADS)
     position at(step, outputs, 1);
     int first = int(reduce_first_row(rows, at.step)), end = int(reduce_first_row(rows, at.step + 1));
     in += (at.record * int(rows.count) + first) * cells + column_start(column, length, inner);
-    tile_side<Value> plain(in + top * inner, inner, length - top),
+    tile_side<Value, Whole> plain(in + top * inner, inner, length - top),
         conjugated(in + left * inner, inner, length - left);
     Value sums[TILE][TILE] = {};
 #pragma unroll 4
@@ -190,21 +194,27 @@ __global__ void __launch_bounds__(THREADS)
     });
 }
 
-template <class Value>
+template <class Value, bool Whole>
 void launch_covariance(const cuda_call &fused)
 {
     const stage_call &call = fused.call;
     columns shape = *covariance_of(call.stage);
     int64_t outputs = range_count(call.out_range), side = divide_up(shape.length, TILE);
     tiling grid(call.stage, shape, call.records * outputs, side * (side + 1) / 2);
-    launch<covariance_kernel<Value>>(grid.shape(), fused.lane->stream, static_cast<const Value *>(call.in),
-                                     static_cast<Value *>(call.out), shape, grid, reduce_rows_of(&call),
-                                     int(outputs), call.tally);
+    launch<covariance_kernel<Value, Whole>>(
+        grid.shape(), fused.lane->stream, static_cast<const Value *>(call.in), static_cast<Value *>(call.out),
+        shape, grid, reduce_rows_of(&call), int(outputs), call.tally);
 }
 
 bool covariance_launch(const cuda_call *fused)
 {
-    (fused->call.stage->in.format.is_complex ? launch_covariance<float2> : launch_covariance<float>)(*fused);
+    columns shape = *covariance_of(fused->call.stage);
+    bool is_whole =
+        shape.inner == 1 && shape.length % TILE == 0 && uintptr_t(fused->call.in) % sizeof(float4) == 0;
+    if (fused->call.stage->in.format.is_complex)
+        (is_whole ? launch_covariance<float2, true> : launch_covariance<float2, false>)(*fused);
+    else
+        (is_whole ? launch_covariance<float, true> : launch_covariance<float, false>)(*fused);
     return true;
 }
 

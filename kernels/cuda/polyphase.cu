@@ -98,22 +98,29 @@ void dot_launch(const cuda_call &fused)
         launch_dots<float>(job, fused.lane->stream);
 }
 
+using launcher = void (*)(const cuda_call &);
+
+/* The first that fits is the fastest. */
+launcher choose_kernel(const stage *filter)
+{
+    if (columns_fits(filter))
+        return columns_launch;
+    if (decimator_fits(filter))
+        return decimator_launch;
+    if (phases_fits(filter))
+        return phases_launch;
+    return resampler_fits(filter) ? resampler_launch : dot_launch;
+}
+
 bool polyphase_launch(const cuda_call *fused)
 {
-    if (columns_fits(fused->call.stage))
-        columns_launch(*fused);
-    else if (decimator_fits(fused->call.stage))
-        decimator_launch(*fused);
-    else if (resampler_fits(fused->call.stage))
-        resampler_launch(*fused);
-    else
-        dot_launch(*fused);
+    choose_kernel(fused->call.stage)(*fused);
     return true;
 }
 
 unsigned polyphase_traits(const stage *filter)
 {
-    if (!columns_fits(filter) && !decimator_fits(filter) && !resampler_fits(filter))
+    if (choose_kernel(filter) == dot_launch)
         return TAKES_FINISH;
     return TAKES_FINISH | TAKES_PACKED | (polyphase_of(filter)->receivers ? 0 : TAKES_SHIFT);
 }

@@ -8,54 +8,10 @@
 
 #include <type_traits>
 
+#include "kernels/cuda/butterfly.cuh"
 #include "kernels/cuda/ends.cuh"
 
 constexpr int POINTS = 16;
-
-/* value * exp(-2j pi sixteenths / 16), where that is a constant. */
-__device__ inline float2 turn(float2 value, int sixteenths)
-{
-    constexpr float COSINES[] = {1, 0.92387953251128674F, 0.70710678118654752F, 0.38268343236508977F, 0};
-    int part = sixteenths % 4;
-    if (part == 2)
-        value = COSINES[2] * float2{value.x + value.y, value.y - value.x};
-    else if (part)
-        value = value * float2{COSINES[part], -COSINES[4 - part]};
-    if (sixteenths & 4)
-        value = {value.y, -value.x};
-    return sixteenths & 8 ? float2{-value.x, -value.y} : value;
-}
-
-/* The DFT of v[0], v[Stride], ..., in place and in order. */
-template <int Radix, int Stride>
-__device__ void butterfly(float2 *v)
-{
-    if constexpr (Radix == 2) {
-        float2 difference = v[0] - v[Stride];
-        v[0] = v[0] + v[Stride];
-        v[Stride] = difference;
-    } else {
-        constexpr int OUTER = Radix == 16 ? 4 : 2, INNER = Radix / OUTER;
-        float2 result[Radix];
-#pragma unroll
-        for (int n = 0; n < OUTER; n++) {
-            butterfly<INNER, OUTER * Stride>(v + n * Stride);
-#pragma unroll
-            for (int k = 1; k < INNER; k++)
-                v[(n + OUTER * k) * Stride] = turn(v[(n + OUTER * k) * Stride], n * k * POINTS / Radix);
-        }
-#pragma unroll
-        for (int k = 0; k < INNER; k++) {
-            butterfly<OUTER, Stride>(v + OUTER * k * Stride);
-#pragma unroll
-            for (int n = 0; n < OUTER; n++)
-                result[k + INNER * n] = v[(n + OUTER * k) * Stride];
-        }
-#pragma unroll
-        for (int k = 0; k < Radix; k++)
-            v[k * Stride] = result[k];
-    }
-}
 
 /* A block holds a multiple of `Lines` lines. `ByParts` halves the shared memory, and changes no bit: the real
  * parts pass through it, and then the imaginary ones. */

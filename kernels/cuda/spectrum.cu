@@ -1,322 +1,35 @@
-#include <algorithm>
-
-#include "kernels/cuda/library_fft.cuh"
+/* Chooses how to transform frames. That depends only on the plan and the model of GPU, since it shows in the
+ * bits. */
+#include "kernels/cuda/mixed_fft.cuh"
 #include "kernels/cuda/spectrum_frames.cuh"
 #include "kernels/cuda/spectrum_separate.cuh"
-
-extern "C" {
-#include "kernels/stages/reduce.h"
-}
 
 namespace
 {
 
-constexpr int SLIDING_FRAMES = 4, SLIDING_POINTS = 2; /* that a thread wraps at once */
+constexpr int FEW_TOTALS = 1 << 19; /* a quarter of the points that a large GPU works on at once */
 
-/* A block holds all the frames that slide together, so large ones go in twos, or not at all. */
-constexpr int sliding_frames(int size)
-{
-    return std::clamp((1 << MOST_SHARED_LOG2) / size, 1, SLIDING_FRAMES);
-}
-
-/* ---- Powers of two, in shared memory ---- */
-
-/* The threads of `Frames` lines, which transform as many consecutive frames of one signal. In the transform
- * a thread holds sixteen points of one frame. Before it, and to sum powers after it, a thread has a *share*:
- * the same few points of every frame. With one frame, the two are the same. */
-template <int Log2, int Frames>
-struct team {
-    using Fft = shared_fft<Log2, Frames>;
-    static constexpr int THREADS = Frames * Fft::THREADS, SHARE = POINTS / Frames;
-
-    const frame_source &frames;
-    Fft fft;
-    int member = int(threadIdx.x % THREADS), own_frame = member / Fft::THREADS;
-
-    static __device__ int number()
-    {
-        return Fft::line_number() / Frames;
-    }
-
-    /* Point i of this thread's share of a frame. */
-    __device__ float2 &share(int frame, int i) const
-    {
-        int point = THREADS >= POINTS ? Fft::padded(member) + i * Fft::padded(THREADS)
-                                      : Fft::padded(member + i * THREADS);
-        return fft.line[(frame - own_frame) * Fft::PITCH + point];
-    }
-
-    /* Where to start so as to cover `frame`. Frames past the call's last would have to be read slowly. */
-    __device__ int start_for(int frame) const
-    {
-        return max(0, min(frame, frames.count - Frames));
-    }
-
-    __device__ void wrap_share_slowly(position at, int64_t from) const
-    {
-#pragma unroll 1
-        for (int k = 0; k < POINTS; k++)
-            share(k / SHARE, k % SHARE) =
-                frames.wrapped(at, from + k / SHARE * frames.hop, member + k % SHARE * THREADS);
-    }
-
-    __device__ void wrap_share(position at, int from) const
-    {
-        with_reader(frames.source, at.record, 0, [&](auto read) {
-#pragma unroll 1
-            for (int i = 0; i < SHARE; i += SLIDING_POINTS) {
-                int point = member + i * THREADS;
-                float2 sums[SLIDING_POINTS][Frames] = {};
-                wrap_sliding<Fft::SIZE, THREADS>(frames, read + (from + member) + i * THREADS, point, sums);
-#pragma unroll
-                for (int k = 0; k < SLIDING_POINTS * Frames; k++)
-                    share(k % Frames, i + k / Frames) = sums[k / Frames][k % Frames];
-            }
-        });
-    }
-
-    __device__ void load(position at, int64_t from, float2 *v) const
-    {
-        if (!frames.can_unroll(from, Frames))
-            wrap_share_slowly(at, from);
-        else if constexpr (Frames > 1)
-            wrap_share(at, int(from));
-        else
-            return wrap_frame<Fft>(frames, at, int(from), fft.t, v);
-        if constexpr (Frames > 1)
-            __syncthreads();
-#pragma unroll
-        for (int r = 0; r < POINTS; r++)
-            v[r] = fft.own(r);
-    }
-
-    /* Leaves in `v` the finished spectrum of frame `first + own_frame`. The whole block must call this. */
-    __device__ void transform(position at, int first, const sink &out, float2 *v) const
-    {
-        int64_t from = frames.start + first * frames.hop;
-        load(frames.locate(at), from, v);
-        fft.forward(v);
-        out.watch(v[0]);
-
-        /* Anchoring is a phase slope here, which keeps the loads' addresses constant. Frames that slide
-         * start a whole turn apart. */
-        if (uint32_t slope = uint32_t(-(frames.source.first + from)) * (0x80000000U / Fft::SIZE * 2);
-            frames.shape.anchored && slope) {
-#pragma unroll
-            for (int r = 0; r < POINTS; r++)
-                v[r] = v[r] * rotor(slope * (fft.t + r * Fft::THREADS));
-        }
-        if (fft.t == 0) {
-            v[0] = frames.shape.edge_gain * v[0];
-            v[POINTS / 2] = frames.shape.edge_gain * v[POINTS / 2];
-        }
-    }
-
-    /* Trades this thread's spectrum for its share of them all: v[frame * SHARE + i]. */
-    __device__ void share_out(float2 *v) const
-    {
-        if constexpr (Frames > 1) {
-#pragma unroll
-            for (int r = 0; r < POINTS; r++)
-                fft.own(r) = v[r];
-            __syncthreads();
-#pragma unroll
-            for (int k = 0; k < POINTS; k++)
-                v[k] = share(k / SHARE, k % SHARE);
-        }
-    }
-
-    /* Starts the newest part of the frames from `first` on its way into the cache. */
-    __device__ void prefetch(position at, int first) const
-    {
-        const cuda_source &source = frames.source;
-        int64_t item =
-            frames.start + (first + Frames - 1) * frames.hop + frames.shape.length - 1 - member * POINTS;
-        if (item < 0 || item >= source.count)
-            return;
-        at = frames.locate(at);
-        int cell = (at.record * source.count + int(item)) * source.cells + at.cell;
-        asm volatile("prefetch.global.L1 [%0];" ::"l"(static_cast<const char *>(source.data) +
-                                                      cell * format_sample_bytes(source.format)));
-    }
+enum method {
+    REAL,
+    SHARED,
+    MIXED,
+    LIBRARY,
 };
 
-/* Calls `write(index, i)` for bins first + i * Size / Count of an output line, if the axis has them. */
-template <int Size, int Count, class Write>
-__device__ void for_each_bin(bins order, int line, int first, Write write)
+/* Shared memory holds too few frames of a large filter bank for them to slide. */
+bool is_large_bank(const stage *frames)
 {
-#pragma unroll
-    for (int i = 0; i < Count; i++)
-        if (int index = (first + i * (Size / Count) - order.rotation) & (Size - 1); index < order.count)
-            write(line * order.count + index, i);
+    return spectrum_of(frames)->anchored &&
+           frames->fft_size * (frames->in.format.is_complex ? 1 : 2) >= 1 << MOST_SHARED_LOG2;
 }
 
-/* A team owns one of the `steps` runs of Frames frames into which each signal is cut. */
-template <int Log2, int Frames, int Block = shared_fft<Log2, Frames>::BLOCK>
-__global__ void __launch_bounds__(Block, 1024 / Block)
-    spectrum_kernel(const __grid_constant__ frame_source frames, sink out, int steps, int teams)
+method method_of(const stage *frames)
 {
-    team<Log2, Frames> us{frames};
-    position at(min(us.number(), teams - 1), steps, frames.cells);
-    int first = us.start_for(at.step * Frames), frame = first + us.own_frame;
-    float2 v[POINTS];
-    us.transform(at, first, out, v);
-    if (us.number() >= teams || frame < at.step * Frames || frame >= frames.count)
-        return;
-    int line = (at.record * frames.count + frame) * frames.cells + at.cell;
-    out.with_writer([&](auto write) {
-        for_each_bin<1 << Log2, POINTS>(frames.shape.bins, line, us.fft.t,
-                                        [&](int index, int r) { write(index, v[r]); });
-    });
-}
-
-template <int Count>
-__device__ void add_powers(reduce_op op, const float2 *v, float *totals, tally *counts)
-{
-    float powers[Count], least = INFINITY;
-#pragma unroll
-    for (int i = 0; i < Count; i++)
-        least = fminf(least, powers[i] = power(v[i]));
-    if (map_underflows(least, 1, 1)) {
-#pragma unroll
-        for (int i = 0; i < Count; i++)
-            checked_power(v[i], counts);
-    }
-    if (op == REDUCE_MAX || op == REDUCE_MIN) {
-#pragma unroll
-        for (int i = 0; i < Count; i++)
-            totals[i] = REDUCE_COMBINE(op, totals[i], powers[i]);
-    } else {
-#pragma unroll
-        for (int i = 0; i < Count; i++)
-            totals[i] += powers[i];
-    }
-}
-
-/* Spectrum, power and the first partial stage in one. A team owns one of a signal's `steps` partial sums,
- * and keeps it in registers while it works through the frames, so only one spectrum in sixteen is ever
- * written. Instruction issue limits it. The bounds leave it the registers that it needs, where a block can.
- */
-template <int Log2, int Frames, int Block = shared_fft<Log2, Frames>::BLOCK>
-__global__ void __launch_bounds__(Block, ((Frames > 1 ? 768 : 512) + Block - 1) / Block)
-    summed_power_kernel(const __grid_constant__ frame_source frames, sink out, int steps, int teams,
-                        reduce_rows rows, reduce_op op, int most_frames)
-{
-    using Team = team<Log2, Frames>;
-    Team us{frames};
-    position at(min(us.number(), teams - 1), steps, frames.cells);
-    int first = int(reduce_first_row(rows, at.step)), end = int(reduce_first_row(rows, at.step + 1));
-    float totals[Team::SHARE];
-#pragma unroll
-    for (int i = 0; i < Team::SHARE; i++)
-        totals[i] = op == REDUCE_MIN ? INFINITY : 0;
-
-        /* Teams that share a block must meet at its barriers, so all go round as often as the longest. */
-#pragma unroll 1
-    for (int next = first; next < (Team::THREADS == Block ? end : first + most_frames); next += Frames) {
-        float2 v[POINTS];
-        int start = us.start_for(next);
-        us.prefetch(at, next + Frames);
-        us.transform(at, start, out, v);
-        us.share_out(v);
-#pragma unroll
-        for (int f = 0; f < Frames; f++)
-            if (start + f >= next && start + f < end)
-                add_powers<Team::SHARE>(op, v + f * Team::SHARE, totals, out.counts);
-    }
-    if (us.number() < teams)
-        for_each_bin<1 << Log2, Team::SHARE>(frames.shape.bins, us.number(), us.member,
-                                             [&](int index, int i) {
-                                                 static_cast<float *>(out.data)[index] = totals[i];
-                                                 if (map_overflows(totals[i]))
-                                                     out.counts->overflow = 1;
-                                             });
-}
-
-template <int Log2, int Frames>
-void launch_teams(const cuda_call &fused, const frame_source &frames)
-{
-    const stage_call *partial = fused.partial;
-    int steps = int(partial ? range_count(partial->out_range) : divide_up(frames.count, Frames));
-    int teams = frames.records * steps * frames.cells;
-    launch_shape grid = shared_fft<Log2, Frames>::shape(teams * Frames);
-    if (!partial)
-        return launch<spectrum_kernel<Log2, Frames>>(grid, fused.lane->stream, frames, sink(fused), steps,
-                                                     teams);
-    reduce_rows rows = reduce_rows_of(partial);
-    launch<summed_power_kernel<Log2, Frames>>(grid, fused.lane->stream, frames, sink(fused), steps, teams,
-                                              rows, reduce_of(partial->stage)->op,
-                                              int(divide_up(rows.step, rows.per)));
-}
-
-/* ---- Other sizes, through cuFFT ---- */
-
-/* A line is one frame of one cell of one record. */
-struct frame_lines {
-    frame_source frames;
-    sink out;
-
-    __device__ float2 read(int line, int point) const
-    {
-        position at(line, frames.count, frames.cells);
-        int64_t from = frames.start + at.step * frames.hop;
-        if (frames.shape.anchored)
-            point = int(modulo(point - frames.source.first - from, frames.shape.bins.size));
-        return frames.wrapped(frames.locate(at), from, point);
-    }
-
-    __device__ void write(int line, int bin, float2 value) const
-    {
-        bins order = frames.shape.bins;
-        if (int index = bins_index_of(order, bin); index < order.count)
-            out.put(line * order.count + index,
-                    bins_is_edge(order, bin) ? frames.shape.edge_gain * value : value);
-    }
-};
-
-/* Looks at the first bin of each line, for those that cuFFT wrote itself. */
-__global__ void watch_kernel(sink out, int size, int lines)
-{
-    if (int line = thread_index(); line < lines)
-        out.watch(static_cast<const float2 *>(out.data)[line * size]);
-}
-
-plain_ends plain_ends_of(const cuda_call &fused, const frame_source &frames)
-{
-    const cuda_source &source = frames.source;
-    bins order = frames.shape.bins;
-    bool plain_in = source.format.is_complex && format_is_native(source.format) && frames.cells == 1 &&
-                    !frames.shape.weighted && frames.hop == order.size && frames.start >= 0 &&
-                    (frames.records == 1 || source.count == frames.count * frames.hop);
-    bool plain_out = fused.finish == FINISH_NONE && order.count == order.size && order.rotation == 0 &&
-                     frames.shape.edge_gain == 1;
-    return {plain_in ? static_cast<const float2 *>(source.data) + frames.start : nullptr,
-            plain_out ? static_cast<float2 *>(fused.call.out) : nullptr};
-}
-
-bool launch_library(const cuda_call &fused, const frame_source &frames)
-{
-    int lines = frames.records * frames.count * frames.cells;
-    bool bypassed = false;
-    bool queued = library_fft(fused, frame_lines{frames, sink(fused)}, lines, plain_ends_of(fused, frames),
-                              [&](const cuda_fft *fft, int, const float2 *from, float2 *to) {
-                                  bypassed |= to != fused.lane->fft_batch;
-                                  return cuda_fft_run_between(fft, from, to, false);
-                              });
-    if (bypassed && frames.source.watched)
-        launch<watch_kernel>(one_thread_each(lines), fused.lane->stream, sink(fused), frames.shape.bins.size,
-                             lines);
-    return queued;
-}
-
-/* ---- The choice among them, which never changes the bits ---- */
-
-/* Whether this is a filter bank that is deep enough to gain by sliding. */
-bool can_slide(const frame_source &frames)
-{
-    int size = frames.shape.bins.size;
-    return shared_fft_fits(size * sliding_frames(size)) && shared_fft_fits(size) && frames.hop == size &&
-           frames.shape.length >= SLIDING_FRAMES * size && frames.count >= SLIDING_FRAMES;
+    if (spectrum_real_fits(frames))
+        return REAL;
+    if (shared_fft_fits(frames->fft_size) && !is_large_bank(frames))
+        return SHARED;
+    return mixed_fft_fits(frames->fft_size) ? MIXED : LIBRARY;
 }
 
 /* Memory is read in sectors, and a line uses only its own cell of one. The lines of a warp share them, but
@@ -330,16 +43,50 @@ bool gains_by_separating(const frame_source &frames)
     return frames.shape.length * cells_in_sector > 4 * frames.hop * cells_used;
 }
 
-/* The separated samples go after cuFFT's batch, if the lane has room for them there. */
-void separate_if_faster(cuda_lane *lane, frame_source &frames)
+/* Scratch memory that leaves the transforms what they need; or NULL. */
+void *take_spare(method way, scratch &room, int64_t bytes)
 {
-    int size = frames.shape.bins.size;
-    int64_t taken = shared_fft_fits(size) ? 0 : max64(CUDA_FFT_BATCH_POINTS, size);
+    return bytes > 0 ? room.take(bytes, way == MIXED ? MIXED_FFT_ROOM_BYTES : 0) : nullptr;
+}
+
+/* This never changes the bits. */
+void separate_if_faster(method way, frame_source &frames, scratch &room, cudaStream_t stream)
+{
+    if (frames.cells == 1 ||
+        !(gains_by_separating(frames) || (way == SHARED && spectrum_shared_slides(frames))))
+        return;
     int64_t bytes = int64_t(frames.records) * frames.source.count * frames.cells *
                     format_sample_bytes(frames.source.format);
-    if (frames.cells > 1 && bytes > 0 && taken * int64_t(sizeof(float2)) + bytes <= lane->array_bytes &&
-        (can_slide(frames) || gains_by_separating(frames)))
-        frames.source = separate(frames.source, frames.records, lane->fft_batch + taken, lane->stream);
+    if (void *to = take_spare(way, room, bytes))
+        frames.source = separate(frames.source, frames.records, to, stream);
+}
+
+bool launch_by(method way, const cuda_call &fused, const frame_source &frames, scratch room)
+{
+    if (way == REAL)
+        spectrum_real_launch(fused, frames);
+    else if (way == SHARED)
+        spectrum_shared_launch(fused, frames);
+    else if (way == MIXED)
+        spectrum_mixed_launch(fused, frames, room);
+    return way != LIBRARY || spectrum_library_launch(fused, frames);
+}
+
+/* A kernel that sums takes each sum's frames in turn, so a few sums would leave most of the GPU idle. Their
+ * powers are better all formed at once and added afterwards, which gives the same bits. Returns whether it
+ * did that. */
+bool sum_afterwards(method way, const cuda_call &fused, const frame_source &frames, scratch room)
+{
+    int64_t step_cells = frames.records * fused.call.stage->out.cells;
+    if (!fused.partial || range_count(fused.partial->out_range) * step_cells >= FEW_TOTALS)
+        return false;
+    cuda_call powers = fused, sums = {*fused.partial, fused.lane};
+    powers.partial = nullptr;
+    powers.call.out = take_spare(way, room, frames.count * step_cells * int64_t(sizeof(float)));
+    sums.call.in = powers.call.out;
+    sums.call.out = fused.call.out;
+    sums.call.records = frames.records;
+    return powers.call.out && launch_by(way, powers, frames, room) && partial_cuda.launch(&sums);
 }
 
 bool spectrum_launch(const cuda_call *fused)
@@ -354,23 +101,17 @@ bool spectrum_launch(const cuda_call *fused)
                            int(call.records),
                            int(range_count(call.out_range)),
                            fused->source.cells};
-    separate_if_faster(fused->lane, frames);
-    if (!shared_fft_fits(shape->bins.size))
-        return launch_library(*fused, frames);
-
-    with_shared_fft<LEAST_SHARED_LOG2>(shape->bins.size, [&](auto log2) {
-        constexpr int LOG2 = decltype(log2)::value;
-        if (can_slide(frames) && frames.source.cells == 1)
-            launch_teams<LOG2, sliding_frames(1 << LOG2)>(*fused, frames);
-        else
-            launch_teams<LOG2, 1>(*fused, frames);
-    });
-    return true;
+    method way = method_of(call.stage);
+    scratch room(fused->lane);
+    if (way == LIBRARY)
+        room.take(max64(CUDA_FFT_BATCH_POINTS, shape->bins.size) * int64_t(sizeof(float2)));
+    separate_if_faster(way, frames, room, fused->lane->stream);
+    return sum_afterwards(way, *fused, frames, room) || launch_by(way, *fused, frames, room);
 }
 
 unsigned spectrum_traits(const stage *frames)
 {
-    return TAKES_PACKED | TAKES_FINISH | (shared_fft_fits(frames->fft_size) ? TAKES_PARTIAL : NEEDS_CUFFT);
+    return TAKES_PACKED | TAKES_FINISH | (method_of(frames) == LIBRARY ? NEEDS_CUFFT : TAKES_PARTIAL);
 }
 
 } // namespace

@@ -79,39 +79,51 @@ __device__ void wrap_frame(const frame_source &frames, position at, int from, in
     });
 }
 
-/* wrapped() for a few points, `Spacing` apart from `point` on, of consecutive frames whose hop is `Size`.
+/* wrapped() for a few points, `Spacing` apart from `point` on, of consecutive frames whose hop is `size`.
  * What one frame reads in a round of taps, the frame before it reads in the next round, so the samples slide
  * through registers: each is loaded and unpacked once, as is each weight. */
-template <int Size, int Spacing, int Points, int Frames, class Read>
-__device__ void wrap_sliding(const frame_source &frames, Read read, int point, float2 (&sums)[Points][Frames])
+template <int Spacing, int Points, int Frames, class Read, class Value>
+__device__ void wrap_sliding(const frame_source &frames, int size, Read read, int point,
+                             Value (&sums)[Points][Frames])
 {
     const float *weights = frames.weights + point;
-    float2 x[Points][Frames];
+    Value x[Points][Frames];
     auto add_tap = [&](int p, int tap) {
         float weight = __ldg(weights + tap);
 #pragma unroll
         for (int f = 0; f < Frames; f++) {
-            x[p][f] = f + 1 < Frames ? x[p][f + 1] : read[tap + f * Size];
+            x[p][f] = f + 1 < Frames ? x[p][f + 1] : narrow<Value>(read[tap + f * size]);
             sums[p][f] = multiply_add(weight, x[p][f], sums[p][f]);
         }
     };
 #pragma unroll
     for (int k = 0; k < Points * (Frames - 1); k++)
-        x[k % Points][k / Points + 1] = read[k / Points * Size + k % Points * Spacing];
+        x[k % Points][k / Points + 1] = narrow<Value>(read[k / Points * size + k % Points * Spacing]);
 
     /* After Frames rounds the samples are back in the same registers, so this loop moves none. */
     int left = frames.shape.length;
 #pragma unroll 1
-    for (; left >= Frames * Size;
-         left -= Frames * Size, weights += Frames * Size, read = read + Frames * Size) {
+    for (; left >= Frames * size;
+         left -= Frames * size, weights += Frames * size, read = read + Frames * size) {
 #pragma unroll
         for (int k = 0; k < Points * Frames; k++)
-            add_tap(k % Points, k / Points * Size + k % Points * Spacing);
+            add_tap(k % Points, k / Points * size + k % Points * Spacing);
     }
     if (point >= left)
         return;
 #pragma unroll
     for (int k = 0; k < Points * Frames; k++)
-        if (int tap = k / Points * Size + k % Points * Spacing; point + tap < left)
+        if (int tap = k / Points * size + k % Points * Spacing; point + tap < left)
             add_tap(k % Points, tap);
 }
+
+/* Whether this is a filter bank that is deep enough to gain by sliding, if its source has one cell. */
+bool spectrum_shared_slides(const frame_source &frames);
+
+bool spectrum_real_fits(const stage *frames);
+
+/* The ways to transform frames. The last returns false if cuFFT refused. */
+void spectrum_real_launch(const cuda_call &fused, const frame_source &frames);
+void spectrum_shared_launch(const cuda_call &fused, const frame_source &frames);
+void spectrum_mixed_launch(const cuda_call &fused, const frame_source &frames, scratch room);
+bool spectrum_library_launch(const cuda_call &fused, const frame_source &frames);

@@ -1,4 +1,5 @@
 #include "kernels/cuda/library_fft.cuh"
+#include "kernels/cuda/mixed_fft.cuh"
 
 extern "C" {
 #include "kernels/stages/transform.h"
@@ -33,8 +34,38 @@ struct axis_lines {
     }
 };
 
+/* A mixed FFT reads its points in order, and all of them. */
+bool is_mixed(const stage *axis)
+{
+    bins in = transform_of(axis)->in;
+    return mixed_fft_fits(in.size) && in.rotation == 0 && in.count == in.size;
+}
+
+/* What lies outside the axis counts as records, and what lies inside it as cells. The inverse is the
+ * conjugate of the conjugate's transform. */
+void launch_mixed(const cuda_call &fused)
+{
+    const stage_call &call = fused.call;
+    const transform &shape = *transform_of(call.stage);
+    fft_job job = {
+        {transform_lines(&call) / shape.inner, shape.inner, 1},
+        {call.in, call.stage->in.format, fft_layout::interleaved(shape.in.count, shape.inner, 0, 0)},
+        {sink(fused), fft_layout::interleaved(shape.out.count, shape.inner, 0, 0), shape.out}};
+    if (shape.windowed)
+        job.in.window = reinterpret_cast<const float *>(call.tables + shape.window);
+    if (shape.inverse) {
+        job.in.conjugates = true;
+        job.out.gains = {1 / float(shape.in.size), -1 / float(shape.in.size)};
+    }
+    mixed_fft(job, scratch(fused.lane), fused.lane->stream);
+}
+
 bool transform_launch(const cuda_call *fused)
 {
+    if (is_mixed(fused->call.stage)) {
+        launch_mixed(*fused);
+        return true;
+    }
     const stage_call &call = fused->call;
     transform shape = *transform_of(call.stage);
     axis_lines lines = {shape,
@@ -48,9 +79,9 @@ bool transform_launch(const cuda_call *fused)
     });
 }
 
-unsigned transform_traits(const stage *)
+unsigned transform_traits(const stage *axis)
 {
-    return TAKES_FINISH | NEEDS_CUFFT;
+    return TAKES_FINISH | (is_mixed(axis) ? 0 : NEEDS_CUFFT);
 }
 
 } // namespace

@@ -23,7 +23,7 @@ struct blocks {
  * overlap is better than one that a GPU cannot keep in shared memory. */
 static struct blocks fastest_blocks(int64_t taps, int64_t filters, double rate)
 {
-    int64_t times = taps > (1 << 20) ? 2 : 4;
+    int64_t times = taps > (1 << 18) ? 2 : 4;
     if (taps <= 512 && (rate == 0 || rate >= 1e6))
         times = 8;
     if (filters * times * taps > MOST_TABLE_POINTS)

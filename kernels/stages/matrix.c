@@ -62,7 +62,10 @@ int mix_append(struct program *program, struct mixing mixing, const struct coeff
     struct mix_span *spans = (struct mix_span *)program_table(program, span_floats, &mixing.spans);
     if (!spans)
         return program->error->code;
-    stage->flops = TERM_FLOPS * (1 + (double)find_spans(&mixing, weights->values, spans) / mixing.outputs);
+    int64_t terms = find_spans(&mixing, weights->values, spans);
+    int real_products = format_parts(stage->in.format) * (weights->is_complex ? 2 : 1);
+    mixing.is_dense = terms == (int64_t)mixing.outputs * mixing.in.length;
+    stage->flops = TERM_FLOPS + 2.0 * real_products * (double)terms / mixing.outputs;
     *(struct mixing *)stage->parameters = mixing;
     stage_note(stage, "a matrix of %d by %d", mixing.outputs, mixing.in.length);
     return 0;

@@ -53,3 +53,15 @@ def find_axis(s, axis):
     if isinstance(axis, int):
         return range(len(s.axes))[axis]
     return max(i for i, (name, _) in enumerate(s.axes) if axis in (None, name))
+
+
+def samples(format_name, shape):
+    """Random samples in a format, and their values."""
+    if format_name[1] == "f":
+        x = noise(1, shape, format_name[0] == "c")
+        return x, x
+    dtype = np.dtype(f"{format_name[1]}{int(format_name[2:]) // 8}")
+    limits = np.iinfo(dtype)
+    raw = np.random.default_rng(1).integers(limits.min, limits.max, (*shape, 1 + (format_name[0] == "c")), dtype)
+    values = raw.astype(np.float32) / 2 ** (limits.bits - 1) - (dtype.kind == "u")
+    return raw, (values.view(np.complex64) if format_name[0] == "c" else values)[..., 0]

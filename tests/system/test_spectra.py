@@ -3,19 +3,7 @@
 import numpy as np
 import pytest
 from reference import assert_same_bits
-from signals import noise
-
-
-def samples(format_name, shape):
-    """Random samples in a format, and their values."""
-    if format_name[1] == "f":
-        x = noise(1, shape, format_name[0] == "c")
-        return x, x
-    dtype = np.dtype(f"{format_name[1]}{int(format_name[2:]) // 8}")
-    limits = np.iinfo(dtype)
-    raw = np.random.default_rng(1).integers(limits.min, limits.max, (*shape, 1 + (format_name[0] == "c")), dtype)
-    values = raw.astype(np.float32) / 2 ** (limits.bits - 1) - (dtype.kind == "u")
-    return raw, (values.view(np.complex64) if format_name[0] == "c" else values)[..., 0]
+from signals import noise, samples
 
 
 @pytest.mark.parametrize(
@@ -48,7 +36,7 @@ def test_a_filter_bank_gives_the_same_bits_a_frame_at_a_time(client, size):
     assert_same_bits(sums, client.run("power | integrate count=7 op=sum", whole))
 
 
-@pytest.mark.parametrize("chain", ["fft size=4000", "fft size=97 | power", "fft size=32768 window=hann"])
+@pytest.mark.parametrize("chain", ["fft size=4001", "fft size=97 | power", "fft size=32769 window=hann"])
 def test_whole_batches_of_a_library_fft_are_as_short_ones(client, chain):
     """Long enough for shards of 16 MiB, in which cuFFT reads or writes a whole batch where it lies."""
     x = np.tile(noise(0, 1 << 20), 13)

@@ -1,4 +1,4 @@
-/* Blocks that do not fit in shared memory go through cuFFT. */
+/* Blocks that no kernel of ours can take go through cuFFT. */
 #include "kernels/cuda/convolve.cuh"
 #include "kernels/cuda/library_fft.cuh"
 
@@ -29,18 +29,18 @@ __global__ void sum_kernel(const __grid_constant__ block_lines lines, const floa
 
 } // namespace
 
-bool large_blocks_launch(const cuda_call &fused, block_lines lines)
+bool convolve_library_launch(const cuda_call &fused, block_lines lines)
 {
     cuda_lane *lane = fused.lane;
     return library_fft(fused, lines, lines.end, [&](const cuda_fft *fft, int points) {
         if (!cuda_fft_run(lane, fft, false))
             return false;
-        launch<multiply_kernel>(one_thread_each(points), lane->stream, lines, lane->fft_batch,
+        launch<multiply_kernel>(one_thread_each(points), lane->stream, lines, lane->scratch,
                                 divisor(fft->size), points);
         bool accepted = cuda_fft_run(lane, fft, true);
         if (int count = points / fft->size; lines.sum.frames)
             launch<sum_kernel>(one_thread_each(int64_t(count) * lines.sum.size), lane->stream, lines,
-                               lane->fft_batch, count);
+                               lane->scratch, count);
         lines.first += fft->batch;
         return accepted;
     });

@@ -1,0 +1,170 @@
+"""Whole classes of shape, for each of which a GPU has a kernel: sizes of FFT, factors, channel counts and matrices."""
+
+import random
+
+import numpy as np
+import pytest
+import reference
+from binding import Client
+from gpudsp.native import Region
+from operators.filters import resample_poly
+from processes import Daemon
+from reference import assert_matches, assert_same_bits
+from scipy import signal as S
+from signals import noise, samples
+
+FORMATS = ["cf32", "rf32", "ci16", "ri16", "cu8", "ru8", "ci8", "ri8"]
+LARGE_SIZES = [19683, 20_000, 30_000, 1 << 15, 44_100, 59_049, 1 << 16, 100_000, 117_649, 1 << 19, 1 << 20]
+
+
+def smooth_sizes(most):
+    sizes = {1}
+    for prime in (2, 3, 5, 7):
+        sizes = {size * prime**k for size in sizes for k in range(most.bit_length()) if size * prime**k <= most}
+    return sorted(sizes)
+
+
+@pytest.fixture(scope="module")
+def cramped():
+    """A client of the least workspace, in which large transforms take turns."""
+    with Daemon(workspace="112MiB") as daemon, Client(daemon.socket) as client:
+        yield client
+
+
+def run(client, chain, format_name, shape, arrays=None):
+    """Gives the output and the input's values. `shape` is time and channels."""
+    raw, values = samples(format_name, shape if shape[1] > 1 else shape[:1])
+    plan = client.plan(chain, format=format_name, channels=shape[1], rate=1e6, arrays=arrays)
+    y = plan.batch(raw)
+    plan.destroy()
+    return y, values
+
+
+def check(client, chain, format_name, shape, arrays=None):
+    y, values = run(client, chain, format_name, shape, arrays)
+    assert y.size, chain
+    assert_matches(y, chain, values, arrays=arrays)
+    return y, values
+
+
+@pytest.mark.parametrize("is_complex", [False, True], ids=["real", "complex"])
+def test_sizes_with_small_factors(client, is_complex):
+    for size in smooth_sizes(420) + random.Random(1).sample(smooth_sizes(20_000)[120:], 25):
+        check(client, f"fft size={size}", "cf32" if is_complex else "rf32", (3 * size, 1))
+
+
+@pytest.mark.parametrize("format_name", ["ci8", "rf32"])
+@pytest.mark.parametrize("size", LARGE_SIZES)
+def test_sizes_past_shared_memory(client, size, format_name):
+    check(client, f"stft size={size} center=true hop={size}", format_name, (size + 9, 1))
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_spectra(client, seed):
+    """A sum within the transform's kernel must have the bits of one that follows it."""
+    rng = random.Random(seed)
+    size, channels = rng.choice([(90, 70), (400, 3), (512, 9), (1000, 1), (2205, 2), (8192, 1), (36_000, 1)])
+    count, op = rng.choice([2, 5, 19, 35]), rng.choice(["mean", "sum", "max", "min"])
+    spectra = f"stft size={size} hop={size // rng.choice([1, 2, 5])} center={rng.choice(['true', 'false'])}"
+    shape, format_name = (size * (count + 3), channels), rng.choice(FORMATS)
+    y, _ = check(client, spectra, format_name, shape)
+    ending = f"power | integrate count={count} op={op}"
+    sums, _ = run(client, f"{spectra} | {ending}", format_name, shape)
+    assert_same_bits(sums.reshape(len(sums), -1), client.run(ending, y.reshape(len(y), -1)))
+
+
+@pytest.mark.parametrize("format_name", ["cf32", "rf32"])
+@pytest.mark.parametrize(("size", "inner"), [(12, 1), (100, 3), (64, 50), (1000, 9), (40_000, 2)])
+def test_transforms_along_an_axis(client, format_name, size, inner):
+    for ending in ["fft axis=0 window=hann shift=true", "fft axis=0 | ifft axis=0", "ifft axis=0 | magnitude"]:
+        raw, values = samples(format_name, (3, size, inner))
+        item = f'[{{"name": "a", "length": {size}}}, {{"name": "b", "length": {inner}}}]'
+        y = client.plan(ending, format=format_name, item=item.encode(), rate=1e6).batch(raw)
+        s = reference.signal(values)
+        s.axes[:] = [("a", None), ("b", None)]
+        reference.assert_close(y, reference.apply(ending, s))
+
+
+@pytest.mark.parametrize(
+    ("format_name", "channels", "size", "hop", "depth"),
+    [
+        ("ci16", 1, 800, 400, 20),
+        ("ri8", 2, 1000, 1000, 7),
+        ("cu8", 3, 96, 72, 12),
+        ("ri16", 1, 2048, 512, 4),
+        ("ri8", 2, 65536, 65536, 3),
+        ("cf32", 1, 40_000, 20_000, 2),
+    ],
+)
+def test_large_filter_banks(client, format_name, channels, size, hop, depth):
+    """SciPy filters each channel on its own, so a few stand for all."""
+    y, x = run(client, f"channelize size={size} hop={hop} depth={depth}", format_name, (21 * hop + 5, channels))
+    h, n = S.firwin(depth * size + 1, 1 / hop, window=("kaiser", 5)), np.arange(len(x))
+    indices = [0, 1, y.shape[-1] // 3, y.shape[-1] - 1]
+    bins = [i - size // 2 * np.iscomplexobj(x) for i in indices]
+    wanted = [resample_poly((x.T * np.exp(-2j * np.pi * (k * n % size) / size)).T, 1, hop, h) for k in bins]
+    reference.assert_close(y[..., indices], reference.signal(np.stack(wanted, -1)))
+
+
+@pytest.mark.parametrize(
+    ("format_name", "channels", "items", "chain"),
+    [
+        ("ri8", 1, 3_000_000, "psd size=65536 hop=40000 average=23"),
+        ("ci8", 3, 900_000, "channelize size=40000 depth=4 | power | integrate count=11"),
+        ("ri16", 2, 1_100_000, "fir taps=@long | power"),
+    ],
+)
+def test_bits_do_not_depend_on_the_workspace(client, cramped, format_name, channels, items, chain):
+    ample, tight = (
+        run(c, chain, format_name, (items, channels), {"long": noise(1, 40_000)})[0] for c in (client, cramped)
+    )
+    assert ample.size
+    assert_same_bits(tight, ample)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_decimations(client, shredded, seed):
+    rng = random.Random(seed)
+    factor, channels = rng.choice([(2, 100), (10, 37), (25, 9), (513, 1), (1000, 3), (2048, 1), (1500, 11)])
+    shift = rng.choice(["", "shift freq=123k | ", "shift freq=-100k:100k:20k | " * (channels == 1)])
+    taps = rng.choice([1, 2, 3, 5, 19, 20, 22, 39]) * factor + rng.randrange(factor)
+    chain = f"{shift}decimate factor={factor}" + rng.choice(["", " taps=@h"]) + rng.choice(["", " | magnitude"])
+    case = chain, rng.choice(FORMATS), (factor * 55 + 3, channels), {"h": noise(seed, taps, False)}
+    y, values = check(client, *case)
+    assert_same_bits(shredded.run(chain, values, arrays=case[3]), y)
+
+
+def test_a_large_decimation_keeps_a_nan_within_its_reach(client):
+    x = noise(1, 100_000)
+    x[50_001] = np.nan
+    y = client.run("decimate factor=1000", x)
+    assert np.flatnonzero(np.isnan(y)).tolist() == list(range(41, 61))
+    assert client.result.non_finite == 1
+
+
+def test_a_large_decimation_keeps_its_phase_past_32_bits(client):
+    chain, x, first = "shift freq=123456.789 | decimate factor=1024", noise(1, 80 * 1024), (1 << 32) - 40 * 1024
+    part = {"input_first": first, "input_count": len(x), "output_first": first // 1024 + 10, "output_count": 60}
+    y = client.plan(chain, rate=1e6).batch(x, length=1 << 33, **part)
+    reference.assert_close(y, reference.signal(reference.apply(chain, reference.signal(x, first=first)).x[10:70]))
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_matrices(client, shredded, seed):
+    rng = random.Random(seed)
+    inputs, outputs = rng.choice([3, 8, 17, 64, 100, 700]), rng.choice([1, 4, 11, 16, 33, 64, 150])
+    weights = noise(seed, (outputs, inputs), rng.random() < 0.5)
+    if rng.random() < 0.3:
+        weights *= abs(np.arange(inputs) / inputs - np.arange(outputs)[:, None] / outputs) < 0.3
+    chain = "mix weights=@w" + rng.choice(["", " | power"])
+    y, values = check(client, chain, rng.choice(FORMATS), (rng.choice([1, 130, 301]), inputs), {"w": weights})
+    assert_same_bits(shredded.run(chain, values, arrays={"w": weights}), y)
+
+
+def test_history_that_stays_on_the_device_is_the_jobs_own(client):
+    """Shards share 1.2 MB. The second job has the same places in the same ring, with other samples."""
+    plan = client.plan("delay samples=0,150000", rate=1e6)
+    for seed, ring_bytes in enumerate([0, 0, 5_000_008, 5_000_008]):
+        x = noise(seed, 5_000_001)
+        y = plan.stream(x, lambda: 700_001, input=Region(None, 0, ring_bytes)) if ring_bytes else plan.batch(x)
+        assert_same_bits(y, np.stack([x, np.pad(x, (150_000, 0))[: len(x)]], -1))
