@@ -15,6 +15,7 @@ def main():
     sys.path[1:1] = [str(root / "tests/system"), str(root / "client/python")]
     names = ("throughput", "service", "jobs", "graphs", "chains", "isolation", "everyday")
     throughput, service, jobs, graphs, chains, isolation, everyday = map(importlib.import_module, names)
+    cpu_worker = importlib.import_module("cpu_worker")
 
     on_gpu = [
         throughput.table,
@@ -31,7 +32,15 @@ def main():
         everyday.python,
         everyday.file,
     ]
-    on_cpu = [throughput.cpu, service.loop, service.live, service.pipe, isolation.isolation, isolation.refusals]
+    on_cpu = [
+        cpu_worker.cpu,
+        cpu_worker.peers,
+        service.loop,
+        service.live,
+        service.pipe,
+        isolation.isolation,
+        isolation.refusals,
+    ]
     parts = {part.__name__: part for part in on_gpu * has_gpu + on_cpu}
     for name in sys.argv[1:] or parts:
         if name not in parts:

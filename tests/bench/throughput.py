@@ -1,19 +1,16 @@
 """The table of workloads, its chart, and the sweep of shapes near them."""
 
 import json
-import os
 import statistics
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import reference
-import scipy.fft
 import scipy.signal
 from binding import Client
 from processes import TEST_PROGRAMS, Daemon
-from timing import median_seconds
-from workloads import ARRAYS, RATE, WORKLOADS, Peer
+from workloads import ARRAYS, RATE, WORKLOADS
 
 GIB, MIB = 1 << 30, 1 << 20
 
@@ -108,12 +105,6 @@ def check(daemon, workload):
         reference.assert_matches(y, workload.chain, x, arrays=ARRAYS)
 
 
-def scipy_rate(workload):
-    x = workload.noise((1 if workload.name == "bank" else 16) * MIB)
-    way = Peer(np, scipy.fft, scipy.signal).ways(workload)[0]
-    return x.nbytes / median_seconds(lambda: way(x), 1)
-
-
 def write_chart(rows, path):
     bars = [("gpudsp", "ours", "#1f6fb2"), ("CuPy, tuned", "tuned", "#e69f00"), ("CuPy, plain", "plain", "#999999")]
     parts = [
@@ -188,19 +179,3 @@ def sweep():
         own, *rates = on_device([(w.format, "1", w.chain), *(case.split(" ", 2) for case in NEAR[w.name])])
         for case, rate in zip(NEAR[w.name], rates):
             print(f"{w.name:9}{rate / 1e9:6.1f} GS/s {100 * rate / own:4.0f}%  {case}")
-
-
-def cpu():
-    """One CPU worker beside SciPy, and eight beside one if there are cores for them."""
-    with Daemon(devices=["cpu"]) as daemon:
-        for w in WORKLOADS:
-            ours = bench(daemon, "--rounds", 3, "--size", "4MiB" if w.name == "bank" else "32MiB", w.name)[0]
-            print(
-                f"{w.name:9} one worker {ours['bytes_per_second'] / 1e9:.3g} GB/s, SciPy {scipy_rate(w) / 1e9:.3g} GB/s"
-            )
-        if os.cpu_count() < 8:
-            return
-        one = bench(daemon, "--rounds", 5, "--size", "512MiB", "fir")[0]["bytes_per_second"]
-    with Daemon(devices=["cpu"] * 8) as daemon:
-        eight = bench(daemon, "--rounds", 5, "--size", "512MiB", "fir")[0]["bytes_per_second"]
-    print(f"fir: eight workers are {eight / one:.1f} times one")
