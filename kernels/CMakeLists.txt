@@ -20,7 +20,7 @@ add_library(planner STATIC
 target_link_libraries(planner PUBLIC kernels syntax PkgConfig::JSON)
 
 gpudsp_require(FFTW fftw3f)
-add_library(kernels_cpu STATIC cpu/cpu.c cpu/fft.c)
+add_library(kernels_cpu STATIC cpu/cells.c cpu/cpu.c cpu/fft.c cpu/filter.c cpu/oscillator.c cpu/tiles.c)
 target_link_libraries(kernels_cpu PUBLIC kernels PkgConfig::FFTW)
 
 if(GPUDSP_CUDA)

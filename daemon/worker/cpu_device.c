@@ -70,6 +70,24 @@ static void cpu_close(struct device *device)
     fftwf_cleanup();
 }
 
+/* All that it keeps of a plan is its fusions. */
+static int cpu_load_plan(struct device *device, const struct plan_image *image, void **state,
+                         struct error *error)
+{
+    (void)device;
+    struct graph graph = plan_image_graph(image);
+    if (!(*state = malloc(MOST_STAGES)))
+        return out_of_memory(error);
+    cpu_fuse_kernels(&graph, *state);
+    return 0;
+}
+
+static void cpu_unload_plan(struct device *device, void *state)
+{
+    (void)device;
+    free(state);
+}
+
 static bool cpu_needs_fft(const struct stage *stage)
 {
     return stage->fft_size > 0;
@@ -115,7 +133,7 @@ static int compute(struct lane *lane, struct task *task, struct error *error)
     struct shard_call call = task_call(task);
     lane->task = task;
     lane->paused_ns = 0;
-    int status = locate_spans(lane, task) ? cpu_run(&lane->cpu, &call) : -ENOMEM;
+    int status = locate_spans(lane, task) ? cpu_run(&lane->cpu, task->plan_state, &call) : -ENOMEM;
     for (const struct span *span = task_outputs(task); status == 0 && span < task_spans_end(task); span++)
         if (span->bytes[1])
             span_write(span, task->arrays[span->order.stage].data);
@@ -142,6 +160,8 @@ static int cpu_start(struct device *device, struct task *task, struct error *err
 const struct device_ops cpu_device = {
     .open = cpu_open,
     .close = cpu_close,
+    .load_plan = cpu_load_plan,
+    .unload_plan = cpu_unload_plan,
     .needs_fft = cpu_needs_fft,
     .make_fft = cpu_make_fft,
     .destroy_fft = cpu_destroy_fft,

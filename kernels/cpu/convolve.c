@@ -2,9 +2,15 @@
 #include "kernels/cpu/cpu.h"
 
 CPU_VECTORIZED static void multiply(float *restrict line, const float *restrict spectrum,
-                                    const float *restrict response, int64_t size)
+                                    const float *restrict response, int64_t bins)
 {
-    for (int64_t k = 0; k < 2 * size; k += 2) {
+    const float8 signs = {-1, 1, -1, 1, -1, 1, -1, 1};
+    int64_t k = 0;
+    for (; k + VECTOR_FLOATS <= 2 * bins; k += VECTOR_FLOATS) {
+        float8 x = FLOATS_AT(spectrum + k), h = FLOATS_AT(response + k);
+        FLOATS_AT(line + k) = REAL_PARTS(x) * h + IMAGINARY_PARTS(x) * SWAP_PARTS(h) * signs;
+    }
+    for (; k < 2 * bins; k += 2) {
         float re = spectrum[k], im = spectrum[k + 1];
         line[k] = re * response[k] - im * response[k + 1];
         line[k + 1] = re * response[k + 1] + im * response[k];
@@ -12,20 +18,16 @@ CPU_VECTORIZED static void multiply(float *restrict line, const float *restrict 
 }
 
 /* Writes the outputs that are wanted of the block from `start`. */
-static void write_block(const struct stage_call *call, const float *line, int64_t record, int64_t start,
-                        int64_t cell)
+static void write_block(const struct stage_call *call, const struct cpu_transform *transform, int64_t record,
+                        int64_t start, int64_t cell)
 {
     const struct stage *stage = call->stage;
     int64_t first = max64(start, call->out_range.first), stride = item_floats(stage->out);
     int64_t count = min64(start + stage->reach.grid, call->out_range.end) - first;
-    bool is_complex = stage->out.format.is_complex;
-    const float *from = line + 2 * (convolve_of(stage)->overlap + first - start);
-    float *to = cpu_output(call, record, first) + cell * format_parts(stage->out.format);
-    for (int64_t i = 0; i < count; i++) {
-        to[i * stride] = from[2 * i];
-        if (is_complex)
-            to[i * stride + 1] = from[2 * i + 1];
-    }
+    int parts = format_parts(stage->out.format);
+    const float *from = transform->result + transform->parts * (convolve_of(stage)->overlap + first - start);
+    cpu_copy_cells(from, transform->parts, parts, count, cpu_output(call, record, first) + cell * parts,
+                   stride);
 }
 
 CPU_VECTORIZED static void write_sum(const struct stage_call *call, const float *restrict line,
@@ -59,19 +61,20 @@ static void convolve_block(struct cpu *cpu, const struct stage_call *call,
     const float *responses = (const float *)(call->tables + convolve->responses);
     struct routing routing = convolve->routing;
     int64_t start = block * convolve_grid(call->stage), input = start + call->stage->reach.first;
-    cpu_read_cells(call, record, source, (struct range){input, input + transform->size}, transform->line);
-    cpu_transform_run(transform, false);
-    memcpy(spectrum, transform->result, (size_t)transform->size * sizeof(fftwf_complex));
+    struct range items = {input, input + transform->size};
+    int64_t bins = transform->parts == 1 ? transform->size / 2 + 1 : transform->size;
+    cpu_transform_forward(
+        transform, cpu_view_cells(call, record, source, items, transform->parts, transform->line), spectrum);
     for (int cell = source * routing.fan_out; cell < (source + 1) * routing.fan_out && cpu_goes_on(cpu);
          cell++) {
         multiply(transform->line, spectrum, responses + 2 * transform->size * routing_row(routing, cell),
-                 transform->size);
-        cpu_transform_run(transform, true);
+                 bins);
+        cpu_transform_backward(transform);
         if (convolve->sum.frames)
             write_sum(call, transform->result,
                       cpu_output(call, record, block) + (int64_t)cell * convolve->sum.size);
         else
-            write_block(call, transform->result, record, start, cell);
+            write_block(call, transform, record, start, cell);
     }
 }
 
@@ -79,7 +82,8 @@ int convolve_cpu(struct cpu *cpu, const struct stage_call *call)
 {
     struct cpu_transform transform;
     float *spectrum = cpu_area_reserve(&cpu->scratch, call->stage->fft_size * (int64_t)sizeof(fftwf_complex));
-    if (!cpu_transform_of(cpu, call, &transform) || !spectrum)
+    bool is_real = !call->stage->out.format.is_complex && !convolve_of(call->stage)->sum.frames;
+    if (!cpu_transform_of(cpu, call, is_real, &transform) || !spectrum)
         return -ENOMEM;
     struct range blocks = convolve_blocks(call);
     for (int64_t record = 0; record < call->records; record++)

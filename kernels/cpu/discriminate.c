@@ -1,26 +1,46 @@
 #include "kernels/stages/discriminate.h"
 #include "kernels/cpu/cpu.h"
+#include "kernels/cpu/elementary.h"
 
-static void discriminate_item(const struct stage *stage, const float *now, const float *before, float *out)
+/* As discriminate_angle(). */
+INLINED float turn_between(float re, float im, float before_re, float before_im)
+{
+    float scale = map_safe_scale(re, im), before_scale = map_safe_scale(before_re, before_im);
+    re *= scale;
+    im *= scale;
+    before_re *= before_scale;
+    before_im *= before_scale;
+    return elementary_angle(re * before_re + im * before_im, im * before_re - re * before_im);
+}
+
+CPU_VECTORIZED static void discriminate_cells(const struct stage *stage, const float *now,
+                                              const float *before, int64_t count, float *restrict out)
 {
     float gain = discriminate_of(stage)->gain;
-    int parts = format_parts(stage->in.format);
-    for (int64_t cell = 0; cell < stage->in.cells; cell++) {
-        float x[2][2] = {{0}};
-        for (int part = 0; part < parts; part++) {
-            x[0][part] = now[cell * parts + part];
-            x[1][part] = before ? before[cell * parts + part] : 0;
-        }
-        out[cell] = gain * discriminate_angle(x[0][0], x[0][1], x[1][0], x[1][1]);
-    }
+    if (stage->in.format.is_complex)
+        for (int64_t i = 0; i < count; i++)
+            out[i] = gain * turn_between(now[2 * i], now[2 * i + 1], before[2 * i], before[2 * i + 1]);
+    else
+        for (int64_t i = 0; i < count; i++)
+            out[i] = gain * turn_between(now[i], 0, before[i], 0);
 }
 
 int discriminate_cpu(struct cpu *cpu, const struct stage_call *call)
 {
-    (void)cpu;
-    for (int64_t record = 0; record < call->records; record++)
-        for (int64_t m = call->out_range.first; m < call->out_range.end; m++)
-            discriminate_item(call->stage, cpu_input(call, record, m),
-                              m ? cpu_input(call, record, m - 1) : NULL, cpu_output(call, record, m));
+    const struct stage *stage = call->stage;
+    int64_t first = max64(call->out_range.first, 1), count = (call->out_range.end - first) * stage->in.cells;
+    float *zeros = NULL; /* the item before a record's first */
+    if (call->out_range.first == 0) {
+        if (!(zeros = cpu_area_reserve(&cpu->scratch, item_bytes(stage->in))))
+            return -ENOMEM;
+        memset(zeros, 0, (size_t)item_bytes(stage->in));
+    }
+    for (int64_t record = 0; record < call->records; record++) {
+        if (zeros)
+            discriminate_cells(stage, cpu_input(call, record, 0), zeros, stage->in.cells,
+                               cpu_output(call, record, 0));
+        discriminate_cells(stage, cpu_input(call, record, first), cpu_input(call, record, first - 1), count,
+                           cpu_output(call, record, first));
+    }
     return 0;
 }

@@ -4,7 +4,6 @@
 #include "kernels/cpu/cpu.h"
 #include "kernels/stages/reduce.h"
 
-#define VECTOR_FLOATS 8
 #define LONG_COLUMN 32
 
 struct vector {
@@ -50,15 +49,18 @@ CPU_VECTORIZED static void add_run(const struct mixing *mixing, const float *w, 
                                    const struct vector *x, int count, struct vector *total)
 {
     int parts = mixing->complex_weights ? 2 : 1;
+    if (mixing->sets == 1 && parts == 1) {
+        float8 re = {0}, im = {0};
+        for (int a = 0; a < count; a++, w += mixing->outputs) {
+            re += *w * FLOATS_AT(x[a].re);
+            im += *w * FLOATS_AT(x[a].im);
+        }
+        FLOATS_AT(total->re) += re;
+        FLOATS_AT(total->im) += im;
+        return;
+    }
     struct vector sum = {0};
     for (int a = 0; a < count; a++, w += (int64_t)mixing->outputs * mixing->sets * parts) {
-        if (mixing->sets == 1 && parts == 1) {
-            for (int element = 0; element < VECTOR_FLOATS; element++) {
-                sum.re[element] += *w * x[a].re[element];
-                sum.im[element] += *w * x[a].im[element];
-            }
-            continue;
-        }
         for (int element = 0; element < VECTOR_FLOATS; element++) {
             const float *weight = w + (int64_t)sets[element] * parts;
             float re = weight[0], im = parts == 2 ? weight[1] : 0;

@@ -1,108 +1,142 @@
-/* Each float of an item (a channel's real part, say) is copied out as a signal of its own, so that every
- * output is a plain dot product. */
+/* Wide items with one real filter are filtered where they lie, many cells at once. Otherwise each cell is
+ * copied out as a signal of its own. */
 #include "kernels/stages/polyphase.h"
 #include "kernels/cpu/cpu.h"
+#include "kernels/cpu/filter.h"
+#include "kernels/cpu/oscillator.h"
 
-#define VECTOR_FLOATS 8
-#define TERMS_IN_FLOAT32 2048 /* longer sums continue in float64 */
-#define INPUT_CHUNK 16384     /* about what stays in cache */
+#define WIDE_ITEM_FLOATS 16
+#define CHUNK_CELLS 16384 /* of input: about what stays in cache */
 
-typedef float vector __attribute__((vector_size(VECTOR_FLOATS * sizeof(float)), aligned(sizeof(float))));
-typedef float half_vector __attribute__((vector_size(VECTOR_FLOATS / 2 * sizeof(float))));
-typedef int mask __attribute__((vector_size(VECTOR_FLOATS * sizeof(int))));
+/* ---- Wide items ---- */
 
-static inline __attribute__((always_inline)) float short_dot(const float *taps, const float *x, int count)
+static bool filters_whole_items(const struct stage *stage)
 {
-    vector even = {0}, odd = {0};
-    int i = 0;
-    for (; i + 2 * VECTOR_FLOATS <= count; i += 2 * VECTOR_FLOATS) {
-        even += *(const vector *)(taps + i) * *(const vector *)(x + i);
-        odd += *(const vector *)(taps + i + VECTOR_FLOATS) * *(const vector *)(x + i + VECTOR_FLOATS);
-    }
-    if (i + VECTOR_FLOATS <= count) {
-        even += *(const vector *)(taps + i) * *(const vector *)(x + i);
-        i += VECTOR_FLOATS;
-    }
-    /* The last few terms are one more vector that reaches back, with those already counted masked off. */
-    if (i < count && count >= VECTOR_FLOATS) {
-        vector last =
-            *(const vector *)(taps + count - VECTOR_FLOATS) * *(const vector *)(x + count - VECTOR_FLOATS);
-        odd += (vector)((mask)last & ((mask){0, 1, 2, 3, 4, 5, 6, 7} >= i + VECTOR_FLOATS - count));
-        i = count;
-    }
-    float tail = 0;
-    for (; i < count; i++)
-        tail += taps[i] * x[i];
-    even += odd;
-    half_vector half =
-        (half_vector){even[0], even[1], even[2], even[3]} + (half_vector){even[4], even[5], even[6], even[7]};
-    return (half[0] + half[2]) + (half[1] + half[3]) + tail;
+    const struct polyphase *filter = polyphase_of(stage);
+    return item_floats(stage->in) >= WIDE_ITEM_FLOATS && filter->routing.rows == 1 && !filter->receivers &&
+           !filter->complex_taps && filter->row_length <= FILTER_MOST_TERMS_ACROSS;
 }
 
-static inline __attribute__((always_inline)) float long_dot(const float *taps, const float *x, int count)
+/* The terms that lie outside the signal are left out. */
+static void filter_item(const struct stage_call *call, int64_t record, int64_t output)
 {
-    double sum = 0;
-    for (int i = 0; i < count; i += TERMS_IN_FLOAT32)
-        sum += short_dot(taps + i, x + i, (int)min64(count - i, TERMS_IN_FLOAT32));
-    return (float)sum;
+    const struct stage *stage = call->stage;
+    const struct polyphase *filter = polyphase_of(stage);
+    struct polyphase_start start = polyphase_start_of(&stage->reach, output);
+    int terms = polyphase_taps_in_row(*filter, (int)stage->reach.per, start.row);
+    int64_t end = min64(start.newest + 1, call->in_range.end);
+    int64_t first = max64(start.newest + 1 - terms, call->in_range.first);
+    float *out = cpu_output(call, record, output);
+    if (first >= end) {
+        memset(out, 0, (size_t)item_bytes(stage->out));
+        return;
+    }
+    const float *rows = (const float *)(call->tables + filter->real_rows);
+    const float *newest_tap = rows + (int64_t)(start.row + 1) * filter->row_length - 1;
+    filter_across(newest_tap - (start.newest - first), (int)(end - first), cpu_input(call, record, first),
+                  item_floats(stage->in), item_floats(stage->in), out);
 }
 
-/* Adds `sign` times one real signal, filtered by one table, to every `stride`th float of `out`. `x` points
- * at the newest input of the first output. */
-CPU_VECTORIZED static void filter_signal(const struct stage *stage, const float *rows, const float *x,
-                                         int row, int64_t count, float sign, float *out)
+/* ---- A signal for each cell ---- */
+
+struct parts {
+    float *re, *im;
+};
+
+/* Some outputs of one record, and room for one cell of them. */
+struct chunk {
+    const struct stage_call *call;
+    struct range inputs, outputs;
+    int row;              /* of the first output */
+    struct parts source;  /* the input cell */
+    struct parts shifted; /* and its product with a bank's oscillator */
+    struct parts result;
+    float *term; /* one of the result's products with imaginary taps */
+};
+
+/* Each starts on the border of a vector. */
+static bool reserve_signals(struct cpu *cpu, struct chunk *chunk)
 {
-    struct polyphase filter = *polyphase_of(stage);
-    int up = (int)stage->reach.per, whole = (int)(stage->reach.step / up),
-        rest = (int)(stage->reach.step % up);
-    int64_t stride = item_floats(stage->out), newest = 0;
-    for (int64_t m = 0; m < count; m++) {
-        int terms = polyphase_taps_in_row(filter, up, row);
-        const float *taps = rows + (int64_t)(row + 1) * filter.row_length - terms;
-        const float *oldest = x + (newest + 1 - terms);
-        float sum =
-            terms <= TERMS_IN_FLOAT32 ? short_dot(taps, oldest, terms) : long_dot(taps, oldest, terms);
-        out[m * stride] += sign * sum;
-        row += rest;
-        newest += whole + (row >= up);
-        row -= row >= up ? up : 0;
-    }
+    int64_t inputs = round_up(range_count(chunk->inputs), VECTOR_FLOATS);
+    int64_t outputs = round_up(range_count(chunk->outputs), VECTOR_FLOATS);
+    int64_t signals = polyphase_of(chunk->call->stage)->receivers ? 4 : 2;
+    float *y = cpu_area_reserve(&cpu->scratch, (signals * inputs + 3 * outputs) * (int64_t)sizeof(float));
+    if (!y)
+        return false;
+    chunk->result = (struct parts){y, y + outputs};
+    chunk->term = y + 2 * outputs;
+    float *x = y + 3 * outputs;
+    chunk->source = (struct parts){x, x + inputs};
+    chunk->shifted = (struct parts){x + (signals - 2) * inputs, x + (signals - 1) * inputs};
+    return true;
+}
+
+static void shift_for_receiver(const struct chunk *chunk, int receiver)
+{
+    const struct stage_call *call = chunk->call;
+    const struct oscillator *table = (const void *)(call->tables + polyphase_of(call->stage)->oscillators);
+    size_t bytes = (size_t)range_count(chunk->inputs) * sizeof(float);
+    memcpy(chunk->shifted.re, chunk->source.re, bytes);
+    if (call->stage->in.format.is_complex)
+        memcpy(chunk->shifted.im, chunk->source.im, bytes);
+    else
+        memset(chunk->shifted.im, 0, bytes);
+    struct phasors phasors;
+    phasors_init(&phasors, table[receiver]);
+    phasors_shift(&phasors, chunk->inputs, chunk->shifted.re, chunk->shifted.im);
+}
+
+CPU_VECTORIZED static void add_scaled(float *restrict sum, float scale, const float *restrict x,
+                                      int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        sum[i] += scale * x[i];
+}
+
+static void filter_cell(const struct chunk *chunk, struct parts x, int cell)
+{
+    const struct stage *stage = chunk->call->stage;
+    const struct polyphase *filter = polyphase_of(stage);
+    const char *tables = chunk->call->tables;
+    const float *real = (const float *)(tables + filter->real_rows) + polyphase_first_tap(*filter, cell);
+    int64_t count = range_count(chunk->outputs);
+    bool is_complex = polyphase_filters_complex(stage);
+    filter_signal(stage, real, chunk->row, x.re, count, chunk->result.re);
+    if (is_complex)
+        filter_signal(stage, real, chunk->row, x.im, count, chunk->result.im);
+    if (!filter->complex_taps)
+        return;
+
+    const float *imaginary =
+        (const float *)(tables + filter->imaginary_rows) + polyphase_first_tap(*filter, cell);
+    filter_signal(stage, imaginary, chunk->row, x.re, count, is_complex ? chunk->term : chunk->result.im);
+    if (!is_complex)
+        return;
+    add_scaled(chunk->result.im, 1, chunk->term, count);
+    filter_signal(stage, imaginary, chunk->row, x.im, count, chunk->term);
+    add_scaled(chunk->result.re, -1, chunk->term, count);
 }
 
 static int filter_chunk(struct cpu *cpu, const struct stage_call *call, int64_t record, struct range outputs)
 {
     const struct stage *stage = call->stage;
     const struct polyphase *filter = polyphase_of(stage);
-    const float *real_rows = (const float *)(call->tables + filter->real_rows);
-    const float *imaginary_rows = (const float *)(call->tables + filter->imaginary_rows);
     struct polyphase_start start = polyphase_start_of(&stage->reach, outputs.first);
-    struct range items = {start.newest + 1 - filter->row_length, reach_input(&stage->reach, outputs).end};
-    int64_t inputs = range_count(items), count = range_count(outputs);
-    float *signals = cpu_area_reserve(&cpu->scratch, 2 * inputs * (int64_t)sizeof(float));
-    if (!signals)
+    struct chunk chunk = {
+        .call = call,
+        .inputs = {start.newest + 1 - filter->row_length, reach_input(&stage->reach, outputs).end},
+        .outputs = outputs,
+        .row = start.row};
+    if (!reserve_signals(cpu, &chunk))
         return -ENOMEM;
-
-    int in_parts = format_parts(stage->in.format), parts = polyphase_filters_complex(stage) ? 2 : 1;
-    float *out = memset(cpu_output(call, record, outputs.first), 0, (size_t)(count * item_bytes(stage->out)));
-    for (int cell = 0; cell < stage->out.cells && cpu_goes_on(cpu);
-         cell++, out += format_parts(stage->out.format)) {
-        int64_t source = routing_source(filter->routing, cell),
-                first_tap = polyphase_first_tap(*filter, cell);
-        for (int part = 0; part < in_parts; part++)
-            cpu_read_floats(call, record, source * in_parts + part, items, signals + part * inputs);
-        if (parts > in_parts)
-            memset(signals + inputs, 0, (size_t)inputs * sizeof *signals);
+    for (int cell = 0; cell < stage->out.cells && cpu_goes_on(cpu); cell++) {
+        if (cell % filter->routing.fan_out == 0)
+            cpu_read_parts(call, record, routing_source(filter->routing, cell), chunk.inputs, chunk.source.re,
+                           chunk.source.im);
         if (filter->receivers)
-            map_cpu_shift(
-                signals, signals + inputs, items,
-                ((const struct oscillator *)(call->tables + filter->oscillators))[cell % filter->receivers]);
-        for (int part = 0; part < parts; part++) {
-            const float *x = signals + part * inputs + filter->row_length - 1;
-            filter_signal(stage, real_rows + first_tap, x, start.row, count, 1, out + part);
-            if (filter->complex_taps)
-                filter_signal(stage, imaginary_rows + first_tap, x, start.row, count, part ? -1.0F : 1.0F,
-                              out + 1 - part);
-        }
+            shift_for_receiver(&chunk, cell % filter->receivers);
+        filter_cell(&chunk, filter->receivers ? chunk.shifted : chunk.source, cell);
+        cpu_write_parts(call, record, cell, outputs, chunk.result.re, chunk.result.im);
     }
     return 0;
 }
@@ -110,11 +144,20 @@ static int filter_chunk(struct cpu *cpu, const struct stage_call *call, int64_t 
 int polyphase_cpu(struct cpu *cpu, const struct stage_call *call)
 {
     const struct stage *stage = call->stage;
-    int64_t inputs = max64(INPUT_CHUNK / stage->in.cells, 4 * (int64_t)polyphase_of(stage)->row_length);
-    int64_t chunk = divide_up(inputs * stage->reach.per, stage->reach.step);
+    struct range all = call->out_range;
+    if (filters_whole_items(stage)) {
+        for (int64_t record = 0; record < call->records; record++)
+            for (int64_t m = all.first; m < all.end && cpu_goes_on(cpu); m++)
+                filter_item(call, record, m);
+        return 0;
+    }
+    int64_t inputs = max64(CHUNK_CELLS / stage->in.cells, 4 * (int64_t)polyphase_of(stage)->row_length);
+    int64_t chunk = min64(divide_up(inputs * stage->reach.per, stage->reach.step), CHUNK_CELLS);
+    int64_t together = VECTOR_FLOATS * stage->reach.per; /* the outputs that filter_signal() does best */
+    chunk = together <= CHUNK_CELLS ? round_up(chunk, together) : chunk;
     for (int64_t record = 0; record < call->records; record++)
-        for (int64_t m = call->out_range.first; m < call->out_range.end; m += chunk)
-            if (filter_chunk(cpu, call, record, (struct range){m, min64(m + chunk, call->out_range.end)}) < 0)
+        for (int64_t m = all.first; m < all.end; m += chunk)
+            if (filter_chunk(cpu, call, record, (struct range){m, min64(m + chunk, all.end)}) < 0)
                 return -ENOMEM;
     return 0;
 }

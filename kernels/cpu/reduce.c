@@ -4,6 +4,16 @@
 CPU_VECTORIZED static void combine(enum reduce_op op, const float *restrict rows, int64_t count,
                                    int64_t floats, float *restrict total)
 {
+    /* Narrow rows would each wait for the total of the last to come back from memory. */
+    if (floats < VECTOR_FLOATS) {
+        for (int64_t i = 0; i < floats; i++) {
+            float so_far = rows[i];
+            for (int64_t row = 1; row < count; row++)
+                so_far = REDUCE_COMBINE(op, so_far, rows[row * floats + i]);
+            total[i] = so_far;
+        }
+        return;
+    }
     for (int64_t i = 0; i < floats; i++)
         total[i] = rows[i];
     for (int64_t row = 1; row < count; row++)

@@ -34,11 +34,14 @@ static void write_line(const struct stage_call *call, int line, const float *fro
 int transform_cpu(struct cpu *cpu, const struct stage_call *call)
 {
     struct cpu_transform transform;
-    if (!cpu_transform_of(cpu, call, &transform))
+    if (!cpu_transform_of(cpu, call, false, &transform))
         return -ENOMEM;
     for (int line = 0, lines = transform_lines(call); line < lines && cpu_goes_on(cpu); line++) {
         read_line(call, line, transform.line);
-        cpu_transform_run(&transform, transform_of(call->stage)->inverse);
+        if (transform_of(call->stage)->inverse)
+            cpu_transform_backward(&transform);
+        else
+            cpu_transform_forward(&transform, transform.line, transform.result);
         write_line(call, line, transform.result);
     }
     return 0;
