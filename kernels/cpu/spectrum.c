@@ -59,11 +59,12 @@ INLINED void sum_run_of(struct run run, int parts)
         sum_vectors(run, parts, run.points - step);
         return;
     }
-    for (int64_t i = point * parts; i < run.points * parts; i++) {
-        float sum = 0;
-        for (int64_t k = 0; k < run.terms; k++)
-            sum += run.w[i / parts + k * run.size] * run.x[i + k * run.size * parts];
-        run.sums[i] = sum;
+    for (; point < run.points; point++) {
+        float sums[2] = {0};
+        for (int64_t k = 0, t = point; k < run.terms; k++, t += run.size)
+            for (int part = 0; part < parts; part++)
+                sums[part] += run.w[t] * run.x[t * parts + part];
+        memcpy(run.sums + point * parts, sums, (size_t)parts * sizeof *sums);
     }
 }
 
@@ -107,7 +108,7 @@ static void wrap(const struct stage_call *call, const float *frame, int64_t star
         else
             sum_run(run, transform->parts);
         t += run.points;
-        point = (point + run.points) % size;
+        point = point + run.points < size ? point + run.points : 0;
     }
 }
 

@@ -33,9 +33,9 @@ static void run_shard(const struct plan_image *image, const struct subgraph *sub
     struct graph graph = plan_image_graph(image);
     uint8_t fusions[MOST_STAGES];
     cpu_fuse_kernels(&graph, fusions);
-    cpu_run(
-        &cpu, fusions,
-        &(struct shard_call){subgraph, arrays, plan_image_tables(image), records, &(struct tally){0}, ffts});
+    struct tally tally = {0};
+    cpu_run(&cpu, fusions,
+            &(struct shard_call){subgraph, arrays, plan_image_tables(image), records, &tally, ffts});
     cpu_release(&cpu);
     for (int k = 0; k < image->graph.count; k++)
         cpu_fft_destroy(ffts[k]);
