@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -146,6 +147,9 @@ def race(client, workload, folder, env):
 
 def peers():
     """One CPU worker, with its daemon and client on the same core, beside VOLK, liquid-dsp and GNU Radio."""
+    if not shutil.which("volk_profile"):
+        print("Not measured: the libraries are not installed. `./run bench peers` installs them.")
+        return
     env = build_peers()
     with on_one_core(), Daemon(devices=["cpu"]) as daemon, tempfile.TemporaryDirectory() as folder:
         for w in (w for w in WORKLOADS if w.name in FILTERS):
