@@ -16,7 +16,7 @@ import scipy.signal
 from binding import Buffer, Client, raw
 from processes import PREFIX, Daemon
 from throughput import MIB, bench
-from timing import median_seconds, seconds
+from timing import seconds
 from workloads import ARRAYS, RATE, WORKLOADS, Peer
 
 INPUT_BYTES = 32 * MIB
@@ -24,7 +24,15 @@ ROUNDS = 15
 SHIFT_HZ = 123.4e3
 PEERS_BUILD = PREFIX / "peers"
 PEERS_ERROR = 1e-2  # liquid-dsp's oscillator is a table of 1024 values
-VOLK_KERNELS = ("32fc_32f_dot", "32fc_x2_dot", "32f_x2_dot_prod_32f", "rotator", "16i_s32f_convert", "atan2")
+VOLK_KERNELS = (
+    "32fc_32f_dot",
+    "32fc_x2_dot",
+    "32f_x2_dot_prod_32f",
+    "rotator",
+    "16i_s32f_convert",
+    "atan2",
+    "x2_multiply_conjugate_32fc",
+)
 
 
 @dataclass
@@ -49,28 +57,6 @@ FILTERS = {
 }
 
 
-def scipy_rate(workload):
-    x = workload.noise((1 if workload.name == "bank" else 16) * MIB)
-    way = Peer(np, scipy.fft, scipy.signal).ways(workload)[0]
-    return x.nbytes / median_seconds(lambda: way(x), 1)
-
-
-def cpu():
-    """One CPU worker beside SciPy, and eight beside one if there are cores for them."""
-    with Daemon(devices=["cpu"]) as daemon:
-        for w in WORKLOADS:
-            ours = bench(daemon, "--rounds", 3, "--size", "4MiB" if w.name == "bank" else "32MiB", w.name)[0]
-            print(
-                f"{w.name:9} one worker {ours['bytes_per_second'] / 1e9:.3g} GB/s, SciPy {scipy_rate(w) / 1e9:.3g} GB/s"
-            )
-        if os.cpu_count() < 8:
-            return
-        one = bench(daemon, "--rounds", 5, "--size", "512MiB", "fir")[0]["bytes_per_second"]
-    with Daemon(devices=["cpu"] * 8) as daemon:
-        eight = bench(daemon, "--rounds", 5, "--size", "512MiB", "fir")[0]["bytes_per_second"]
-    print(f"fir: eight workers are {eight / one:.1f} times one")
-
-
 @contextlib.contextmanager
 def on_one_core():
     """This process, and all that it starts."""
@@ -82,15 +68,60 @@ def on_one_core():
         os.sched_setaffinity(0, cores)
 
 
+def prepare_job(client, workload, stored):
+    """A function that runs the workload between shared buffers, and its output. It has run once."""
+    plan = client.plan(workload.chain, format=workload.format, rate=RATE, arrays=ARRAYS)
+    length = stored.nbytes // workload.sample_bytes
+    source = Buffer(client, stored.nbytes)
+    target = Buffer(client, plan.measure(length=length).output_count * plan.info.output_item_bytes)
+    source.bytes[:] = raw(stored)
+    job = plan.job(input=source.region(), output=target.region(), length=length)
+
+    def run():
+        client.submit(job)
+        client.finish()
+
+    run()
+    return run, plan.shaped(target.bytes, -1)
+
+
+def race_scipy(client, workload):
+    """Our best bytes a second, and SciPy's."""
+    stored = workload.noise(MIB if workload.name == "bank" else INPUT_BYTES // 2)
+    run, _ = prepare_job(client, workload, stored)
+    way = Peer(np, scipy.fft, scipy.signal).ways(workload)[0]
+    turns = [(seconds(run), seconds(lambda: way(stored))) for _ in range(ROUNDS)]
+    return stored.nbytes / np.min(turns, 0)
+
+
+def cpu():
+    """One CPU worker beside SciPy, and eight beside one if there are cores for them."""
+    with on_one_core(), Daemon(devices=["cpu"]) as daemon:
+        for w in WORKLOADS:
+            with Client(daemon.socket) as client:
+                ours, theirs = race_scipy(client, w) / 1e9
+            print(f"{w.name:9} one worker {ours:.3g} GB/s, SciPy {theirs:.3g} GB/s")
+    if os.cpu_count() < 8:
+        return
+    rates = []
+    for workers in 1, 8:
+        with Daemon(devices=["cpu"] * workers) as daemon:
+            rates.append(bench(daemon, "--rounds", 5, "--size", "512MiB", "fir")[0]["bytes_per_second"])
+    print(f"fir: eight workers are {rates[1] / rates[0]:.1f} times one")
+
+
 def build_peers():
     """Also has VOLK find its fastest kernels for this CPU. Returns the environment in which it keeps that."""
     for arguments in (["-S", Path(__file__).parent / "peers", "-B", PEERS_BUILD], ["--build", PEERS_BUILD]):
         subprocess.run(["cmake", *arguments], check=True, stdout=subprocess.DEVNULL)
     env = {**os.environ, "HOME": str(PEERS_BUILD)}
-    (PEERS_BUILD / ".volk/volk_config").unlink(missing_ok=True)
+    config, choices = PEERS_BUILD / ".volk/volk_config", ""
+    # Each run writes the file anew. With --update, VOLK 2.5 swaps its choices for aligned and unaligned data.
     for kernel in VOLK_KERNELS:
-        command = ["volk_profile", "--update", "-R", kernel, "--vlen", "2048", "--iter", "5000"]
+        command = ["volk_profile", "-R", kernel, "--vlen", "2048", "--iter", "5000"]
         subprocess.run(command, env=env, check=True, capture_output=True)
+        choices += config.read_text()
+    config.write_text(choices)
     return env
 
 
@@ -123,22 +154,17 @@ def start_peers(workload, stored, folder, env):
     return subprocess.Popen(command, cwd=folder, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
-def race(client, workload, folder, env):
+def race_peers(client, workload, folder, env):
     """Our best seconds; and each way's library, name, best seconds and error."""
     stored = input_of(workload)
-    plan = client.plan(workload.chain, format=workload.format, rate=RATE, arrays=ARRAYS)
-    y = plan.batch(stored)
+    run, y = prepare_job(client, workload, stored)
     reference.assert_matches(y, workload.chain, workload.unpack(stored), arrays=ARRAYS)
-    source, target = Buffer(client, stored.nbytes), Buffer(client, y.nbytes)
-    source.bytes[:] = raw(stored)
-    job = plan.job(input=source.region(), output=target.region(), length=stored.nbytes // workload.sample_bytes)
     ours, rounds = [], []
     with start_peers(workload, stored, folder, env) as process:
         for _ in range(ROUNDS):
             print(file=process.stdin, flush=True)
             rounds.append(json.loads(process.stdout.readline()))
-            ours.append(seconds(lambda: (client.submit(job), client.finish())))
-    assert target.bytes.tobytes() == y.tobytes()
+            ours.append(seconds(run))
     errors = [
         error_of(np.fromfile(folder / str(i), y.dtype), y, FILTERS[workload.name].lag) for i in range(len(rounds[0]))
     ]
@@ -154,7 +180,7 @@ def peers():
     with on_one_core(), Daemon(devices=["cpu"]) as daemon, tempfile.TemporaryDirectory() as folder:
         for w in (w for w in WORKLOADS if w.name in FILTERS):
             with Client(daemon.socket) as client:
-                ours, ways = race(client, w, Path(folder), env)
+                ours, ways = race_peers(client, w, Path(folder), env)
             for library, name, best, error in ways:
                 print(f"{w.name:4}{INPUT_BYTES / best / 1e9:6.3f} GB/s  {library}: {name} (differs by {error:.0e})")
                 assert error < PEERS_ERROR
