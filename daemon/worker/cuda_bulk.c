@@ -2,6 +2,7 @@
 #include "daemon/worker/cuda_device.h"
 
 #define LEAST_KEPT_BYTES MIB /* less is as quick to upload again */
+#define SMALL_SHARE 8        /* a small shard is this many times less than the one before it */
 
 /* Where a span may go through what is left of the staging memory from `*room` to `end`, or NULL. */
 static char *take_staging(const struct span *span, char **room, const char *end)
@@ -129,10 +130,23 @@ static cudaError_t download(struct device *device, struct task *task, struct buf
     return THEN(status, cudaEventRecord(flight->done, device->download));
 }
 
+/* If a small shard took its turn, such as the end of a long sum, the large ones on either side of it would
+ * get the same set, and the link would wait while the first was computed. */
+static struct buffer_set *take_set(struct device *device, struct task *task)
+{
+    int64_t bytes = 0;
+    for (const struct span *span = task->spans; span < task_spans_end(task); span++)
+        bytes += span_bytes(span);
+    bool is_small =
+        device->set_count > 1 && bytes <= min64(STAGING_BYTES, device->last_bulk_bytes / SMALL_SHARE);
+    device->last_bulk_bytes = bytes;
+    return is_small ? &device->small_set : &device->sets[device->set_turn++ % device->set_count];
+}
+
 cudaError_t cuda_start_bulk(struct device *device, struct task *task, struct flight *flight)
 {
-    struct buffer_set *set = &device->sets[flight->turn % device->set_count];
-    struct buffer_set *last = &device->sets[modulo(flight->turn - 1, device->set_count)];
+    struct buffer_set *last = &device->sets[modulo(device->set_turn - 1, device->set_count)];
+    struct buffer_set *set = take_set(device, task);
     locate_spans(device, task, task->spans, task_outputs(task), set->in);
     locate_spans(device, task, task_outputs(task), task_spans_end(task), set->out);
     cudaError_t status = upload(device, task, set, last);

@@ -20,6 +20,12 @@ static cudaError_t open_set(struct buffer_set *set, int64_t bytes)
     return status;
 }
 
+static void close_set(struct buffer_set *set)
+{
+    cudaFree(set->in);
+    cudaFree(set->out);
+}
+
 static cudaError_t allocate(struct device *device, const struct worker_open *options)
 {
     int lowest = 0, highest = 0;
@@ -36,6 +42,7 @@ static cudaError_t allocate(struct device *device, const struct worker_open *opt
     device->set_count = options->buffers;
     for (int i = 0; i < device->set_count; i++)
         THEN(status, open_set(&device->sets[i], options->array_bytes));
+    THEN(status, open_set(&device->small_set, STAGING_BYTES));
     for (int i = 0; i < WORKER_MOST_SHARDS; i++)
         THEN(status, cudaEventCreateWithFlags(&device->flights[i].done, cudaEventDisableTiming));
     THEN(status, cudaMalloc((void **)&device->tally, sizeof *device->tally));
@@ -84,10 +91,9 @@ static int cuda_open(const struct worker_open *options, struct device **result, 
 /* Streams and events go with the context. */
 static void cuda_close(struct device *device)
 {
-    for (int i = 0; i < device->set_count; i++) {
-        cudaFree(device->sets[i].in);
-        cudaFree(device->sets[i].out);
-    }
+    for (int i = 0; i < device->set_count; i++)
+        close_set(&device->sets[i]);
+    close_set(&device->small_set);
     cudaFree(device->pool_anchor);
     for (int lane = 0; lane < LANE_BULK; lane++)
         cudaFree(device->quick_in[lane]);

@@ -67,6 +67,9 @@ struct device {
     cudaStream_t plan_stream, fft_stream;
     struct buffer_set sets[WORKER_BULK_SHARDS];
     int set_count;
+    int64_t set_turn;            /* of the next shard that takes one of those */
+    struct buffer_set small_set; /* for a small shard between two large ones */
+    int64_t last_bulk_bytes;
     struct tally *tally; /* the bulk lane's, on the device */
     void *quick_in[LANE_BULK];
     void *pool_anchor;       /* makes the memory pool keep its first block */

@@ -249,7 +249,7 @@ bool convolve_launch(const cuda_call *fused)
 unsigned convolve_traits(const stage *filter)
 {
     if (!block_fits(filter->fft_size) && convolve_mixed_fits(filter))
-        return TAKES_PACKED | TAKES_FINISH;
+        return TAKES_PACKED | (filter->out.format.is_complex ? TAKES_FINISH : 0);
     return TAKES_PACKED | (convolve_of(filter)->sum.frames ? 0 : TAKES_FINISH | TAKES_FRAME) |
            (block_fits(filter->fft_size) ? 0 : NEEDS_CUFFT);
 }

@@ -1,5 +1,6 @@
-/* Blocks that do not fit in shared memory, of a single filter, by mixed FFTs. The inverse transform is the
- * conjugate of the conjugate's, and multiplies by the response as it reads. */
+/* Blocks that do not fit in shared memory, of a single filter, by mixed FFTs. These only go forwards. So a
+ * complex block comes back as the conjugate of its conjugate's transform, and a real one goes both ways by
+ * Hartley's. */
 #include "kernels/cuda/convolve.cuh"
 #include "kernels/cuda/mixed_fft.cuh"
 
@@ -12,7 +13,8 @@ bool convolve_mixed_fits(const stage *filter)
 void convolve_mixed_launch(const cuda_call &fused, const block_lines &lines)
 {
     const cuda_source &source = lines.source;
-    bins order = bins_make(lines.size, true, false);
+    bool is_complex = lines.out.is_complex;
+    bins order = bins_make(lines.size, is_complex, false);
     fft_job whole = {{int(fused.call.records), lines.cells, lines.blocks},
                      {source.data, source.format,
                       fft_layout::interleaved(source.count, lines.cells, lines.start, lines.grid)},
@@ -21,16 +23,25 @@ void convolve_mixed_launch(const cuda_call &fused, const block_lines &lines)
                       order}};
     whole.out.first_bin = lines.overlap;
     whole.out.gains = {1, -1};
+    whole.out.is_hartley = !is_complex;
 
     scratch room(fused.lane);
-    int64_t block_bytes = lines.size * int64_t(sizeof(float2));
+    int64_t block_bytes = int64_t(lines.size) * format_sample_bytes(format_native(is_complex));
     int64_t most = room.left / (block_bytes + mixed_fft_scratch_bytes(order));
     void *spectra = room.take(most * block_bytes);
     for_each_part(whole.extent, most, [&](fft_extent first, fft_extent count) {
-        fft_job part = whole.part(first, count);
+        fft_job back = whole.part(first, count);
         fft_layout packed = fft_layout::packed(count, lines.size);
-        mixed_fft({count, part.in, {sink(spectra, true), packed, order}}, room, fused.lane->stream);
-        part.in = {spectra, format_native(true), packed, nullptr, lines.responses, true};
-        mixed_fft(part, room, fused.lane->stream);
+        fft_job forth = {count, back.in, {sink(spectra, is_complex), packed, order}};
+        back.in = {spectra, format_native(is_complex), packed};
+        if (is_complex) {
+            back.in.factors = lines.responses;
+            back.in.conjugates = true;
+        } else {
+            forth.out.is_hartley = true;
+            forth.out.factors = lines.responses;
+        }
+        mixed_fft(forth, room, fused.lane->stream);
+        mixed_fft(back, room, fused.lane->stream);
     });
 }

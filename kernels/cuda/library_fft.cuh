@@ -20,13 +20,13 @@ __device__ inline unsigned batch_point(int i)
  *     void write(int line, int point, float2 value) */
 template <class Lines>
 __global__ void gather_kernel(const __grid_constant__ Lines lines, float2 *batch, int first_line,
-                              unsigned size, unsigned points)
+                              divisor size, unsigned points)
 {
     float2 v[POINTS_EACH];
 #pragma unroll
     for (int i = 0; i < POINTS_EACH; i++) {
-        unsigned at = min(batch_point(i), points - 1);
-        v[i] = lines.read(first_line + int(at / size), int(at % size));
+        int at = int(min(batch_point(i), points - 1)), line = size.quotient(at);
+        v[i] = lines.read(first_line + line, at - line * size.value);
     }
 #pragma unroll
     for (int i = 0; i < POINTS_EACH; i++)
@@ -36,7 +36,7 @@ __global__ void gather_kernel(const __grid_constant__ Lines lines, float2 *batch
 
 template <class Lines>
 __global__ void scatter_kernel(const __grid_constant__ Lines lines, const float2 *batch, int first_line,
-                               unsigned size, unsigned points)
+                               divisor size, unsigned points)
 {
     float2 v[POINTS_EACH];
 #pragma unroll
@@ -44,8 +44,8 @@ __global__ void scatter_kernel(const __grid_constant__ Lines lines, const float2
         v[i] = batch[min(batch_point(i), points - 1)];
 #pragma unroll
     for (int i = 0; i < POINTS_EACH; i++)
-        if (unsigned at = batch_point(i); at < points)
-            lines.write(first_line + int(at / size), int(at % size), v[i]);
+        if (int at = int(batch_point(i)), line = size.quotient(at); at < int(points))
+            lines.write(first_line + line, at - line * size.value, v[i]);
 }
 
 /* Where the lines already lie end to end as cuFFT reads them, and are wanted as it writes them; or NULL. */
@@ -70,11 +70,13 @@ bool library_fft(const cuda_call &call, const Lines &lines, int64_t count, plain
         float2 *to = is_whole && ends.out ? ends.out + first * fft->size : batch;
         launch_shape grid = one_thread_each(divide_up(points, POINTS_EACH));
         if (from == batch)
-            launch<gather_kernel<Lines>>(grid, lane->stream, lines, batch, int(first), fft->size, points);
+            launch<gather_kernel<Lines>>(grid, lane->stream, lines, batch, int(first), divisor(fft->size),
+                                         points);
         if (!transform(fft, points, from, to))
             return false;
         if (to == batch)
-            launch<scatter_kernel<Lines>>(grid, lane->stream, lines, batch, int(first), fft->size, points);
+            launch<scatter_kernel<Lines>>(grid, lane->stream, lines, batch, int(first), divisor(fft->size),
+                                          points);
     }
     return true;
 }

@@ -11,6 +11,7 @@ namespace
 {
 
 constexpr int TILE = MATRIX_TILE, THREADS = 128;
+constexpr int WIDE_TILE = 8, LEAST_WIDE_TILES = 4; /* for the covariance of many cells, and along its side */
 
 /* Deals out the `tiles` of each of `columns` columns, which count on through `steps` and then records.
  * Neighbouring threads take `width` neighbouring columns, so that their loads coalesce, and then the other
@@ -40,33 +41,33 @@ struct tiling {
     }
 };
 
-template <class Body>
+template <int Side = TILE, class Body>
 __device__ void for_each_in_tile(Body body)
 {
 #pragma unroll
-    for (int k = 0; k < TILE * TILE; k++)
-        body(k / TILE, k % TILE);
+    for (int k = 0; k < Side * Side; k++)
+        body(k / Side, k % Side);
 }
 
-/* Reads TILE values, `stride` apart, of which only `count` may exist: the last stands in for the rest. If
- * they are `Whole`, they all exist and lie together, aligned for the widest loads. */
-template <class Value, bool Whole = false>
+/* Reads `Side` values, `stride` apart, of which only `count` may exist: the last stands in for the rest.
+ * Those of a wide tile all exist, and lie together, aligned for the widest loads. */
+template <class Value, int Side = TILE>
 struct tile_side {
     const Value *data;
-    int offsets[TILE];
+    int offsets[Side];
 
     __device__ tile_side(const Value *first, int stride, int count) : data(first)
     {
 #pragma unroll
-        for (int i = 0; i < TILE; i++)
+        for (int i = 0; i < Side; i++)
             offsets[i] = min(i, count - 1) * stride;
     }
 
     __device__ void next(Value *values, int step)
     {
 #pragma unroll
-        for (int i = 0; i < TILE; i += Whole ? sizeof(float4) / sizeof(Value) : 1) {
-            if constexpr (Whole) {
+        for (int i = 0; i < Side; i += Side == WIDE_TILE ? sizeof(float4) / sizeof(Value) : 1) {
+            if constexpr (Side == WIDE_TILE) {
                 float4 wide = __ldg(reinterpret_cast<const float4 *>(data + i));
                 memcpy(values + i, &wide, sizeof wide);
             } else {
@@ -148,13 +149,13 @@ bool mix_launch(const cuda_call *fused)
 /* Only an input that some output reads can show there that it is not finite. */
 unsigned mix_traits(const stage *mix)
 {
-    return TAKES_FINISH | (mix_rows_fits(mix) && mixing_of(mix)->is_dense ? TAKES_PACKED : 0);
+    return TAKES_FINISH | (mix_rows_fits(mix) && mixing_of(mix)->density == 1 ? TAKES_PACKED : 0);
 }
 
 /* ---- Covariance ---- */
 
 /* Tiles cover the lower triangle of one column's matrix, row by row, and are mirrored into the upper. */
-template <class Value, bool Whole>
+template <class Value, int Side>
 __global__ void __launch_bounds__(THREADS)
     covariance_kernel(const Value *in, Value *out, columns shape, tiling grid, reduce_rows rows, int outputs,
                       tally *counts)
@@ -162,24 +163,25 @@ __global__ void __launch_bounds__(THREADS)
     int step, column, tile;
     if (!grid.find(step, column, tile))
         return;
-    int down = int((sqrt(8.0 * tile + 1) - 1) / 2), top = down * TILE,
-        left = (tile - down * (down + 1) / 2) * TILE;
+    int down = int((sqrt(8.0 * tile + 1) - 1) / 2), top = down * Side,
+        left = (tile - down * (down + 1) / 2) * Side;
     int length = shape.length, inner = shape.inner, cells = grid.columns * length;
     position at(step, outputs, 1);
     int first = int(reduce_first_row(rows, at.step)), end = int(reduce_first_row(rows, at.step + 1));
     in += (at.record * int(rows.count) + first) * cells + column_start(column, length, inner);
-    tile_side<Value, Whole> plain(in + top * inner, inner, length - top),
+    tile_side<Value, Side> plain(in + top * inner, inner, length - top),
         conjugated(in + left * inner, inner, length - left);
-    Value sums[TILE][TILE] = {};
-#pragma unroll 4
+    Value sums[Side][Side] = {};
+#pragma unroll(16 / Side)
     for (int row = first; row < end; row++) {
-        Value a[TILE], b[TILE];
+        Value a[Side], b[Side];
         plain.next(a, cells);
         conjugated.next(b, cells);
-        for_each_in_tile([&](int i, int j) { sums[i][j] = multiply_add(a[i], conjugate(b[j]), sums[i][j]); });
+        for_each_in_tile<Side>(
+            [&](int i, int j) { sums[i][j] = multiply_add(a[i], conjugate(b[j]), sums[i][j]); });
     }
     out += step * cells * length + column_start(column, length * length, inner);
-    for_each_in_tile([&](int tile_i, int tile_j) {
+    for_each_in_tile<Side>([&](int tile_i, int tile_j) {
         int i = top + tile_i, j = left + tile_j;
         Value sum = sums[tile_i][tile_j];
         if (i >= length || j > i)
@@ -194,27 +196,29 @@ __global__ void __launch_bounds__(THREADS)
     });
 }
 
-template <class Value, bool Whole>
+template <class Value, int Side>
 void launch_covariance(const cuda_call &fused)
 {
     const stage_call &call = fused.call;
     columns shape = *covariance_of(call.stage);
-    int64_t outputs = range_count(call.out_range), side = divide_up(shape.length, TILE);
+    int64_t outputs = range_count(call.out_range), side = divide_up(shape.length, Side);
     tiling grid(call.stage, shape, call.records * outputs, side * (side + 1) / 2);
-    launch<covariance_kernel<Value, Whole>>(
+    launch<covariance_kernel<Value, Side>>(
         grid.shape(), fused.lane->stream, static_cast<const Value *>(call.in), static_cast<Value *>(call.out),
         shape, grid, reduce_rows_of(&call), int(outputs), call.tally);
 }
 
+/* The size of a tile never changes the bits. */
 bool covariance_launch(const cuda_call *fused)
 {
     columns shape = *covariance_of(fused->call.stage);
-    bool is_whole =
-        shape.inner == 1 && shape.length % TILE == 0 && uintptr_t(fused->call.in) % sizeof(float4) == 0;
+    bool is_wide = shape.inner == 1 && shape.length % WIDE_TILE == 0 &&
+                   shape.length >= LEAST_WIDE_TILES * WIDE_TILE &&
+                   uintptr_t(fused->call.in) % sizeof(float4) == 0;
     if (fused->call.stage->in.format.is_complex)
-        (is_whole ? launch_covariance<float2, true> : launch_covariance<float2, false>)(*fused);
+        (is_wide ? launch_covariance<float2, WIDE_TILE> : launch_covariance<float2, TILE>)(*fused);
     else
-        (is_whole ? launch_covariance<float, true> : launch_covariance<float, false>)(*fused);
+        (is_wide ? launch_covariance<float, WIDE_TILE> : launch_covariance<float, TILE>)(*fused);
     return true;
 }
 

@@ -16,6 +16,9 @@ namespace
 
 constexpr int THREADS = 128, BLOCK_ROWS = THREADS, MOST_TILES = 8, CHUNK = 16;
 constexpr int TILE_BYTES = 32;
+/* Of a sparse matrix only a tile or two has work in any chunk, and the rest would wait. */
+constexpr double SPARSE_DENSITY = 0.25;
+constexpr int MOST_SPARSE_TILES = 2;
 
 struct product {
     cuda_source source;
@@ -198,13 +201,13 @@ __global__ void __launch_bounds__(THREADS, Tiles < MOST_TILES ? 4 : 3)
 
 /* With the fewest tiles that hold all the outputs, or else the most. */
 template <class Value, class Weight, int Tiles = 1>
-void launch_for(product job, int64_t records, cudaStream_t stream)
+void launch_for(product job, int most_tiles, int64_t records, cudaStream_t stream)
 {
     using Block = block_product<Value, Weight, Tiles>;
     using shared = typename Block::shared;
     if constexpr (Tiles < MOST_TILES)
-        if (job.outputs > Block::WIDTH)
-            return launch_for<Value, Weight, 2 * Tiles>(job, records, stream);
+        if (job.outputs > Block::WIDTH && Tiles < most_tiles)
+            return launch_for<Value, Weight, 2 * Tiles>(job, most_tiles, records, stream);
     job.blocks_down = divisor(divide_up(job.rows, BLOCK_ROWS));
     job.blocks_across = divisor(divide_up(job.outputs, Block::WIDTH));
     size_t apart_bytes = sizeof(shared::inputs) + sizeof(shared::weights) + sizeof(shared::results);
@@ -239,5 +242,6 @@ void mix_rows_launch(const cuda_call &fused)
         int(call.records / records * range_count(call.out_range) * (source.cells / shape.in.length))};
     auto of_complex = shape.complex_weights ? launch_for<float2, float2> : launch_for<float2, float>;
     auto of_real = shape.complex_weights ? launch_for<float, float2> : launch_for<float, float>;
-    (source.format.is_complex ? of_complex : of_real)(job, records, fused.lane->stream);
+    (source.format.is_complex ? of_complex : of_real)(
+        job, shape.density < SPARSE_DENSITY ? MOST_SPARSE_TILES : MOST_TILES, records, fused.lane->stream);
 }

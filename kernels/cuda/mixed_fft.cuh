@@ -47,7 +47,7 @@ struct fft_input {
     struct format format;
     fft_layout layout;               /* items that are not there are zeros */
     const float *window = nullptr;   /* a factor for each point, */
-    const float2 *factors = nullptr; /* or complex ones, for complex64 input */
+    const float2 *factors = nullptr; /* or complex ones, for complex input */
     bool conjugates = false;         /* after those */
 };
 
@@ -58,7 +58,11 @@ struct fft_output {
     int first_bin = 0; /* and so are the bins before this */
     float edge_gain = 1;
     float2 gains = {1, 1}; /* for the real and the imaginary part */
-    /* A frame of the output may instead combine the powers of several of the input. */
+    /* A real signal may instead give its Hartley transform, which has every bin and is real: the real part
+     * less the imaginary one, after any of these factors. Twice over, it gives the signal times its size. */
+    bool is_hartley = false;
+    const float2 *factors = nullptr;
+    /* Or a frame of the output may combine the powers of several of the input. */
     bool sums = false;
     reduce_rows rows = {};
     reduce_op op = REDUCE_SUM;

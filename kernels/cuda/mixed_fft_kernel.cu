@@ -58,11 +58,8 @@ __device__ tile_line describe_line(const tile_job &tiles, int number)
     line.out = to.origin + record * to.record_stride + cell * to.cell_stride + out_item * to.item_stride +
                (tiles.way == strand::DOWN ? strand : 0);
     line.first_bin = max(out.first_bin, -out_item);
-    bool is_cut = to.items - out_item < out.order.count;
+    bool is_cut = to.items - out_item < (out.is_hartley ? out.order.size : out.order.count);
     line.bin_count = max(0, (is_cut ? to.items - out_item : out.order.size) - line.first_bin);
-    /* These strands are their own mirror images, so half of each is enough. */
-    if (tiles.way == strand::ACROSS && (strand == 0 || 2 * strand == tiles.other_size))
-        line.bin_count = min(line.bin_count, out.order.count);
     return line;
 }
 
@@ -83,6 +80,7 @@ struct butterfly_number {
 struct last_butterfly {
     int place, bin;
     int first_wanted, wanted, out;
+    bool is_own_mirror; /* so only its bins up to half the size count */
 
     __device__ last_butterfly(const tile_job &tiles, const tile_line &line, int number)
         : first_wanted(line.first_bin), wanted(line.bin_count), out(line.out)
@@ -90,10 +88,11 @@ struct last_butterfly {
         int digits = tiles.rows.quotient(number), row = number - digits * tiles.rows.value;
         int radix = tiles.passes[0].radix.value;
         bin = row + digits * radix;
-        if (tiles.way == strand::ACROSS)
+        is_own_mirror = tiles.halves && (row == 0 || 2 * row == radix);
+        if (tiles.way == strand::ACROSS) {
             bin = line.strand + bin * tiles.other_size;
-        if (tiles.halves && (row == 0 || 2 * row == radix))
-            wanted = tiles.job.out.order.count;
+            is_own_mirror = line.strand == 0 || 2 * line.strand == tiles.other_size;
+        }
         /* Each middle pass has put a digit of the bin, from the lowest, into a digit of the place, from the
          * highest. */
         place = row * tiles.row_pitch;
@@ -116,7 +115,8 @@ struct bin_cursor {
     int out;
 
     __device__ bin_cursor(const fft_output &output, const last_butterfly &at, int step)
-        : wanted(at.bin - at.first_wanted), bin_step(step), wanted_count(at.wanted), out(at.out)
+        : wanted(at.bin - at.first_wanted), bin_step(step),
+          wanted_count(at.is_own_mirror ? min(at.wanted, output.order.count) : at.wanted), out(at.out)
     {
         int stride = output.layout.item_stride, sign = output.order.count < output.order.size ? -1 : 1;
         own = (at.bin - output.order.rotation) * stride;
@@ -309,6 +309,28 @@ struct tile {
             total(number, r) = sums[r];
     }
 
+    /* Each bin gives its mirror image too. */
+    template <int Radix>
+    __device__ __forceinline__ void write_hartley(const last_butterfly &at, float2 *v) const
+    {
+        const fft_output &out = tiles.job.out;
+        int size = out.order.size, step = size / Radix, end = at.is_own_mirror ? out.order.count : size;
+        if (const float2 *factor = out.factors) {
+            factor += at.bin;
+#pragma unroll
+            for (int r = 0; r < Radix; r++, factor += step)
+                v[r] = v[r] * __ldg(factor);
+        }
+        float *line = static_cast<float *>(out.to.data) + at.out;
+#pragma unroll
+        for (int r = 0, bin = at.bin; r < Radix; r++, bin += step) {
+            if (bin < end && unsigned(bin - at.first_wanted) < unsigned(at.wanted))
+                line[bin * out.layout.item_stride] = v[r].x - v[r].y;
+            if (bin < end && unsigned(size - bin - at.first_wanted) < unsigned(at.wanted))
+                line[(size - bin) * out.layout.item_stride] = v[r].x + v[r].y;
+        }
+    }
+
     template <int Radix>
     __device__ __forceinline__ void last_pass(int frame) const
     {
@@ -327,6 +349,8 @@ struct tile {
                 v[Radix / 2] = out.edge_gain * v[Radix / 2];
             if (out.sums)
                 return add_to_totals<Radix>(number, v);
+            if (out.is_hartley)
+                return write_hartley<Radix>(at, v);
             if (out.gains.x != 1 || out.gains.y != 1) {
 #pragma unroll
                 for (int r = 0; r < Radix; r++)

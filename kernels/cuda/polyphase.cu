@@ -107,9 +107,9 @@ launcher choose_kernel(const stage *filter)
         return columns_launch;
     if (decimator_fits(filter))
         return decimator_launch;
-    if (phases_fits(filter))
-        return phases_launch;
-    return resampler_fits(filter) ? resampler_launch : dot_launch;
+    if (resampler_fits(filter))
+        return resampler_launch;
+    return phases_fits(filter) ? phases_launch : dot_launch;
 }
 
 bool polyphase_launch(const cuda_call *fused)

@@ -1,4 +1,4 @@
-/* The tiled polyphase kernels. All but the first need real taps. */
+/* The tiled polyphase kernels. The last two need real taps. */
 #pragma once
 
 #include "kernels/cuda/ends.cuh"
@@ -40,8 +40,8 @@ void columns_launch(const cuda_call &fused);
 bool decimator_fits(const stage *filter);
 void decimator_launch(const cuda_call &fused);
 
-bool phases_fits(const stage *filter);
-void phases_launch(const cuda_call &fused);
-
 bool resampler_fits(const stage *filter);
 void resampler_launch(const cuda_call &fused);
+
+bool phases_fits(const stage *filter);
+void phases_launch(const cuda_call &fused);

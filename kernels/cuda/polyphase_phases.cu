@@ -1,22 +1,23 @@
-/* up = 1, for large factors and for many cells. As in the decimator, y[m] = sum_p sum_q g[q*down + p] x_p[m +
- * q].
+/* For large factors and for many cells. Outputs that are `up` apart have one row of taps, g, and so are a
+ * decimation. As in the decimator, y[m] = sum_p sum_q g[q*down + p] x_p[m + q].
  *
- * A thread owns 24 consecutive outputs of one cell, and some of the phases p. It holds a phase's taps in
- * registers and reads its samples straight from memory, where its neighbours read the next cells or phases:
- * 65 loads feed 504 multiply-adds. At the end the threads' sums are added in order. */
+ * A thread owns 24 such outputs of one cell, and some of the phases p. It holds a phase's taps in registers
+ * and reads its samples straight from memory, where its neighbours read the next cells or phases: 65 loads
+ * feed 504 multiply-adds. At the end the threads' sums are added in order. */
 #include "kernels/cuda/polyphase.cuh"
 
 namespace
 {
 
 constexpr int OUTPUTS = 24;
-constexpr int LONG_RUN =
-    21; /* taps at a time: a phase of SciPy's default filter has this many, or one less */
-constexpr int SHORT_RUN = 4;
+/* Taps at a time. A phase of SciPy's default filter has a long run, or one less. */
+constexpr int LONG_RUN = 21, SHORT_RUN = 4;
+constexpr int MOST_UP = 1024;   /* with more, a shard has too few outputs to fill a group */
 constexpr int LEAST_PHASES = 4; /* for a thread, beside which the final sum costs little */
 constexpr int LARGE_FACTOR = 1024;
 
-/* A *column* is one cell's group of outputs. A block is [layer][share of the phases][column]. */
+/* A *column* is those outputs of one cell, and a *group* is `up` columns' worth of time. A block is
+ * [layer][share of the phases][column]. */
 struct layout {
     int width, shares, layers;
 
@@ -26,7 +27,8 @@ struct layout {
         int64_t down = filter->reach.step;
         width =
             int(min64(filter->out.cells, filter->in.cells == 1 || down >= LARGE_FACTOR ? WARP / 4 : WARP));
-        shares = int(clamp64(down / LEAST_PHASES, 1, BLOCK_THREADS / width));
+        shares = int(
+            clamp64(min64(down, polyphase_of(filter)->row_length) / LEAST_PHASES, 1, BLOCK_THREADS / width));
         layers = BLOCK_THREADS / (width * shares);
     }
 };
@@ -36,10 +38,12 @@ struct phases {
     cuda_source source;
     tuning tuned;
     sink out;
-    const float *filters;
-    int down, taps;
-    int start; /* of the first output's input, in the source */
-    int outputs, groups, columns;
+    polyphase filter;
+    const float *rows;
+    int up, down;
+    int newest, row; /* of the first output: its last input in the source, and its taps */
+    int outputs;
+    int steps, columns; /* the columns of one cell of a record, and of all */
 };
 
 /* One cell's samples. */
@@ -79,12 +83,12 @@ struct signal {
     }
 
     template <class Value>
-    __device__ __forceinline__ void add_phases(const float *filter, int first_item, int share,
+    __device__ __forceinline__ void add_phases(const float *filter, int taps, int first_item, int share,
                                                Value *sums) const
     {
-        int fewest = job.taps / job.down, longer_phases = job.taps - fewest * job.down;
+        int fewest = taps / job.down, longer_phases = taps - fewest * job.down;
 #pragma unroll 1
-        for (int phase = share; phase < job.down; phase += job.shape.shares) {
+        for (int phase = share; phase < min(job.down, taps); phase += job.shape.shares) {
             int left = fewest + (phase < longer_phases), tap = phase;
 #pragma unroll 1
             for (; left >= LONG_RUN - 1; left -= LONG_RUN, tap += LONG_RUN * job.down)
@@ -105,7 +109,16 @@ __global__ void __launch_bounds__(BLOCK_THREADS, 2) phases_kernel(const __grid_c
     const layout &shape = job.shape;
     int thread = int(threadIdx.x), row = thread / shape.width, share = row % shape.shares;
     int column = (int(blockIdx.x) * shape.layers + row / shape.shares) * shape.width + thread % shape.width;
-    position at(min(column, job.columns - 1), job.groups, job.tuned.cells);
+    position at(min(column, job.columns - 1), job.steps, job.tuned.cells);
+    int group = at.step / job.up, in_period = at.step - group * job.up,
+        first = group * OUTPUTS * job.up + in_period;
+    int64_t upsampled = job.row + int64_t(in_period) * job.down;
+    int whole = int(upsampled / job.up), own_row = int(upsampled - int64_t(whole) * job.up);
+    int taps = polyphase_taps_in_row(job.filter, job.up, own_row);
+    const float *filter =
+        job.rows + polyphase_first_tap(job.filter, at.cell) + (own_row + 1) * job.filter.row_length - taps;
+    int oldest = job.newest + whole + group * OUTPUTS * job.down + 1 - taps;
+
     Value sums[OUTPUTS] = {};
     format kind = job.source.format;
     kind.is_complex = Shifts ? kind.is_complex : sizeof(Value) == sizeof(float2);
@@ -113,8 +126,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS, 2) phases_kernel(const __grid_c
                 at.record * job.source.count * job.source.cells + job.tuned.source_cell(at.cell),
                 [&](auto read) {
                     signal<decltype(read), Shifts>{job, read, job.tuned.shifter_of(job.source, at.cell).step}
-                        .add_phases(job.filters + routing_row(job.tuned.routes, at.cell) * job.taps,
-                                    job.start + at.step * OUTPUTS * job.down, share, sums);
+                        .add_phases(filter, taps, oldest, share, sums);
                 });
 
     constexpr int PITCH = OUTPUTS + 1;
@@ -124,13 +136,12 @@ __global__ void __launch_bounds__(BLOCK_THREADS, 2) phases_kernel(const __grid_c
         own[m] = sums[m];
     __syncthreads();
     const Value *first_share = own - share * shape.width * PITCH;
-    int count = column < job.columns ? min(OUTPUTS, job.outputs - at.step * OUTPUTS) : 0;
-    for (int m = share; m < count; m += shape.shares) {
+    for (int m = share; column < job.columns && m < OUTPUTS && first + m * job.up < job.outputs;
+         m += shape.shares) {
         Value sum = first_share[m];
         for (int other = 1; other < shape.shares; other++)
             sum = sum + first_share[other * shape.width * PITCH + m];
-        job.out.put((at.record * job.outputs + at.step * OUTPUTS + m) * job.tuned.cells + at.cell,
-                    widen(sum));
+        job.out.put((at.record * job.outputs + first + m * job.up) * job.tuned.cells + at.cell, widen(sum));
     }
 }
 
@@ -145,11 +156,12 @@ void launch_for(const phases &job, cudaStream_t stream)
 
 } // namespace
 
-/* A filter shorter than the factor has phases with no taps. */
+/* A shorter filter would leave some input unread, or some output without a tap. */
 bool phases_fits(const stage *filter)
 {
     const polyphase *taps = polyphase_of(filter);
-    return filter->reach.per == 1 && filter->reach.step > 1 && taps->taps >= filter->reach.step &&
+    reach rates = filter->reach;
+    return rates.per <= MOST_UP && rates.per * rates.step > 1 && taps->taps >= max64(rates.per, rates.step) &&
            !taps->complex_taps;
 }
 
@@ -157,18 +169,22 @@ void phases_launch(const cuda_call &fused)
 {
     const stage_call &call = fused.call;
     const polyphase *filter = polyphase_of(call.stage);
-    int outputs = int(range_count(call.out_range)), groups = int(divide_up(outputs, OUTPUTS));
+    polyphase_start first = polyphase_start_of(&call.stage->reach, call.out_range.first);
+    int up = int(call.stage->reach.per), outputs = int(range_count(call.out_range));
+    int steps = int(min64(outputs, divide_up(outputs, OUTPUTS * up) * up));
     phases job = {layout(call.stage),
                   fused.source,
                   tuning(fused),
                   sink(fused),
+                  *filter,
                   reinterpret_cast<const float *>(call.tables + filter->real_rows),
+                  up,
                   int(call.stage->reach.step),
-                  filter->taps,
-                  int(reach_input(&call.stage->reach, call.out_range).first - fused.source.first),
+                  int(first.newest - fused.source.first),
+                  first.row,
                   outputs,
-                  groups,
-                  int(call.records * groups * call.stage->out.cells)};
+                  steps,
+                  int(call.records * steps * call.stage->out.cells)};
     if (filter->receivers || fused.source.shifts)
         launch_for<float2, true>(job, fused.lane->stream);
     else if (polyphase_filters_complex(call.stage))

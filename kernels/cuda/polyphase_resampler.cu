@@ -7,8 +7,7 @@ namespace
 {
 
 constexpr int OUTPUTS = 16;
-constexpr int MOST_THREADS = 512, MOST_SHARED_BYTES = 64 * 1024, MOST_ROW_LENGTH = 512;
-constexpr int MOST_CHANNELS = 4096; /* with more, a shard has too few items to fill a block */
+constexpr int MOST_THREADS = 512, MOST_CHANNELS = 8, MOST_SHARED_BYTES = 64 * 1024, MOST_ROW_LENGTH = 512;
 
 struct layout {
     int64_t period, advance; /* outputs, and the inputs that they move on by */

@@ -9,10 +9,11 @@ namespace
 struct frame_lines {
     frame_source frames;
     sink out;
+    divisor count{frames.count}, cells{frames.cells};
 
     __device__ float2 read(int line, int point) const
     {
-        position at(line, frames.count, frames.cells);
+        position at(line, count, cells);
         int64_t from = frames.start + at.step * frames.hop;
         if (frames.shape.anchored)
             point = int(modulo(point - frames.source.first - from, frames.shape.bins.size));

@@ -64,7 +64,7 @@ int mix_append(struct program *program, struct mixing mixing, const struct coeff
         return program->error->code;
     int64_t terms = find_spans(&mixing, weights->values, spans);
     int real_products = format_parts(stage->in.format) * (weights->is_complex ? 2 : 1);
-    mixing.is_dense = terms == (int64_t)mixing.outputs * mixing.in.length;
+    mixing.density = (double)terms / ((double)mixing.outputs * mixing.in.length);
     stage->flops = TERM_FLOPS + 2.0 * real_products * (double)terms / mixing.outputs;
     *(struct mixing *)stage->parameters = mixing;
     stage_note(stage, "a matrix of %d by %d", mixing.outputs, mixing.in.length);

@@ -30,7 +30,7 @@ struct mixing {
     int sets, set_stride; /* of weights; column c takes set c / set_stride % sets */
     /* Filled by mix_append: */
     bool complex_weights;
-    bool is_dense;          /* every span has every input */
+    double density;         /* the share of the weights that lie within the spans */
     int64_t weights, spans; /* offsets of tables */
 };
 

@@ -134,6 +134,38 @@ def test_random_decimations(client, shredded, seed):
     assert_same_bits(shredded.run(chain, values, arrays=case[3]), y)
 
 
+@pytest.mark.parametrize("seed", range(24))
+def test_random_ratios(client, shredded, seed):
+    rng = random.Random(seed)
+    up, down, channels = rng.choice(
+        [(2, 3, 64), (160, 441, 1), (147, 160, 9), (3, 125, 1), (441, 10_000, 2), (7, 1, 12)]
+    )
+    taps = noise(seed, rng.choice([1, 2, 7, 20]) * max(up, down) + rng.randrange(up), False)
+    chain = rng.choice(["", "shift freq=-9k | "]) + f"resample up={up} down={down}" + rng.choice(["", " taps=@h"])
+    y, values = check(client, chain, rng.choice(FORMATS), (min(60 * down + 1, 30_001), channels), {"h": taps})
+    assert_same_bits(shredded.run(chain, values, arrays={"h": taps}), y)
+
+
+@pytest.mark.parametrize("format_name", ["ci16", "rf32"])
+@pytest.mark.parametrize(("factor", "taps"), [(1, 21), (2, 80), (10, 201), (37, 1000)])
+def test_complex_taps(client, format_name, factor, taps):
+    check(client, f"shift freq=5k | decimate factor={factor} taps=@h", format_name, (20_011, 2), {"h": noise(1, taps)})
+    check(client, f"decimate factor={factor} taps=@h", format_name, (20_011, 1), {"h": noise(1, taps)})
+
+
+@pytest.mark.parametrize(("format_name", "taps_are_complex"), [("ri16", False), ("rf32", True), ("ci8", False)])
+@pytest.mark.parametrize(("taps", "channels"), [(12_500, 3), (70_001, 1)])
+def test_filters_past_shared_memory(client, format_name, taps_are_complex, taps, channels):
+    arrays = {"h": noise(1, taps, taps_are_complex)}
+    check(client, "fir taps=@h align=center | magnitude", format_name, (4 * taps + 1, channels), arrays)
+
+
+@pytest.mark.parametrize("format_name", ["ci16", "rf32"])
+@pytest.mark.parametrize("channels", [24, 32, 44, 72])
+def test_covariances_of_many_channels(client, format_name, channels):
+    check(client, "covariance | integrate count=300", format_name, (601, channels))
+
+
 def test_a_large_decimation_keeps_a_nan_within_its_reach(client):
     x = noise(1, 100_000)
     x[50_001] = np.nan
