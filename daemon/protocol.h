@@ -49,7 +49,8 @@ struct worker_ready {
 /* The items `range` of each of a shard's records, in the ring of one stage. They start `start` bytes into it,
  * and continue at its beginning if they reach its end. */
 struct worker_span {
-    int64_t stage;
+    int32_t stage;
+    bool is_scratch; /* its memory lasts only as long as the job */
     struct range range;
     uint64_t memory;
     int64_t ring_offset, ring_bytes;

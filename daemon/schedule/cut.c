@@ -274,6 +274,7 @@ static struct worker_span *add_span(struct shard *shard, const struct choice *ch
     assert(items == 0 || (range.first >= ring->range.first && range.end <= ring->range.end));
     assert(items <= ring->capacity);
     *span = (struct worker_span){.stage = stage,
+                                 .is_scratch = ring->kind == RING_SCRATCH,
                                  .range = range,
                                  .memory = ring->memory,
                                  .ring_offset = ring->offset,

@@ -4,10 +4,12 @@
 #define LEAST_KEPT_BYTES MIB /* less is as quick to upload again */
 #define SMALL_SHARE 8        /* a small shard is this many times less than the one before it */
 
-/* Where a span may go through what is left of the staging memory from `*room` to `end`, or NULL. */
+/* Where a span may go through what is left of the staging memory from `*room` to `end`, or NULL. Pinning
+ * takes milliseconds, and every job has new scratch memory, so that is staged whenever it fits. */
 static char *take_staging(const struct span *span, char **room, const char *end)
 {
-    if (span_bytes(span) > SMALL_JOB_BYTES || staged_bytes(span) > end - *room || pinning_covers(span))
+    bool is_worth_pinning = span_bytes(span) > SMALL_JOB_BYTES && !span->order.is_scratch;
+    if (is_worth_pinning || staged_bytes(span) > end - *room || pinning_covers(span))
         return NULL;
     *room += staged_bytes(span);
     return *room - staged_bytes(span);

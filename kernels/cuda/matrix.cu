@@ -154,6 +154,28 @@ unsigned mix_traits(const stage *mix)
 
 /* ---- Covariance ---- */
 
+/* In the widest stores, since a thread's rows lie far from its neighbours'. */
+template <class Value, int Side>
+__device__ void write_wide_tile(const Value (&sums)[Side][Side], Value *below, Value *above, int length)
+{
+    struct alignas(float4) part {
+        Value values[sizeof(float4) / sizeof(Value)];
+    };
+    constexpr int EACH = sizeof(part) / sizeof(Value);
+#pragma unroll
+    for (int k = 0; k < Side * Side; k += EACH) {
+        int i = k / Side, first = k % Side;
+        part own, mirrored;
+#pragma unroll
+        for (int j = 0; j < EACH; j++) {
+            own.values[j] = sums[i][first + j];
+            mirrored.values[j] = conjugate(sums[first + j][i]);
+        }
+        *reinterpret_cast<part *>(below + i * length + first) = own;
+        *reinterpret_cast<part *>(above + i * length + first) = mirrored;
+    }
+}
+
 /* Tiles cover the lower triangle of one column's matrix, row by row, and are mirrored into the upper. */
 template <class Value, int Side>
 __global__ void __launch_bounds__(THREADS)
@@ -181,6 +203,8 @@ __global__ void __launch_bounds__(THREADS)
             [&](int i, int j) { sums[i][j] = multiply_add(a[i], conjugate(b[j]), sums[i][j]); });
     }
     out += step * cells * length + column_start(column, length * length, inner);
+    if (Side == WIDE_TILE && top != left)
+        return write_wide_tile(sums, out + top * length + left, out + left * length + top, length);
     for_each_in_tile<Side>([&](int tile_i, int tile_j) {
         int i = top + tile_i, j = left + tile_j;
         Value sum = sums[tile_i][tile_j];
@@ -214,7 +238,7 @@ bool covariance_launch(const cuda_call *fused)
     columns shape = *covariance_of(fused->call.stage);
     bool is_wide = shape.inner == 1 && shape.length % WIDE_TILE == 0 &&
                    shape.length >= LEAST_WIDE_TILES * WIDE_TILE &&
-                   uintptr_t(fused->call.in) % sizeof(float4) == 0;
+                   (uintptr_t(fused->call.in) | uintptr_t(fused->call.out)) % sizeof(float4) == 0;
     if (fused->call.stage->in.format.is_complex)
         (is_wide ? launch_covariance<float2, WIDE_TILE> : launch_covariance<float2, TILE>)(*fused);
     else
