@@ -20,6 +20,7 @@ struct shard_policy {
     int depth;           /* the shards in flight that keep every worker busy */
     bool is_live;        /* short shards go at once */
     int64_t batch_bytes; /* a batch's shards are not made smaller than this merely to have `depth` of them */
+    int64_t sum_bytes;   /* the input that a shard may take so as to hold a whole block of a sum */
 };
 
 enum ring_kind {

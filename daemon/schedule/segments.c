@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/quantity.h"
+#include "kernels/stages/reduce.h"
 
 #define MOST_OVERRUN 16 /* times the target for a shard's work, before the chain is cut to shorten it */
 #define INPUT_LEVEL (-1)
@@ -50,7 +51,14 @@ static bool should_extend(const struct levels *levels, int index)
     struct shard_cost joined = least_cost(&cone);
     if (joined.array_bytes > policy->array_bytes)
         return false;
-    if (joined.in_bytes <= policy->bytes && joined.flops <= MOST_OVERRUN * policy->flops)
+    bool is_short = joined.flops <= MOST_OVERRUN * policy->flops;
+    bool sums_a_block =
+        (stage->kind == STAGE_PARTIAL || stage->kind == STAGE_TOTAL) && !reach_is_whole(&stage->reach);
+    if (sums_a_block && is_short && joined.in_bytes <= policy->sum_bytes)
+        return true;
+    if (sums_a_block && reduce_of(stage)->is_deep && cone.members[0] < levels->graph->input_count)
+        return false;
+    if (is_short && joined.in_bytes <= policy->bytes)
         return true;
 
     double flow_in = 0, flow_at_cut = 0;

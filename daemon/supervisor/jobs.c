@@ -10,8 +10,11 @@
 #include "daemon/supervisor/log.h"
 #include "daemon/supervisor/plans.h"
 
-/* How long a shard should compute for, by the rough speed of the slowest device. */
 #define GPU_BATCH_BYTES (4 * MIB) /* a smaller shard takes longer to queue than to copy */
+#define SUM_IN_SHARDS 8           /* the most that a shard grows to hold a block of a sum */
+#define SUMS_IN_RING 3            /* the fewest such shards that keep a device busy */
+
+/* How long a shard should compute for, by the rough speed of the slowest device. */
 #define GPU_SHARD_NS (3 * MILLISECOND_NS)
 #define CPU_SHARD_NS (20 * MILLISECOND_NS)
 #define LIVE_SHARD_SHARE 0.1
@@ -56,15 +59,29 @@ static struct shard_policy make_policy(const struct daemon *daemon, bool is_live
         .batch_bytes = daemon->pool.workers->is_cuda ? GPU_BATCH_BYTES : 0};
 }
 
+/* A stream's rings were chosen for shards that hold no long sum. Those get only the room that one input has
+ * to spare. */
+static int64_t sum_bytes_of(const struct daemon *daemon, const struct decoded_job *request,
+                            const struct region *inputs)
+{
+    int64_t most =
+        request->body.is_live ? 0 : multiply_saturating(SUM_IN_SHARDS, daemon->config->shard_bytes);
+    if (!request->body.is_stream)
+        return most;
+    return request->input_count + request->output_count == 2 ? min64(most, inputs->bytes / SUMS_IN_RING) : 0;
+}
+
 /* Call job_release() afterwards in any case. */
 static int init_geometry(struct job *job, const struct client *client, const struct decoded_job *request,
-                         const struct plan_hold *hold, struct error *error)
+                         const struct plan_hold *hold, int64_t sum_bytes, struct error *error)
 {
     const struct plan *plan = hold->cached->plan;
     struct extent extent;
     if (job_wire_extent(request, plan, &extent, error) < 0)
         return error->code;
-    return job_init(job, plan, &extent, make_policy(client->daemon, request->body.is_live), error);
+    struct shard_policy policy = make_policy(client->daemon, request->body.is_live);
+    policy.sum_bytes = sum_bytes;
+    return job_init(job, plan, &extent, policy, error);
 }
 
 int jobs_handle_measure(struct client *client, struct wire_message *message, struct error *error)
@@ -76,7 +93,7 @@ int jobs_handle_measure(struct client *client, struct wire_message *message, str
     for (int i = 0; i < request.input_count; i++)
         request.inputs[i] = (struct wire_job_port){.length = request.inputs[i].length, .count = -1};
     struct plan_hold *plan = plan_hold_find(client, request.body.plan, error);
-    int status = plan ? init_geometry(&job, client, &request, plan, error) : error->code;
+    int status = plan ? init_geometry(&job, client, &request, plan, 0, error) : error->code;
     if (status == 0) {
         struct measured_job measured;
         job_wire_measure(&job, &request, &measured);
@@ -159,7 +176,8 @@ static int prepare(struct client_job *job, const struct decoded_job *request, st
     if (!(job->plan = plan_hold_find(client, request->body.plan, error)) ||
         read_regions(job, request->inputs, request->input_count, "input", inputs, error) < 0 ||
         read_regions(job, request->outputs, request->output_count, "output", outputs, error) < 0 ||
-        init_geometry(geometry, client, request, job->plan, error) < 0 ||
+        init_geometry(geometry, client, request, job->plan, sum_bytes_of(client->daemon, request, inputs),
+                      error) < 0 ||
         job_attach(geometry, inputs, outputs, job->is_stream, error) < 0 || refuse_overlaps(job, error) < 0 ||
         (geometry->scratch_bytes && add_scratch(job, error) < 0))
         return error->code;

@@ -4,6 +4,8 @@
 #include "kernels/stages/reduce.h"
 
 #define MOST_LEVELS 4
+#define MOST_DEEP_FLOATS (1 << 22) /* in a block of a deep level, which then fits the least workspace */
+#define LIGHT_FLOW (1.0 / 256)     /* floats for each sample of input, which a host adds up without effort */
 
 /* One block is the least that a shard can hold, so it must stay small in the chain's input and in cells.
  * The first level saves most of the traffic, and may stretch further for it. */
@@ -42,16 +44,33 @@ static int64_t next_block(const struct graph *graph, const struct stage *total)
     return min64(REDUCE_BLOCK, most_rows(graph, total, total->in));
 }
 
+/* The same for a deep level. Large rows, such as those of a spectrometer, would otherwise reach the host
+ * faster than it can add them. */
+static int64_t next_deep_block(const struct graph *graph, const struct stage *total)
+{
+    int levels = reduce_of(total)->levels, rows = total->sources[0];
+    int64_t floats = item_floats(total->in), most = MOST_DEEP_FLOATS / floats;
+    double flow = (double)floats * graph_ratio(graph, rows) /
+                  (double)graph->stages[graph_main_input(graph, rows)].out.cells;
+    if (levels == 0 || levels == MOST_LEVELS || flow <= LIGHT_FLOW ||
+        total->reach.step <= min64(REDUCE_BLOCK, most))
+        return 1;
+    return min64(REDUCE_BLOCK, most);
+}
+
 int pass_split_sums(struct program *program)
 {
     struct graph *graph = &program->graph;
     for (int k = 0; k < graph->count; k++) {
-        int64_t block = graph->stages[k].kind == STAGE_TOTAL ? next_block(graph, &graph->stages[k]) : 1;
+        if (graph->stages[k].kind != STAGE_TOTAL)
+            continue;
+        int64_t shallow = next_block(graph, &graph->stages[k]);
+        int64_t block = max64(shallow, next_deep_block(graph, &graph->stages[k]));
         if (block <= 1)
             continue;
         /* The total moves on by one, and so comes up again. */
         struct reach reach = reduce_partial_reach(graph->stages[k].reach.step, block);
-        if (program_insert(program, k, reduce_make_partial(&graph->stages[k], reach)) < 0)
+        if (program_insert(program, k, reduce_make_partial(&graph->stages[k], reach, block > shallow)) < 0)
             return program->error->code;
         graph->stages[k + 1].sources[0] = (uint8_t)k;
         reduce_add_level(&graph->stages[k + 1], reach);

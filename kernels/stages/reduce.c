@@ -42,11 +42,12 @@ int reduce_append(struct program *program, enum reduce_op op, int64_t window)
     return 0;
 }
 
-struct stage reduce_make_partial(const struct stage *total, struct reach reach)
+struct stage reduce_make_partial(const struct stage *total, struct reach reach, bool is_deep)
 {
     struct stage partial = *total;
     partial.kind = STAGE_PARTIAL;
     *partial.note = '\0';
+    ((struct reduce *)partial.parameters)->is_deep = is_deep;
     set_reach(&partial, reach);
     return partial;
 }

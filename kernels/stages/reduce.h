@@ -22,6 +22,7 @@ struct reduce {
     enum reduce_op op;
     int levels;     /* of partial stages before the total */
     int64_t window; /* the items that enter the first of them for each output */
+    bool is_deep;   /* a partial stage whose block spans more input than every ring can be asked to hold */
 };
 
 struct program;
@@ -34,7 +35,7 @@ void reduce_set_total(struct stage *stage, enum reduce_op op, int64_t window);
 struct reach reduce_partial_reach(int64_t rows, int64_t block);
 
 /* A partial stage that reads what `total` does now. */
-struct stage reduce_make_partial(const struct stage *total, struct reach reach);
+struct stage reduce_make_partial(const struct stage *total, struct reach reach, bool is_deep);
 
 /* Tells a total that one more partial stage comes before it, with this reach. */
 void reduce_add_level(struct stage *total, struct reach partial);

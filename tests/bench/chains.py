@@ -37,7 +37,7 @@ class Trial:
     def job(self, most_bytes):
         """A function that runs it, and the bytes that go up and down."""
         case = self.case
-        length = int(min(most_bytes / case.item_bytes, len(self.target.bytes) * 0.999 / self.bytes_out))
+        length = int(min(most_bytes / case.item_bytes, len(self.target.bytes) * 0.999 / max(self.bytes_out, 1)))
         job = self.plan.job(length=length, input=self.source.region(), output=self.target.region())
         down = self.plan.measure(length=length).output_count * self.plan.info.output_item_bytes
         return lambda: (self.client.submit(job), self.client.finish()), length * case.item_bytes, down

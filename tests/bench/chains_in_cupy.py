@@ -138,6 +138,7 @@ class Steps:
         return [lambda: transform(_wrap(x, h, len(h), len(x), x[0].size, size, hop, cp.empty(shape, x.dtype)))]
 
     def integrate(self, x, count):
+        count = len(x) if count == "all" else count
         return [lambda: x[: len(x) // count * count].reshape(-1, count, *x.shape[1:]).mean(1)]
 
     def mix(self, x, weights):

@@ -45,6 +45,7 @@ SAMPLE = [
     Case("ri8", 1, "psd size=65536 average=64"),
     Case("ci8", 1, "psd size=1048576 average=16"),
     Case("ci8", 1, "psd size=1000 average=100"),
+    Case("ci8", 1, "psd size=65536 average=1000"),
     Case("ri8", 2, "channelize size=65536 depth=16 | power | integrate count=64"),
     Case("ci16", 1, "channelize size=800 hop=400 | fm_demod"),
     Case("ci16", 1, "decimate factor=1000"),
@@ -65,7 +66,7 @@ def audio_features(pick):
 
 def spectrometer(pick):
     size = pick(500, 1200, 3000, 6000, 10_000, 100_000, *(1 << log2 for log2 in range(12, 20)))
-    average = pick(16, 50, 128) if size > 10_000 else pick(32, 250, 1000)
+    average = pick(16, 128, "all") if size > 10_000 else pick(32, 250, 1000)
     return Case(pick("ri8", "ri16", "ci8", "ci16"), pick(1, 1, 2), f"psd size={size} average={average}")
 
 

@@ -193,6 +193,21 @@ def test_random_matrices(client, shredded, seed):
     assert_same_bits(shredded.run(chain, values, arrays={"w": weights}), y)
 
 
+@pytest.mark.parametrize("average", [300, "all"])
+def test_a_long_sum_of_large_spectra_is_the_same_in_any_ring(client, average):
+    """A batch or an ample ring lets a shard hold a deep block. The least ring needs only sixteen frames."""
+    chain, (raw, values) = f"psd size=65536 average={average}", samples("ri8", (302 * 32768,))
+    plan = client.plan(chain, format="ri8", rate=1e6)
+    whole, least = plan.batch(raw), plan.measure(length=len(raw)).least_input_ring
+    wanted = S.welch(
+        values[: None if average == "all" else 301 * 32768].astype(float), 1e6, nperseg=65536, detrend=False
+    )
+    reference.assert_close(whole, reference.signal(wanted[1][None]))
+    assert least <= 17 * 32768
+    for ring_bytes in (least, 40_000_000):
+        assert_same_bits(plan.stream(raw, lambda: 1 << 20, input=Region(None, 0, ring_bytes)), whole)
+
+
 def test_history_that_stays_on_the_device_is_the_jobs_own(client):
     """Shards share 1.2 MB. The second job has the same places in the same ring, with other samples."""
     plan = client.plan("delay samples=0,150000", rate=1e6)
