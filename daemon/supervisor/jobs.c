@@ -61,14 +61,14 @@ static struct shard_policy make_policy(const struct daemon *daemon, bool is_live
 
 /* A stream's rings were chosen for shards that hold no long sum. Those get only the room that one input has
  * to spare. */
-static int64_t sum_bytes_of(const struct daemon *daemon, const struct decoded_job *request,
-                            const struct region *inputs)
+static int64_t sum_bytes_of(const struct daemon *daemon, const struct decoded_job *request)
 {
     int64_t most =
         request->body.is_live ? 0 : multiply_saturating(SUM_IN_SHARDS, daemon->config->shard_bytes);
     if (!request->body.is_stream)
         return most;
-    return request->input_count + request->output_count == 2 ? min64(most, inputs->bytes / SUMS_IN_RING) : 0;
+    int64_t spare = (int64_t)(request->inputs->region.bytes / SUMS_IN_RING);
+    return request->input_count + request->output_count == 2 ? min64(most, spare) : 0;
 }
 
 /* Call job_release() afterwards in any case. */
@@ -176,8 +176,8 @@ static int prepare(struct client_job *job, const struct decoded_job *request, st
     if (!(job->plan = plan_hold_find(client, request->body.plan, error)) ||
         read_regions(job, request->inputs, request->input_count, "input", inputs, error) < 0 ||
         read_regions(job, request->outputs, request->output_count, "output", outputs, error) < 0 ||
-        init_geometry(geometry, client, request, job->plan, sum_bytes_of(client->daemon, request, inputs),
-                      error) < 0 ||
+        init_geometry(geometry, client, request, job->plan, sum_bytes_of(client->daemon, request), error) <
+            0 ||
         job_attach(geometry, inputs, outputs, job->is_stream, error) < 0 || refuse_overlaps(job, error) < 0 ||
         (geometry->scratch_bytes && add_scratch(job, error) < 0))
         return error->code;

@@ -237,3 +237,12 @@ def test_with_no_daemon_a_private_one_serves_and_ends(no_daemon):
 def test_the_example_finds_its_tone(no_daemon):
     done = subprocess.run([TEST_PROGRAMS / "find_tone"], env=no_daemon, capture_output=True, text=True, check=True)
     assert done.stdout.startswith("a tone at 250000 Hz")
+
+
+@pytest.mark.parametrize(
+    ("chain", "bound"),
+    [("shift freq=1k | decimate factor=64", "the link"), ("shift freq=1k:100k:1k | decimate factor=64", "arithmetic")],
+)
+def test_explain_says_what_binds_a_chain(daemon, chain, bound):
+    text = daemon.run("explain", "--format", "ci16", "--rate", "1M", chain).stdout.decode()
+    assert f"on a GPU, {bound} binds it" in text

@@ -12,7 +12,7 @@ from processes import KIND, Daemon, is_running, wait_until
 from reference import assert_same_bits
 from signals import noise
 
-CHAIN = "shift freq=1k | decimate factor=3 | psd size=2048 hop=256 | db"
+CHAIN = "shift freq=1k | decimate factor=3 | psd size=4096 hop=256 | db"
 X = noise(0, 1_000_000)
 
 

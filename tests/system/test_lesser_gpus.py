@@ -22,7 +22,12 @@ OTHERS = [
     "psd size=16384 average=2",
     "channelize size=8192 depth=4 | power",
     "channelize size=1024 depth=8 | power | integrate count=16",
+    "psd size=10000 average=3",
+    "real | stft size=32768",
+    "channelize size=40000 depth=2",
     "decimate factor=200",
+    "decimate factor=1000",
+    "frame size=3000 | mix weights=@table",
     "resample up=160 down=147",
     "stft size=1024 | power | cfar guard=2 train=200",
 ]
@@ -38,7 +43,7 @@ OTHERS = [
     ids=["99 KB", "64 KB", "no pool"],
 )
 def test_every_chain_runs(client, card, with_the_same_bits):
-    """The whole card is held to SciPy elsewhere. A convolution that went through cuFFT would round differently."""
+    """The whole card is held to SciPy elsewhere. A convolution by another kind of FFT would round differently."""
     env = {f"GPUDSP_STANDIN_{key}": value for key, value in card.items()}
     with Daemon(standin="cuda", env=env) as daemon, Client(daemon.socket) as lesser:
         for chain in BLOCKS_OF_8192 + BLOCKS_OF_16384 + OTHERS:
