@@ -98,16 +98,10 @@ __device__ inline float checked_power(float2 value, tally *counts)
     return result;
 }
 
-/* It is long, and seldom needed. */
-__device__ __noinline__ inline float extreme_magnitude(float2 value)
-{
-    return hypotf(value.x, value.y);
-}
-
 __device__ inline float magnitude(float2 value)
 {
     float square = power(value);
-    return square > 0x1p-100F && square < 0x1p100F ? sqrtf(square) : extreme_magnitude(value);
+    return square > 0x1p-100F && square < 0x1p100F ? sqrtf(square) : hypotf(value.x, value.y);
 }
 
 __device__ inline bool is_finite(float2 value)
