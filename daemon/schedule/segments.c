@@ -15,6 +15,8 @@ struct levels {
     const struct graph *graph;
     int of[MOST_STAGES];
     bool is_serial[MOST_STAGES]; /* such a stage is a segment by itself, whatever else has its level */
+    /* If the stage's shards take more input than usual so as to hold a block of a sum: how much. Else 0. */
+    int64_t long_sum_bytes[MOST_STAGES];
 };
 
 /* ---- Levels ---- */
@@ -40,9 +42,19 @@ static struct shard_cost least_cost(const struct subgraph *cone)
     return cost;
 }
 
+static int64_t long_sum_before(const struct levels *levels, int index)
+{
+    const struct stage *stage = &levels->graph->stages[index];
+    int64_t bytes = 0;
+    for (int i = 0; i < stage->source_count; i++)
+        if (levels->of[stage->sources[i]] == levels->of[index])
+            bytes = max64(bytes, levels->long_sum_bytes[stage->sources[i]]);
+    return bytes;
+}
+
 /* Whether a stage should share its sources' level, which it has for now. A cut sends its data over the link
  * and back, so short of necessity it is made only where little data is left and a shard would be too long. */
-static bool should_extend(const struct levels *levels, int index)
+static bool should_extend(struct levels *levels, int index)
 {
     const struct shard_policy *policy = &levels->job->policy;
     const struct stage *stages = levels->graph->stages, *stage = &stages[index];
@@ -54,8 +66,16 @@ static bool should_extend(const struct levels *levels, int index)
     bool is_short = joined.flops <= MOST_OVERRUN * policy->flops;
     bool sums_a_block =
         (stage->kind == STAGE_PARTIAL || stage->kind == STAGE_TOTAL) && !reach_is_whole(&stage->reach);
-    if (sums_a_block && is_short && joined.in_bytes <= policy->sum_bytes)
+    /* If a stage's items shared long sums, neighbouring shards would work those out again. */
+    int64_t before_bytes = long_sum_before(levels, index);
+    if (before_bytes && stage->pace > stages[stage->sources[0]].pace)
+        return false;
+    if (is_short && joined.in_bytes <= (sums_a_block ? policy->sum_bytes : before_bytes)) {
+        levels->long_sum_bytes[index] = joined.in_bytes > policy->bytes ? joined.in_bytes : 0;
         return true;
+    }
+    if (before_bytes)
+        return false;
     if (sums_a_block && reduce_of(stage)->is_deep && cone.members[0] < levels->graph->input_count)
         return false;
     if (is_short && joined.in_bytes <= policy->bytes)

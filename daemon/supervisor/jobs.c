@@ -166,6 +166,22 @@ static int add_scratch(struct client_job *job, struct error *error)
     return 0;
 }
 
+/* A stream that has the rings that were measured for it always fits them in the second way. */
+static int lay_out(struct client_job *job, const struct decoded_job *request, const struct region *inputs,
+                   const struct region *outputs, struct error *error)
+{
+    struct job *geometry = &job->sched.job;
+    const int64_t sum_bytes[] = {sum_bytes_of(job->client->daemon, request), 0};
+    int status = -ERANGE;
+    for (size_t way = 0; way < ARRAY_LENGTH(sum_bytes) && status == -ERANGE; way++) {
+        job_release(geometry);
+        status = init_geometry(geometry, job->client, request, job->plan, sum_bytes[way], error);
+        if (status == 0)
+            status = job_attach(geometry, inputs, outputs, job->is_stream, error);
+    }
+    return status;
+}
+
 static int prepare(struct client_job *job, const struct decoded_job *request, struct error *error)
 {
     struct client *client = job->client;
@@ -176,9 +192,7 @@ static int prepare(struct client_job *job, const struct decoded_job *request, st
     if (!(job->plan = plan_hold_find(client, request->body.plan, error)) ||
         read_regions(job, request->inputs, request->input_count, "input", inputs, error) < 0 ||
         read_regions(job, request->outputs, request->output_count, "output", outputs, error) < 0 ||
-        init_geometry(geometry, client, request, job->plan, sum_bytes_of(client->daemon, request), error) <
-            0 ||
-        job_attach(geometry, inputs, outputs, job->is_stream, error) < 0 || refuse_overlaps(job, error) < 0 ||
+        lay_out(job, request, inputs, outputs, error) < 0 || refuse_overlaps(job, error) < 0 ||
         (geometry->scratch_bytes && add_scratch(job, error) < 0))
         return error->code;
     job->sched.preferred_workers = job->buffers[0]->shared.workers;

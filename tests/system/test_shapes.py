@@ -208,6 +208,30 @@ def test_a_long_sum_of_large_spectra_is_the_same_in_any_ring(client, average):
         assert_same_bits(plan.stream(raw, lambda: 1 << 20, input=Region(None, 0, ring_bytes)), whole)
 
 
+@pytest.mark.parametrize(
+    "chain",
+    [
+        "integrate count={n} | fir taps=1,1 | fir taps=1,2,1",
+        "integrate count={n} | integrate count=2 | integrate count=2",
+        "m = integrate count={n}; d = m | delay samples=1; expr m - d | fir taps=1,1,1",
+        "m = integrate count={n} | repeat count={n}; expr x - m | integrate count={quarter}",
+        "integrate count={n} | repeat count={n}",
+        "psd size=64 hop=64 average={rows} | db | integrate count=2 | fir taps=1,-1",
+    ],
+)
+def test_a_long_sum_takes_any_ring_from_the_least_that_was_measured(shredded, client, chain):
+    """A larger ring lets shards hold longer sums, and must never make the job need more than it has."""
+    rng, x = random.Random(chain), noise(0, 60_000, False)
+    for n in rng.sample(range(700, 6000), 4):
+        text = chain.format(n=n, rows=n // 64, quarter=n // 4)
+        plan, whole = shredded.plan(text, format="rf32", rate=1e6), client.run(text, x)
+        least = plan.measure(length=len(x)).least_input_ring
+        for more in (0, 12 * n + 64, 24 * n + 64, 100 * n):
+            y = plan.stream(x, lambda: 50_000, input=Region(None, 0, least + more))
+            assert y.size
+            assert_same_bits(y, whole)
+
+
 def test_history_that_stays_on_the_device_is_the_jobs_own(client):
     """Shards share 1.2 MB. The second job has the same places in the same ring, with other samples."""
     plan = client.plan("delay samples=0,150000", rate=1e6)
