@@ -73,7 +73,7 @@ class RingPool:
         self.free: list[Buffer] = []
 
     def take(self, size: int) -> Buffer:
-        with self.connection.lock:
+        with self.connection.locked:  # which refuses a forked child before it writes to its parent's buffer
             for buffer in self.free:
                 if buffer.size >= size:
                     self.free.remove(buffer)
