@@ -173,6 +173,7 @@ struct gpudsp_plan_info {
     int searched_rank;
     int input_count, output_count;
     const char *warnings; /* for the user, each on a line of its own; or "" */
+    size_t memory_bytes;  /* that it takes of your `plan_memory` limit; 0 if the daemon is too old to say */
 };
 
 /* Its fields mean what those above do. */

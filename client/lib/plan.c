@@ -129,6 +129,7 @@ static int decode(gpudsp_plan *plan, const struct plan_ports *asked, const struc
     plan->info.input_count = (int)asked->input_count;
     plan->info.output_count = (int)asked->output_count;
     plan->info.warnings = lists_ports ? plan->tail + info->warnings_at : "";
+    plan->info.memory_bytes = (size_t)info->memory_bytes;
     return 0;
 }
 

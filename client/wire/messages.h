@@ -94,6 +94,7 @@ struct wire_plan_info {
     uint32_t port_bytes;  /* the size of each wire_port */
     uint64_t ports_at;    /* the inputs, and then the outputs */
     uint64_t warnings_at; /* a line each, and then a NUL */
+    int64_t memory_bytes; /* that it takes of its user's `plan_memory` */
 };
 
 /* From `look_ahead` on, an input has only zeros. */

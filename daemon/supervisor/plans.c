@@ -95,6 +95,7 @@ static int grant(const struct compilation *compilation, struct cached_plan *cach
     size_t tail_bytes;
     struct wire_plan_info info =
         plan_wire_describe(cached->plan, compilation->decoded.request.chain, &tail, &tail_bytes);
+    info.memory_bytes = cached_plan_bytes(cached);
     int status = tail ? hold_plan(client, id, cached, error) : daemon_out_of_memory(error);
     if (status == 0)
         channel_send(client->channel, &(struct wire_message){.type = WIRE_REPLY,

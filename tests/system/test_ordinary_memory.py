@@ -3,6 +3,7 @@
 import ctypes as c
 import errno
 import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import numpy as np
 import pytest
 from binding import Buffer, Client, check, lib
 from gpudsp.native import COPY_WITH_THREADS, Result
-from processes import Daemon, wait_until
+from processes import SANITIZED, Daemon, start_python, wait_until
 from reference import assert_same_bits
 from signals import noise
 
@@ -146,6 +147,29 @@ def test_kept_plans_give_way_at_the_daemons_limit():
         with pytest.raises(gpudsp.Error, match="limit"):
             py.plan("conj", "rf32")
         assert plans[0]([1.0]) == 7
+
+
+def test_a_large_plan_is_not_kept_even_if_the_daemon_has_it_ready():
+    with Daemon() as daemon, gpudsp.Client(daemon.socket) as py:
+        for _ in range(3):
+            py.run("fir cutoff=100 width=10", np.ones(100, "f4"), rate=1e6)
+            assert py.status()["plans"] == 0
+
+
+@pytest.mark.skipif(SANITIZED, reason="a new Python would need the sanitizer's runtime")
+def test_a_forked_child_is_refused_before_it_writes_to_its_parents_buffers(daemon):
+    code = """import gpudsp, numpy as np, os, warnings
+warnings.simplefilter("ignore", DeprecationWarning)
+plan = gpudsp.plan("gain factor=2", "rf32")
+plan(np.ones(1024, "f4"))
+if os.fork() == 0:
+    try:
+        plan(np.full(1024, 7, "f4"))
+    except gpudsp.Error:
+        os._exit(9)
+status = os.waitstatus_to_exitcode(os.wait()[1])
+print(status, sorted(np.asarray(buffer).view("f4").max().item() for buffer in plan._pool.free))"""
+    assert start_python(code, daemon.socket, stdout=subprocess.PIPE).communicate()[0] == "9 [1.0, 2.0]\n"
 
 
 def test_threads_repeat_one_call_at_once(py):

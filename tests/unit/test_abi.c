@@ -35,11 +35,11 @@ static void public_structs(void **state)
            AT(channels, 40), AT(channel_axis, 44), AT(arrays, 48), AT(array_count, 56), AT(unit, 64),
            AT(item, 72), AT(name, 80));
     LAYOUT(gpudsp_output, 24, AT(size, 0), AT(name, 8), AT(format, 16));
-    LAYOUT(gpudsp_plan_info, 128, AT(input_format, 0), AT(input_item_bytes, 8), AT(input_rate, 16),
+    LAYOUT(gpudsp_plan_info, 136, AT(input_format, 0), AT(input_item_bytes, 8), AT(input_rate, 16),
            AT(output_format, 24), AT(output_item_bytes, 32), AT(output_rate, 40), AT(output_center, 48),
            AT(output_unit, 56), AT(output_rank, 64), AT(look_ahead, 72), AT(chain, 80), AT(input_center, 88),
            AT(output_per_input, 96), AT(searched_rank, 104), AT(input_count, 108), AT(output_count, 112),
-           AT(warnings, 120));
+           AT(warnings, 120), AT(memory_bytes, 128));
     LAYOUT(gpudsp_port, 128, AT(name, 0), AT(format, 8), AT(item_bytes, 16), AT(rate, 24), AT(center, 32),
            AT(unit, 40), AT(rank, 48), AT(searched_rank, 52), AT(item, 56), AT(main_input, 64),
            AT(look_ahead, 72), AT(per_input, 80), AT(delay, 88), AT(band_low, 96), AT(band_high, 104),
@@ -71,12 +71,12 @@ static void wire_structs(void **state)
     LAYOUT(wire_port_request, 96, AT(name, 0), AT(format, 32), AT(unit, 48), AT(rate, 64), AT(center, 72),
            AT(channels, 80), AT(channel_axis, 84), AT(item_bytes, 88));
     LAYOUT(wire_array, 40, AT(name_bytes, 0), AT(rank, 4), AT(is_complex, 6), AT(shape, 8));
-    LAYOUT(wire_plan_info, 160, AT(input_format, 0), AT(output_format, 16), AT(output_unit, 32),
+    LAYOUT(wire_plan_info, 168, AT(input_format, 0), AT(output_format, 16), AT(output_unit, 32),
            AT(input_item_bytes, 48), AT(output_item_bytes, 56), AT(input_rate, 64), AT(output_rate, 72),
            AT(output_center, 80), AT(look_ahead, 88), AT(rank, 96), AT(axis_bytes, 100),
            AT(input_center, 104), AT(output_per_input, 112), AT(searched_rank, 120), AT(unused, 124),
            AT(chain_at, 128), AT(input_count, 136), AT(output_count, 138), AT(port_bytes, 140),
-           AT(ports_at, 144), AT(warnings_at, 152));
+           AT(ports_at, 144), AT(warnings_at, 152), AT(memory_bytes, 160));
     LAYOUT(wire_port, 168, AT(name, 0), AT(format, 32), AT(unit, 48), AT(item_bytes, 64), AT(rate, 72),
            AT(center, 80), AT(look_ahead, 88), AT(per_input, 96), AT(main_input, 104), AT(first_axis, 108),
            AT(rank, 112), AT(searched_rank, 116), AT(item_at, 120), AT(delay, 128), AT(band_low, 136),

@@ -51,7 +51,7 @@ class Info(c.Structure):
         *fields(input_format=TEXT, input_item_bytes=SIZE, input_rate=DOUBLE, output_format=TEXT),
         *fields(output_item_bytes=SIZE, output_rate=DOUBLE, output_center=DOUBLE, output_unit=TEXT, output_rank=INT),
         *fields(look_ahead=I64, chain=TEXT, input_center=DOUBLE, output_per_input=DOUBLE, searched_rank=INT),
-        *fields(input_count=INT, output_count=INT, warnings=TEXT),
+        *fields(input_count=INT, output_count=INT, warnings=TEXT, memory_bytes=SIZE),
     ]
 
 

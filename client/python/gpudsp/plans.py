@@ -4,7 +4,6 @@ import ctypes as c
 import errno
 import functools
 import signal
-import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Generic, NoReturn
@@ -72,9 +71,7 @@ class Plan(Generic[Results]):
         lib = library()
         with self._connection.locked:
             arguments = (self._connection.handle, chain.encode(), *ports, c.byref(self._handle))
-            started = time.monotonic()
             check(until_ctrl_c(lambda: lib.gpudsp_plan_create_graph(*arguments)))
-            self._compiling_seconds = time.monotonic() - started
             self._connection.destroy_with(self, functools.partial(lib.gpudsp_plan_destroy, self._handle))
             info = lib.gpudsp_plan_info(self._handle).contents
             self._inputs = [
@@ -89,6 +86,7 @@ class Plan(Generic[Results]):
         self.format: str = info.input_format.decode()
         self.channels: int = self._inputs[0].channels
         self.look_ahead: int | None = None if info.look_ahead == native.UNKNOWN else info.look_ahead
+        self._memory_bytes: int = info.memory_bytes
         self._last_measured: tuple[list[int], int, list[native.PortSizes]] = ([], 0, [])
         self._last_staged: tuple[Hashable, Staging, tuple[int, ...]] | None = None  # see _run_again
         self._warnings: list[str] = info.warnings.decode(errors="replace").splitlines()

@@ -10,7 +10,7 @@ from .plans import Plan
 
 MOST_KEYS = 16  # a plan has one for what it was made from, and one for each call that it can repeat
 MOST_BYTES = 1 << 20  # of one plan's arrays, and of its coordinates
-MOST_COMPILING_SECONDS = 0.02  # a slower plan has large tables, which the daemon should be free to drop
+MOST_DAEMON_BYTES = 2 << 20  # of one plan. They count against a limit that all of a user's programs share
 CONFIGURED_NAME = re.compile(r"[\w.-]+")
 
 
@@ -48,7 +48,7 @@ class RecentPlans:
     def keep(self, key: Hashable | None, plan: Plan[Any]) -> None:
         axes = [axis for output in plan.outputs for axis in output.axes + output.searched]
         is_large = sum(axis.coordinates.nbytes for axis in axes) > MOST_BYTES
-        if key is None or is_large or plan._compiling_seconds > MOST_COMPILING_SECONDS:
+        if key is None or is_large or not 0 < plan._memory_bytes <= MOST_DAEMON_BYTES:
             return
         self._plans[key] = plan
         for old in list(self._plans)[:-MOST_KEYS]:
