@@ -1,6 +1,7 @@
 """Inputs that could give other numbers than were meant: each gives the right ones, a warning or an error."""
 
 import json
+import os
 import struct
 import zipfile
 from pathlib import Path
@@ -215,7 +216,7 @@ def test_an_archive_may_have_names_beyond_ascii(daemon, name):
     with zipfile.ZipFile("in.sigmf.zip", "w") as archive:
         for extension in ("sigmf-meta", "sigmf-data"):
             archive.write(f"in.{extension}", f"{name}/{name}.{extension}")
-    daemon.run("run", "conj", "in.sigmf.zip", f"{name}.sigmf", env={"LC_ALL": "C"})
+    daemon.run("run", "conj", "in.sigmf.zip", f"{name}.sigmf", env={**os.environ, "LC_ALL": "C"})
     assert_same_bits(samples(daemon, f"{name}.sigmf", dtype=np.complex64)[0], x.conj())
 
 
