@@ -12,8 +12,8 @@ target_link_libraries(config PUBLIC schedule PkgConfig::YAML)
 add_library(supervisor STATIC
     supervisor/buffers.c supervisor/channel.c supervisor/connections.c supervisor/discover.c supervisor/job_wire.c
     supervisor/jobs.c supervisor/listener.c supervisor/log.c supervisor/metrics.c supervisor/plan_cache.c
-    supervisor/plan_wire.c supervisor/plans.c supervisor/pool.c supervisor/query.c supervisor/quota.c supervisor/service.c
-    supervisor/sharing.c supervisor/status.c)
+    supervisor/plan_wire.c supervisor/plans.c supervisor/policy.c supervisor/pool.c supervisor/query.c supervisor/quota.c
+    supervisor/service.c supervisor/sharing.c supervisor/status.c)
 target_link_libraries(supervisor PUBLIC config schedule wire PkgConfig::SERVICE)
 add_executable(gpudspd supervisor/main.c)
 target_link_libraries(gpudspd PRIVATE supervisor)

@@ -9,15 +9,7 @@
 #include "daemon/supervisor/job_wire.h"
 #include "daemon/supervisor/log.h"
 #include "daemon/supervisor/plans.h"
-
-#define GPU_BATCH_BYTES (4 * MIB) /* a smaller shard takes longer to queue than to copy */
-#define SUM_IN_SHARDS 8           /* the most that a shard grows to hold a block of a sum */
-#define SUMS_IN_RING 3            /* the fewest such shards that keep a device busy */
-
-/* How long a shard should compute for, by the rough speed of the slowest device. */
-#define GPU_SHARD_NS (3 * MILLISECOND_NS)
-#define CPU_SHARD_NS (20 * MILLISECOND_NS)
-#define LIVE_SHARD_SHARE 0.1
+#include "daemon/supervisor/policy.h"
 
 struct client_job {
     uint64_t id;
@@ -44,33 +36,6 @@ static struct client_job *job_of(struct sched_job *sched)
 
 /* ---- Starting ---- */
 
-static struct shard_policy make_policy(const struct daemon *daemon, bool is_live)
-{
-    double flops = INFINITY;
-    for (int i = 0; i < daemon->pool.count; i++)
-        flops = fmin(flops, daemon->scheduler.workers[i].flops_per_ns *
-                                (daemon->pool.workers[i].is_cuda ? GPU_SHARD_NS : CPU_SHARD_NS));
-    return (struct shard_policy){
-        .bytes = min64(daemon->config->shard_bytes, is_live ? LIVE_SHARD_BYTES : INT64_MAX),
-        .array_bytes = daemon->pool.options.array_bytes,
-        .flops = is_live ? flops * LIVE_SHARD_SHARE : flops,
-        .depth = WORKER_BULK_SHARDS * daemon->pool.count + 2,
-        .is_live = is_live,
-        .batch_bytes = daemon->pool.workers->is_cuda ? GPU_BATCH_BYTES : 0};
-}
-
-/* A stream's rings were chosen for shards that hold no long sum. Those get only the room that one input has
- * to spare. */
-static int64_t sum_bytes_of(const struct daemon *daemon, const struct decoded_job *request)
-{
-    int64_t most =
-        request->body.is_live ? 0 : multiply_saturating(SUM_IN_SHARDS, daemon->config->shard_bytes);
-    if (!request->body.is_stream)
-        return most;
-    int64_t spare = (int64_t)(request->inputs->region.bytes / SUMS_IN_RING);
-    return request->input_count + request->output_count == 2 ? min64(most, spare) : 0;
-}
-
 /* Call job_release() afterwards in any case. */
 static int init_geometry(struct job *job, const struct client *client, const struct decoded_job *request,
                          const struct plan_hold *hold, int64_t sum_bytes, struct error *error)
@@ -79,7 +44,7 @@ static int init_geometry(struct job *job, const struct client *client, const str
     struct extent extent;
     if (job_wire_extent(request, plan, &extent, error) < 0)
         return error->code;
-    struct shard_policy policy = make_policy(client->daemon, request->body.is_live);
+    struct shard_policy policy = policy_make(client->daemon, request->body.is_live);
     policy.sum_bytes = sum_bytes;
     return job_init(job, plan, &extent, policy, error);
 }
@@ -171,7 +136,7 @@ static int lay_out(struct client_job *job, const struct decoded_job *request, co
                    const struct region *outputs, struct error *error)
 {
     struct job *geometry = &job->sched.job;
-    const int64_t sum_bytes[] = {sum_bytes_of(job->client->daemon, request), 0};
+    const int64_t sum_bytes[] = {policy_sum_bytes(job->client->daemon, request), 0};
     int status = -ERANGE;
     for (size_t way = 0; way < ARRAY_LENGTH(sum_bytes) && status == -ERANGE; way++) {
         job_release(geometry);
