@@ -22,6 +22,7 @@
 #endif
 
 __extension__ typedef __int128 int128;
+__extension__ typedef unsigned __int128 uint128;
 
 PORTABLE int64_t min64(int64_t a, int64_t b)
 {

@@ -1,21 +1,22 @@
 # Stages and their geometry, which the daemon and every worker share.
 add_library(kernels STATIC
-    design/biquads.c design/butterworth.c design/dft.c design/firwin.c design/window.c
+    design/biquads.c design/butterworth.c design/dft.c design/firwin.c design/kaiser_sinc.c design/polynomial.c
+    design/window.c
     graph/cost.c graph/format.c graph/graph.c graph/program.c graph/reach.c graph/subgraph.c graph/walk.c
-    passes/convolutions.c passes/kernels.c passes/maps.c passes/passes.c passes/sums.c)
+    passes/convolutions.c passes/kernels.c passes/maps.c passes/passes.c passes/sums.c stages/windows.c)
 target_link_libraries(kernels PUBLIC base m)
 
 # From a chain's text to a plan.
 gpudsp_require(JSON jansson)
 add_library(planner STATIC
     formula/bind.c formula/emit.c formula/parse.c
-    lowering/args.c lowering/item.c lowering/join.c lowering/listing.c lowering/lowering.c lowering/names.c
-    lowering/ratio.c lowering/signal.c lowering/values.c
-    ops/cfar.c ops/channelize.c ops/correlate.c ops/covariance.c ops/delay.c ops/expr.c ops/fft.c ops/filtering.c
-    ops/fir.c ops/fm_demod.c ops/frame.c ops/framing.c ops/hilbert.c ops/iir.c ops/integrate.c ops/label.c
-    ops/mel.c ops/mix.c ops/peaks.c ops/pointwise.c ops/psd.c ops/reduce.c ops/repeat.c ops/resample.c
-    ops/select.c ops/shift.c ops/stack.c ops/stft.c ops/synonyms.c
-    ops/table.c
+    lowering/apply.c lowering/args.c lowering/item.c lowering/join.c lowering/listing.c lowering/lowering.c
+    lowering/names.c lowering/ratio.c lowering/signal.c lowering/values.c
+    ops/cfar.c ops/channelize.c ops/composite.c ops/correlate.c ops/covariance.c ops/delay.c ops/expr.c ops/fft.c
+    ops/filtering.c ops/fir.c ops/fm_demod.c ops/fm_stereo.c ops/fold.c ops/frame.c ops/framing.c ops/hilbert.c
+    ops/iir.c ops/integrate.c ops/istft.c ops/label.c ops/levels.c ops/mel.c ops/mix.c ops/moving.c ops/peaks.c
+    ops/pointwise.c ops/psd.c ops/reduce.c ops/repeat.c ops/resample.c ops/select.c ops/shift.c ops/ssb_demod.c
+    ops/stack.c ops/statistics.c ops/stft.c ops/synonyms.c ops/table.c ops/tune.c ops/xcorr.c
     plan/explain.c plan/plan.c plan/ports.c plan/statements.c)
 target_link_libraries(planner PUBLIC kernels syntax PkgConfig::JSON)
 
@@ -32,8 +33,8 @@ if(GPUDSP_CUDA)
     target_link_libraries(kernels_cuda PUBLIC kernels CUDA::cudart_static CUDA::cufft)
 endif()
 
-foreach(stage cfar convolve delay discriminate formula frame gather map matrix peaks polyphase reduce repeat spectrum
-        transform)
+foreach(stage cfar convolve delay delay_sum discriminate fold formula frame gather interpolate map matrix median moving
+        overlap peaks polyphase receivers reduce repeat spectrum take track transform)
     target_sources(kernels PRIVATE stages/${stage}.c)
     target_sources(kernels_cpu PRIVATE cpu/${stage}.c)
     if(GPUDSP_CUDA)

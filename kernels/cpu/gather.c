@@ -26,6 +26,12 @@ int gather_cpu(struct cpu *cpu, const struct stage_call *call)
     const float *in = cpu_input(call, 0, call->out_range.first);
     float *out = call->out;
     int64_t rows = gather_rows(call);
+    if (gather.op == REDUCE_MOMENTS) {
+        for (int64_t row = 0; row < rows; row++, in += gather.row)
+            for (int j = 0; j < gather.width; j += MOMENTS, out += MOMENTS)
+                gather_moments(gather, in, j, out);
+        return 0;
+    }
     if (gather.width >= LEAST_VECTOR_WIDTH) {
         gather_wide(gather, in, out, rows);
         return 0;

@@ -4,6 +4,11 @@
 CPU_VECTORIZED static void combine(enum reduce_op op, const float *restrict rows, int64_t count,
                                    int64_t floats, float *restrict total)
 {
+    if (op == REDUCE_MOMENTS) {
+        for (int64_t i = 0; i < floats; i += MOMENTS)
+            moments_combine(rows + i, (int)count, (int)floats, total + i);
+        return;
+    }
     /* Narrow rows would each wait for the total of the last to come back from memory. */
     if (floats < VECTOR_FLOATS) {
         for (int64_t i = 0; i < floats; i++) {

@@ -16,7 +16,8 @@ int repeat_cpu(struct cpu *cpu, const struct stage_call *call)
     for (int64_t record = 0; record < call->records; record++) {
         for (int64_t m = call->out_range.first, count; m < end; m += count) {
             count = min64(times - m % times, end - m);
-            fill((char *)cpu_output(call, record, m), cpu_input(call, record, m / times), item_size, count);
+            int64_t item = clamp64(m / times, call->in_range.first, call->in_range.end - 1);
+            fill((char *)cpu_output(call, record, m), cpu_input(call, record, item), item_size, count);
         }
     }
     return 0;

@@ -39,12 +39,31 @@ __global__ void reduce_kernel(const float *__restrict__ in, float *out, reduce_r
         out[i * spacing] = format_same_nan(float(divisor == 1 ? totals[i] : totals[i] / divisor));
 }
 
+/* A thread owns one group of moments. */
+__global__ void moments_kernel(const float *__restrict__ in, float *out, reduce_rows rows, int outputs,
+                               int floats, int count)
+{
+    int index = thread_index();
+    if (index >= count)
+        return;
+    position at(index, outputs, floats / MOMENTS);
+    int first = int(reduce_first_row(rows, at.step)), end = int(reduce_first_row(rows, at.step + 1));
+    moments_combine(in + (at.record * int(rows.count) + first) * floats + at.cell * MOMENTS, end - first,
+                    floats, out + index * MOMENTS);
+}
+
 template <class Total, int Each = 4>
 bool reduce_launch(const cuda_call *fused, Total divisor)
 {
     const stage_call &call = fused->call;
     int outputs = int(range_count(call.out_range)), floats = int(item_floats(call.stage->in));
     int count = int(call.records) * outputs * floats / Each;
+    if (Each == MOMENTS && reduce_of(call.stage)->op == REDUCE_MOMENTS) {
+        launch<moments_kernel>(one_thread_each(count), fused->lane->stream,
+                               static_cast<const float *>(call.in), static_cast<float *>(call.out),
+                               reduce_rows_of(&call), outputs, floats, count);
+        return true;
+    }
     if (Each > 1 && (floats % Each || floats < BLOCK_THREADS || count * Each < MANY_FLOATS))
         return reduce_launch<Total, 1>(fused, divisor);
     launch<reduce_kernel<Total, Each>>(one_thread_each(count), fused->lane->stream,

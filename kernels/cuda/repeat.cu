@@ -19,6 +19,7 @@ __global__ void repeat_kernel(const float *__restrict__ in, float *out, repetiti
         return;
     position at(index, shape.outputs, shape.floats);
     int item = shape.first + (at.step < shape.lead ? 0 : 1 + shape.times.quotient(at.step - shape.lead));
+    item = min(max(item, 0), shape.inputs - 1);
     out[index] = in[(at.record * shape.inputs + item) * shape.floats + at.cell];
 }
 

@@ -52,7 +52,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS, 4) wrap_kernel(const __grid_con
         position(job.first.records + record, job.first.cells + signal - record * job.cells.value));
     int from = int(frames.start + (job.first.frames + frame) * frames.hop);
     int place = point + job.turn + frame * int(frames.hop);
-    place = int(unsigned(place) % unsigned(size));
+    place = frames.shape.anchored ? int(unsigned(place) % unsigned(size)) : point;
 
     Value sums[1][Frames] = {};
     if (Frames == 1 && frames.shape.complex_weights)
@@ -143,9 +143,9 @@ void spectrum_mixed_launch(const cuda_call &fused, const frame_source &frames, s
         job.out.rows = reduce_rows_of(fused.partial);
         job.out.op = reduce_of(fused.partial->stage)->op;
     }
-    if (shape.anchored)
+    if (shape.anchored || shape.length != shape.bins.size)
         return run_filter_bank(job, frames, room, fused.lane->stream);
-    assert(shape.length == shape.bins.size && !shape.complex_weights);
+    assert(!shape.complex_weights);
     job.in.window = shape.weighted ? frames.weights : nullptr;
     mixed_fft(job, room, fused.lane->stream);
 }

@@ -144,7 +144,8 @@ __global__ void __launch_bounds__(Block, Block < 768 ? 768 / Block : 1)
 
 bool spectrum_real_fits(const stage *frames)
 {
-    return !frames->in.format.is_complex && !spectrum_of(frames)->anchored && frames->fft_size % 2 == 0 &&
+    return !frames->in.format.is_complex && !spectrum_of(frames)->anchored &&
+           spectrum_of(frames)->length == frames->fft_size && frames->fft_size % 2 == 0 &&
            shared_fft_fits(frames->fft_size / 2);
 }
 

@@ -1,5 +1,6 @@
 #include "kernels/cuda/library_fft.cuh"
 #include "kernels/cuda/mixed_fft.cuh"
+#include "kernels/cuda/shared_fft.cuh"
 
 extern "C" {
 #include "kernels/stages/transform.h"
@@ -34,11 +35,80 @@ struct axis_lines {
     }
 };
 
+/* The inverse of a whole spectrum along the last axis, as the conjugate of the conjugate's transform.
+ *
+ * A real signal needs only half the size: with z[n] = x[2n] + j x[2n + 1], the bins X[k] and X[size/2 - k]
+ * give Z[k]. The imaginary parts of the two outer bins do not count. */
+template <int Log2, bool IsReal>
+__global__ void __launch_bounds__(shared_fft<Log2>::BLOCK)
+    inverse_kernel(const float2 *__restrict__ in, float *out, int rotation, int lines)
+{
+    using Fft = shared_fft<Log2>;
+    Fft fft;
+    float2 v[POINTS];
+    int line = Fft::line_number();
+    in += min(line, lines - 1) * (Fft::SIZE + IsReal);
+    if constexpr (IsReal) {
+        constexpr float2 NEXT_TURN = {0.98078528040323045F, 0.19509032201612827F}; /* exp(2j pi / 32) */
+        float2 turn;                                                               /* j exp(j pi k / SIZE) */
+        sincospif(0.5F + float(fft.t) / Fft::SIZE, &turn.y, &turn.x);
+#pragma unroll
+        for (int r = 0; r < POINTS; r++, turn = turn * NEXT_TURN) {
+            float2 own = in[fft.t + r * Fft::THREADS],
+                   partner = conjugate(in[Fft::SIZE - fft.t - r * Fft::THREADS]);
+            if (r == 0 && fft.t == 0)
+                own.y = partner.y = 0;
+            v[r] = conjugate(multiply_add(turn, own - partner, own + partner));
+        }
+    } else {
+#pragma unroll
+        for (int r = 0; r < POINTS; r++)
+            v[r] = conjugate(in[(fft.t + r * Fft::THREADS - rotation) & (Fft::SIZE - 1)]);
+    }
+    fft.forward(v);
+    if (line >= lines)
+        return;
+    /* An array of real values may start at any float. */
+    out += 2 * (line * Fft::SIZE + fft.t);
+    bool is_aligned = reinterpret_cast<uintptr_t>(out) % sizeof(float2) == 0;
+#pragma unroll
+    for (int r = 0; r < POINTS; r++, out += 2 * Fft::THREADS) {
+        float2 value = (IsReal ? 0.5F : 1.0F) / Fft::SIZE * conjugate(v[r]);
+        if (is_aligned) {
+            *reinterpret_cast<float2 *>(out) = value;
+        } else {
+            out[0] = value.x;
+            out[1] = value.y;
+        }
+    }
+}
+
 /* A mixed FFT reads its points in order, and all of them. */
 bool is_mixed(const stage *axis)
 {
     bins in = transform_of(axis)->in;
     return mixed_fft_fits(in.size) && in.rotation == 0 && in.count == in.size;
+}
+
+bool is_shared(const stage *axis)
+{
+    const transform &shape = *transform_of(axis);
+    return !is_mixed(axis) && shape.inverse && shape.inner == 1 && axis->in.format.is_complex &&
+           shape.in.size % 2 == 0 &&
+           shared_fft_fits(axis->out.format.is_complex ? shape.in.size : shape.in.size / 2);
+}
+
+template <bool IsReal>
+void launch_shared(const cuda_call &fused)
+{
+    const stage_call &call = fused.call;
+    bins in = transform_of(call.stage)->in;
+    int lines = transform_lines(&call);
+    with_shared_fft<LEAST_SHARED_LOG2>(IsReal ? in.size / 2 : in.size, [&](auto log2) {
+        launch<inverse_kernel<log2, IsReal>>(shared_fft<log2>::shape(lines), fused.lane->stream,
+                                             static_cast<const float2 *>(call.in),
+                                             static_cast<float *>(call.out), in.rotation, lines);
+    });
 }
 
 /* What lies outside the axis counts as records, and what lies inside it as cells. The inverse is the
@@ -67,6 +137,10 @@ bool transform_launch(const cuda_call *fused)
         return true;
     }
     const stage_call &call = fused->call;
+    if (is_shared(call.stage)) {
+        (call.stage->out.format.is_complex ? launch_shared<false> : launch_shared<true>)(*fused);
+        return true;
+    }
     transform shape = *transform_of(call.stage);
     axis_lines lines = {shape,
                         call.in,
@@ -81,7 +155,7 @@ bool transform_launch(const cuda_call *fused)
 
 unsigned transform_traits(const stage *axis)
 {
-    return TAKES_FINISH | (is_mixed(axis) ? 0 : NEEDS_CUFFT);
+    return is_shared(axis) ? 0 : TAKES_FINISH | (is_mixed(axis) ? 0 : NEEDS_CUFFT);
 }
 
 } // namespace

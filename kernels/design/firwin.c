@@ -6,9 +6,14 @@
 
 /* Kaiser's empirical formulas. */
 
+double firwin_span(double attenuation_db, double width)
+{
+    return (attenuation_db - 7.95) / 2.285 / (M_PI * width);
+}
+
 double firwin_length(double attenuation_db, double width)
 {
-    return ceil((attenuation_db - 7.95) / 2.285 / (M_PI * width) + 1);
+    return ceil(firwin_span(attenuation_db, width) + 1);
 }
 
 double firwin_beta(double attenuation_db)

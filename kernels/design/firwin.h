@@ -17,7 +17,9 @@ static inline struct bands bands_lowpass(double cutoff)
     return (struct bands){{{0, cutoff}}, 1};
 }
 
-/* For a ripple of `attenuation_db` (8 or more) and a transition of `width`. The length may be huge. */
+/* For a ripple of `attenuation_db` (8 or more) and a transition of `width`. The length may be huge. The span
+ * is from the first tap to the last, before it is rounded. */
+double firwin_span(double attenuation_db, double width);
 double firwin_length(double attenuation_db, double width);
 double firwin_beta(double attenuation_db);
 

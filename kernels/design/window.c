@@ -7,6 +7,7 @@
 #include "base/suggest.h"
 
 #define KAISER "kaiser:"
+#define TUKEY "tukey:"
 #define MOST_BETA 100
 
 /* w[n] = sum_k (-1)^k a[k] cos(2 pi k n / count) */
@@ -22,15 +23,19 @@ static const struct {
     {"flattop", {0.21557895, 0.41663158, 0.277263158, 0.083578947, 0.006947368}},
 };
 
-/* The modified Bessel function I0, by its power series. */
-static double bessel_i0(double x)
+double window_bessel(double square)
 {
     double sum = 1, term = 1;
-    for (int k = 1; term > sum * 1e-17; k++) {
-        term *= x * x / (4.0 * k * k);
+    for (int k = 1; fabs(term) > fabs(sum) * 1e-17; k++) {
+        term *= square / (4.0 * k * k);
         sum += term;
     }
     return sum;
+}
+
+static double bessel_i0(double x)
+{
+    return window_bessel(x * x);
 }
 
 /* The first `count` values of the symmetric window whose last index is `last`. */
@@ -59,8 +64,24 @@ static void cosine_sum(const double *terms, double complex *values, int64_t coun
     }
 }
 
+/* Flat, but for a share `alpha` at the two ends that is a Hann window. */
+static void tukey(double alpha, double complex *values, int64_t count)
+{
+    for (int64_t n = 0; n < count; n++) {
+        double from_end = (double)min64(n, count - n) / (double)count;
+        values[n] = count == 1 || from_end >= alpha / 2 ? 1 : (1 - cos(2 * M_PI * from_end / alpha)) / 2;
+    }
+}
+
 int window_periodic(const char *name, double complex *values, int64_t count, struct error *error)
 {
+    if (strncmp(name, TUKEY, strlen(TUKEY)) == 0) {
+        double alpha;
+        if (quantity_parse(name + strlen(TUKEY), "", &alpha, error) < 0 || alpha < 0 || alpha > 1)
+            return error_set(error, -EINVAL, "tukey:ALPHA takes a number from 0 to 1");
+        tukey(alpha, values, count);
+        return 0;
+    }
     if (strncmp(name, KAISER, strlen(KAISER)) == 0) {
         double beta;
         if (quantity_parse(name + strlen(KAISER), "", &beta, error) < 0 || beta < 0 || beta > MOST_BETA)
@@ -77,6 +98,7 @@ int window_periodic(const char *name, double complex *values, int64_t count, str
         suggestion_offer(&suggestion, cosine_sums[i].name);
     }
     suggestion_offer(&suggestion, KAISER "8");
+    suggestion_offer(&suggestion, TUKEY "0.5");
     error_format(error, -EINVAL, "unknown window '%.40s'", name);
     return suggestion_append(&suggestion, error);
 }

@@ -10,3 +10,6 @@ int window_periodic(const char *name, double complex *values, int64_t count, str
 
 /* A symmetric Kaiser window. */
 void window_kaiser(double beta, double complex *values, int64_t count);
+
+/* The modified Bessel function I0(sqrt(square)), by its power series. That goes on smoothly below 0. */
+double window_bessel(double square);

@@ -18,6 +18,9 @@ struct shard_cost cost_of_counts(const struct subgraph *subgraph, const int64_t 
         int k = subgraph->members[i];
         const struct stage *stage = &subgraph->stages[k];
         largest = max64(largest, bytes_of(subgraph, counts, k));
+        if (i >= subgraph->given_count && stage->holds_edges)
+            largest = max64(largest,
+                            multiply_saturating(reach_span(&stage->reach, counts[k]), item_bytes(stage->in)));
         if (i < subgraph->given_count)
             cost.in_bytes = add_saturating(cost.in_bytes, bytes_of(subgraph, counts, k));
         else
@@ -98,8 +101,10 @@ static int64_t largest_burst(const struct subgraph *subgraph, int output)
         const struct stage *stage = &subgraph->stages[k];
         bursts[k] = 1;
         for (int j = 0; i >= subgraph->given_count && j < stage->source_count; j++) {
-            int64_t scaled = min64(multiply_saturating(bursts[stage->sources[j]], stage->reach.per), ENDLESS);
-            bursts[k] = max64(bursts[k], round_up(divide_up(scaled, stage->reach.step), stage->reach.grid));
+            struct reach rounded_up = {.step = stage->reach.step, .per = stage->reach.per};
+            rounded_up.bias = rounded_up.step - 1;
+            int64_t burst = reach_length(&rounded_up, bursts[stage->sources[j]]);
+            bursts[k] = max64(bursts[k], min64(round_up(burst, stage->reach.grid), ENDLESS));
         }
     }
     return min64(bursts[output], ENDLESS);

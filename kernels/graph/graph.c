@@ -4,6 +4,17 @@
 #define LEAST_PACE 1e-140
 #define MOST_PACE 1e140
 
+static int64_t most_length(const struct graph *graph, int stage, const int64_t *lengths)
+{
+    struct length_limit limit = graph->stages[stage].limit;
+    for (int i = 0; i < limit.stages_back; i++)
+        stage = graph->stages[stage].sources[0];
+    if (limit.stages_back == 0 || lengths[stage] == ENDLESS)
+        return ENDLESS;
+    return reach_length(&(struct reach){.step = limit.step, .per = limit.per, .bias = limit.step - 1},
+                        lengths[stage]);
+}
+
 static int64_t stage_length(const struct stage *stage, const int64_t *lengths)
 {
     int64_t shortest = ENDLESS;
@@ -17,7 +28,7 @@ static int64_t stage_length(const struct stage *stage, const int64_t *lengths)
 void graph_lengths(const struct graph *graph, int64_t *lengths)
 {
     for (int k = graph->input_count; k < graph->count; k++)
-        lengths[k] = stage_length(&graph->stages[k], lengths);
+        lengths[k] = min64(stage_length(&graph->stages[k], lengths), most_length(graph, k, lengths));
 }
 
 static bool reads(const struct stage *reader, int stage)
@@ -83,6 +94,8 @@ static void assert_sound_stage(const struct graph *graph, int index)
     assert(reach->step > 0 && reach->per > 0 && reach->grid > 0);
     /* An output is known to exist once its last input does. The sizes of rings rely on that. */
     assert(reach->step - reach->bias - 1 <= reach->last);
+    /* Whatever reads past an end of the signal then also reads the item that it holds. */
+    assert(!stage->holds_edges || (stage->source_count == 1 && reach->first <= 0 && reach->last >= 0));
     assert(graph_reader_count(graph, index) > 0);
 }
 

@@ -20,7 +20,17 @@
     ROW(STAGE_MAXIMA, maxima)                                                                                \
     ROW(STAGE_MERGE, merge)                                                                                  \
     ROW(STAGE_FORMULA, formula)                                                                              \
-    ROW(STAGE_REPEAT, repeat)
+    ROW(STAGE_REPEAT, repeat)                                                                                \
+    ROW(STAGE_TAKE, take)                                                                                    \
+    ROW(STAGE_MOVING, moving)                                                                                \
+    ROW(STAGE_MOVING_MEDIAN, moving_median)                                                                  \
+    ROW(STAGE_MEDIAN, median)                                                                                \
+    ROW(STAGE_OVERLAP, overlap)                                                                              \
+    ROW(STAGE_INTERPOLATE, interpolate)                                                                      \
+    ROW(STAGE_DELAY_SUM, delay_sum)                                                                          \
+    ROW(STAGE_TRACK, track)                                                                                  \
+    ROW(STAGE_FOLD, fold)                                                                                    \
+    ROW(STAGE_RECEIVERS, receivers)
 
 #define STAGE_CONSTANT(kind, name) kind,
 

@@ -16,6 +16,13 @@ struct item {
     struct format format;
 };
 
+/* A stage that undoes a cutting into padded blocks would give the padding too. So it gives no more than
+ * ceil(N * per / step) items, where N is the length of the signal `stages_back` before it. */
+struct length_limit {
+    int stages_back; /* through first sources; 0 if there is no limit */
+    int64_t step, per;
+};
+
 struct stage {
     enum stage_kind kind;
     /* The earlier stages whose outputs it reads. A *join* has several, and applies its reach to each. */
@@ -23,6 +30,8 @@ struct stage {
     int source_count;
     struct item in, out; /* `in` is what its first source gives */
     struct reach reach;
+    struct length_limit limit;
+    bool holds_edges; /* before and after the signal, it reads the first and the last item, and not zeros */
     double pace;      /* items a second, counting an input whose rate is not known as 1 */
     int64_t fft_size; /* of the transforms that it runs, or 0 */
     double flops;     /* a rough cost of one output cell, by which shards are sized */
@@ -61,7 +70,7 @@ struct fused_work {
 
 /* One run of a stage. Input outside an array's range reads as zero: the range holds all that `out_range`
  * reaches within the signal. It holds no more than that, unless the stage is a map or a formula, or the
- * array has a pending map. */
+ * array has a pending map. For a stage that holds edges, it goes on past the signal's ends. */
 struct stage_call {
     const struct stage *stage;
     const struct stage *stages; /* all of the plan's, */

@@ -49,8 +49,8 @@ int walk_most_areas(const struct subgraph *subgraph, const int64_t *counts)
         const struct stage *stage = &subgraph->stages[k];
         if (counts[k] == 0)
             continue;
-        bool may_trim = !reads_any_range(stage) && may_be_wider[stage->sources[0]];
-        most = (int)max64(most, taken + 1 + may_trim);
+        bool may_copy = stage->holds_edges || (!reads_any_range(stage) && may_be_wider[stage->sources[0]]);
+        most = (int)max64(most, taken + 1 + may_copy);
         taken += readers_left[k] > 0;
         for (int j = 0; j < stage->source_count; j++) {
             int source = stage->sources[j];
@@ -110,7 +110,7 @@ static struct stage_call call_of(const struct walk *walk, const struct stage *st
                                .tally = shard->tally};
 }
 
-/* Copies part of each record of `from`, by repeating each item once. */
+/* Copies part of each record of `from`, by repeating each item once. Past its ends, that repeats them. */
 static int copy_items(const struct walk *walk, const struct array *from, void *to, struct range range)
 {
     struct stage copy = {
@@ -119,6 +119,15 @@ static int copy_items(const struct walk *walk, const struct array *from, void *t
     call.out = to;
     call.out_range = range;
     return walk->walker->run(walk->walker->device, &call);
+}
+
+/* Makes `array` a copy of its items in `range`, in a new area. */
+static int copy_to_area(struct walk *walk, struct array *array, struct range range, int *area)
+{
+    struct array whole = *array;
+    *area = take_area(walk, &array->data);
+    array->range = range;
+    return array->data ? copy_items(walk, &whole, array->data, range) : -ENOMEM;
 }
 
 /* Cuts `array` down to `needed`, which it holds. Several records have to be copied for that, to `*area`. */
@@ -137,9 +146,7 @@ static int trim(struct walk *walk, struct array *array, struct range needed, boo
     }
     if (takes_wider || range_count(needed) == range_count(whole.range))
         return 0;
-    *area = take_area(walk, &array->data);
-    array->range = needed;
-    return array->data ? copy_items(walk, &whole, array->data, needed) : -ENOMEM;
+    return copy_to_area(walk, array, needed, area);
 }
 
 static enum fusion fusion_of(const struct walk *walk, int stage)
@@ -200,12 +207,16 @@ static int run_stage(struct walk *walk, int index)
     const struct state *state = &walk->states[index];
     struct range read = reach_input(&stage->reach, state->needed);
     struct array sources[MOST_SOURCES];
-    int status = 0, trimmed_area = NO_AREA;
+    int status = 0, copy_area = NO_AREA;
     assert(stage->source_count > 0);
     for (int i = 0; i < stage->source_count && status == 0; i++) {
         sources[i] = walk->states[stage->sources[i]].array;
-        status = trim(walk, &sources[i], range_clip(read, walk->shard->subgraph->lengths[stage->sources[i]]),
-                      reads_any_range(stage) || sources[i].pending_map, &trimmed_area);
+        struct range inside = range_clip(read, walk->shard->subgraph->lengths[stage->sources[i]]);
+        if (stage->holds_edges && range_count(inside) < range_count(read))
+            status = copy_to_area(walk, &sources[i], read, &copy_area);
+        else
+            status =
+                trim(walk, &sources[i], inside, reads_any_range(stage) || sources[i].pending_map, &copy_area);
     }
     if (status < 0)
         return status;
@@ -214,7 +225,7 @@ static int run_stage(struct walk *walk, int index)
     call.out_range = state->needed;
     call.fused.steps_done = state->steps_done;
     status = locate_and_run(walk, index, &call);
-    free_area(walk, trimmed_area);
+    free_area(walk, copy_area);
     free_sources(walk, index);
     return status;
 }
@@ -237,7 +248,8 @@ static void find_ranges(struct walk *walk)
     for (int i = 0; i < subgraph->count; i++) {
         int k = subgraph->members[i];
         struct state *state = &walk->states[k];
-        struct item item = walk->stages[k].out;
+        const struct stage *stage = &walk->stages[k];
+        struct item item = stage->out;
         /* A stage with nothing to give does not run. Its readers see an empty array, at any valid address. */
         *state = (struct state){.array = {walk->shard->tally, ranges[k], item},
                                 .needed = ranges[k],
@@ -246,8 +258,10 @@ static void find_ranges(struct walk *walk)
                                 .is_done = range_count(ranges[k]) == 0};
         if (i < subgraph->given_count && !state->is_done)
             state->array = (struct array){walk->shard->arrays[k].data, walk->shard->arrays[k].range, item};
-        walk->area_bytes =
-            max64(walk->area_bytes, walk->shard->records * range_count(ranges[k]) * item_bytes(item));
+        int64_t bytes = range_count(ranges[k]) * item_bytes(item);
+        if (i >= subgraph->given_count && stage->holds_edges)
+            bytes = max64(bytes, range_count(reach_input(&stage->reach, ranges[k])) * item_bytes(stage->in));
+        walk->area_bytes = max64(walk->area_bytes, walk->shard->records * bytes);
     }
     for (int i = 0; i < subgraph->output_count; i++)
         walk->states[subgraph->outputs[i]].is_output =

@@ -1,4 +1,5 @@
 /* An operator's arguments that are one word or one number. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/quantity.h"
@@ -128,6 +129,42 @@ int arg_count_or(struct lowering *lowering, const char *key, int64_t most, int64
 {
     *value = otherwise;
     return arg_given(lowering, key) ? arg_count(lowering, key, most, value) : 0;
+}
+
+bool arg_has_unit(const struct lowering *lowering, const char *key, const char *unit)
+{
+    const struct argument *argument = find_argument(lowering->clause, key);
+    const char *text = argument ? argument->value : op_find_param(lowering->op, key)->otherwise;
+    return text && strlen(text) > strlen(unit) && strchr("+-." DIGITS, *text) &&
+           strcmp(text + strlen(text) - strlen(unit), unit) == 0;
+}
+
+int arg_span(struct lowering *lowering, const char *key, int64_t items, int64_t least, int64_t most,
+             int64_t *value)
+{
+    double seconds, rate_hz;
+    if (!arg_has_unit(lowering, key, "s"))
+        return arg_whole(lowering, key, least, most, value);
+    if (arg_number(lowering, key, "s", &seconds) < 0 ||
+        blame(lowering, key, lowering_rate(lowering, &rate_hz)) < 0)
+        return -EINVAL;
+    double count = round(seconds * rate_hz / (double)items);
+    if (count < (double)least || count > (double)most)
+        return lowering_fail(lowering,
+                             "%s: %s is %.0f steps of %s, which is not from %" PRId64 " to %" PRId64, key,
+                             quantity_text(seconds, "s").text, count,
+                             quantity_text((double)items / rate_hz, "s").text, least, most);
+    *value = (int64_t)count;
+    return 0;
+}
+
+int arg_level(struct lowering *lowering, const char *key, bool is_power, double *value)
+{
+    bool in_db = arg_has_unit(lowering, key, "dB");
+    if (arg_number(lowering, key, "dB", value) < 0)
+        return -EINVAL;
+    *value = in_db ? pow(10, *value / (is_power ? 10 : 20)) : *value;
+    return 0;
 }
 
 bool arg_is_list(const struct lowering *lowering, const char *key)

@@ -15,6 +15,15 @@
 
 /* ---- Writing ---- */
 
+/* An array's values are not kept, and its name means nothing in another chain. */
+static json_t *describe_framing(struct framing framing, const struct listing *listing)
+{
+    const char *window = listing->texts + framing.window;
+    return json_pack("{sI sI sb sb ss}", "size", (json_int_t)framing.size, "hop", (json_int_t)framing.hop,
+                     "center", framing.is_centred, "scaled", framing.is_scaled, "window",
+                     *window == '@' ? "" : window);
+}
+
 /* An axis, or what it was before a transform. NULL for want of memory. */
 static json_t *describe_label(const struct axis_label *label, int64_t length, const struct listing *listing)
 {
@@ -36,6 +45,8 @@ static json_t *describe_label(const struct axis_label *label, int64_t length, co
         failures |= json_object_set_new(object, "spectrum",
                                         json_pack("{si sb sb}", "size", label->bins.size, "real",
                                                   label->of_real, "ascending", label->bins.rotation != 0));
+    if (label->is_spectrum && label->framing.size)
+        failures |= json_object_set_new(object, "stft", describe_framing(label->framing, listing));
     if (label->follows_real)
         failures |= json_object_set_new(object, "follows_real", json_true());
     if (label->is_listed) {
@@ -135,6 +146,23 @@ static int read_spectrum(json_t *object, int64_t length, struct axis_label *labe
     return 0;
 }
 
+static int read_framing(json_t *object, struct axis_label *label, struct listing *listing,
+                        struct error *error)
+{
+    json_error_t fault;
+    json_int_t size, hop;
+    int centred, scaled;
+    const char *window;
+    if (json_unpack_ex(object, &fault, 0, "{sI sI sb sb ss}", "size", &size, "hop", &hop, "center", &centred,
+                       "scaled", &scaled, "window", &window) < 0)
+        return error_set(error, -EINVAL, "its stft: %s", fault.text);
+    if (!label->is_spectrum || size < 1 || size > label->bins.size || hop < 1)
+        return error_set(error, -EINVAL,
+                         "its stft needs a spectrum, a size within that of the spectrum, and a hop");
+    label->framing = (struct framing){size, hop, centred, scaled};
+    return listing_add_text(listing, window, &label->framing.window, error);
+}
+
 /* Unknown keys are passed over, since a later release may add some. */
 static int read_label(json_t *object, struct axis_label *label, int64_t *length, json_t **of,
                       struct listing *listing, struct error *error)
@@ -142,14 +170,14 @@ static int read_label(json_t *object, struct axis_label *label, int64_t *length,
     json_error_t fault;
     const char *name, *unit = "";
     json_int_t count, first = 0, detections = 0;
-    json_t *spectrum = NULL, *coordinates = NULL;
+    json_t *spectrum = NULL, *coordinates = NULL, *framing = NULL;
     int band = 0, shift = 0, follows_real = 0;
     *label = (struct axis_label){.step = 1};
     *of = NULL;
-    if (json_unpack_ex(object, &fault, 0, "{ss sI s?s s?F s?I s?b s?b s?I s?o s?o s?b}", "name", &name,
+    if (json_unpack_ex(object, &fault, 0, "{ss sI s?s s?F s?I s?b s?b s?I s?o s?o s?b s?o}", "name", &name,
                        "length", &count, "unit", &unit, "step", &label->step, "first", &first, "band", &band,
                        "shift", &shift, "detections", &detections, "spectrum", &spectrum, "coordinates",
-                       &coordinates, "follows_real", &follows_real) < 0)
+                       &coordinates, "follows_real", &follows_real, "stft", &framing) < 0)
         return error_set(error, -EINVAL, "%s", fault.text);
     if (axis_name_set(label, name, error) < 0 || axis_unit_parse(unit, &label->unit, error) < 0)
         return -EINVAL;
@@ -166,6 +194,8 @@ static int read_label(json_t *object, struct axis_label *label, int64_t *length,
     label->detections = (int)detections;
     if (spectrum && read_spectrum(spectrum, count, label, of, error) < 0)
         return -EINVAL;
+    if (framing && read_framing(framing, label, listing, error) < 0)
+        return error->code;
     return coordinates ? read_coordinates(coordinates, count, label, listing, error) : 0;
 }
 

@@ -28,7 +28,7 @@ static int check_rates(struct lowering *lowering, const char *first_name, const 
         return lowering_fail(
             lowering,
             "'%s' is a sum of the whole record, which '%s' could only meet in a second pass; for "
-            "a moving level, use 'integrate count=N | repeat count=N'",
+            "a level that follows the signal, use 'moving size=N'",
             first->is_per_record ? first_name : named->name, first->is_per_record ? named->name : first_name);
     if (signal_has_rate(first) != signal_has_rate(second))
         return lowering_fail(lowering, "the rate of '%s' is known, but not that of '%s'; give both (--rate)",

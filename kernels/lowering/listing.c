@@ -1,6 +1,20 @@
 #include "kernels/lowering/listing.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+int listing_add_text(struct listing *listing, const char *text, int64_t *offset, struct error *error)
+{
+    size_t bytes = strlen(text) + 1;
+    char *texts = realloc(listing->texts, (size_t)listing->text_bytes + bytes);
+    if (!texts)
+        return error_out_of_memory(error);
+    *offset = listing->text_bytes;
+    memcpy(texts + *offset, text, bytes);
+    listing->texts = texts;
+    listing->text_bytes += (int64_t)bytes;
+    return 0;
+}
 
 double *listing_add(struct listing *listing, struct axis_label *label, int64_t length, struct error *error)
 {

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 
 #include "base/quantity.h"
+#include "kernels/stages/map.h"
 
 #define MOST_LISTED_SLICE (1 << 20)
 #define MOST_WARNING_BYTES 4096 /* more would only repeat themselves */
@@ -58,6 +59,26 @@ int lowering_fraction_of_rate(struct lowering *lowering, double hz, struct ratio
     return 0;
 }
 
+int lowering_exact(struct lowering *lowering, double value, const char *unit, struct ratio *exact)
+{
+    return ratio_from_double(value, exact)
+               ? 0
+               : lowering_fail(lowering, "%g %s cannot be kept exact", value, unit);
+}
+
+int lowering_oscillator(struct lowering *lowering, struct ratio hz, struct ratio rate,
+                        struct oscillator *oscillator)
+{
+    struct ratio turns;
+    uint32_t digits[3];
+    if (!ratio_divide(hz, rate, &turns))
+        return lowering_fail(lowering, "%g Hz is too far from the rate of %s to be kept exact",
+                             ratio_to_double(hz), quantity_text(ratio_to_double(rate), "Hz").text);
+    ratio_fraction_digits(turns, digits, 3);
+    *oscillator = (struct oscillator){digits[0], digits[1], digits[2]};
+    return 0;
+}
+
 int lowering_add_axis(struct lowering *lowering, struct axis axis)
 {
     lowering->made_axis = lowering->signal.rank;
@@ -77,14 +98,31 @@ int lowering_add_listed_axis(struct lowering *lowering, const char *name, enum a
     return lowering_add_axis(lowering, axis);
 }
 
+static void cut_axis(struct axis *axis, int64_t length)
+{
+    axis->label.is_band = axis_is_frequency(axis);
+    axis->label.is_spectrum = axis->label.of_real = false;
+    axis->length = length;
+}
+
+int lowering_pick_from_axis(struct lowering *lowering, struct axis *axis, const int32_t *kept, int64_t count)
+{
+    struct axis whole = *axis;
+    cut_axis(axis, count);
+    double *listed = listing_add(lowering->listing, &axis->label, count, lowering->error);
+    if (!listed)
+        return -ENOMEM;
+    for (int64_t i = 0; i < count; i++)
+        listed[i] = listing_coordinate(lowering->listing, &whole, kept[i]);
+    return 0;
+}
+
 int lowering_slice_axis(struct lowering *lowering, struct axis *axis, struct range kept)
 {
     struct axis whole = *axis;
     int64_t first, wrap;
     axis_numbering(&whole, &first, &wrap);
-    axis->length = range_count(kept);
-    axis->label.is_band = axis_is_frequency(&whole);
-    axis->label.is_spectrum = axis->label.of_real = false;
+    cut_axis(axis, range_count(kept));
     if (whole.label.is_listed) {
         axis->label.listed_from += kept.first;
         return 0;

@@ -13,14 +13,16 @@
 #include "syntax/arrays.h"
 
 struct op;
+struct oscillator;
 
 struct lowering {
     const struct plan_request *request;
     const struct names *names;
     const struct op *op;
     const struct clause *clause;
-    struct signal signal; /* what the program's current stage gives */
-    int made_axis;        /* the one that the operator made, which name= then names; or -1 */
+    struct signal signal;   /* what the program's current stage gives */
+    int made_axis;          /* the one that the operator made, which name= then names; or -1 */
+    struct ratio made_rate; /* set by an operator whose stages may only come very near its rate; or 0 */
     struct program program;
     struct listing *listing;
     FILE *warnings;
@@ -49,6 +51,13 @@ int lowering_fraction_of_rate(struct lowering *lowering, double hz, struct ratio
 /* Fails if the values' unit is not known, saying that it is needed to tell `what`. */
 int lowering_need_unit(struct lowering *lowering, const char *what);
 
+/* One that turns at `hz`, at a rate of `rate`. */
+int lowering_oscillator(struct lowering *lowering, struct ratio hz, struct ratio rate,
+                        struct oscillator *oscillator);
+
+/* The exact fraction that a typed number stands for. */
+int lowering_exact(struct lowering *lowering, double value, const char *unit, struct ratio *exact);
+
 /* Adds a last axis, as the one that the operator made. */
 int lowering_add_axis(struct lowering *lowering, struct axis axis);
 
@@ -56,8 +65,9 @@ int lowering_add_axis(struct lowering *lowering, struct axis axis);
 int lowering_add_listed_axis(struct lowering *lowering, const char *name, enum axis_unit unit,
                              const struct coefficients *values);
 
-/* Cuts an axis down to the indices `kept`, which keep their coordinates. */
+/* These two cut an axis down to some of its indices, which keep their coordinates. */
 int lowering_slice_axis(struct lowering *lowering, struct axis *axis, struct range kept);
+int lowering_pick_from_axis(struct lowering *lowering, struct axis *axis, const int32_t *kept, int64_t count);
 
 bool arg_given(const struct lowering *lowering, const char *key);
 
@@ -81,6 +91,17 @@ int arg_count(struct lowering *lowering, const char *key, int64_t most, int64_t 
 
 /* The same, but `otherwise` if it was not written. */
 int arg_count_or(struct lowering *lowering, const char *key, int64_t most, int64_t otherwise, int64_t *value);
+
+/* Whether it was written with this unit at its end. */
+bool arg_has_unit(const struct lowering *lowering, const char *key, const char *unit);
+
+/* A count along time, from `least` to `most`, of things that are `items` apart. It may be written as a
+ * duration, which is rounded to the nearest count. */
+int arg_span(struct lowering *lowering, const char *key, int64_t items, int64_t least, int64_t most,
+             int64_t *value);
+
+/* A plain number as it is, or one in dB as that many decibels of power, or else of amplitude. */
+int arg_level(struct lowering *lowering, const char *key, bool is_power, double *value);
 
 /* Whether it was written as a list, a range or an array, even of one value. */
 bool arg_is_list(const struct lowering *lowering, const char *key);

@@ -27,6 +27,9 @@ struct op {
     int (*lower)(struct lowering *lowering);
 };
 
+/* Lowers it with the clause's arguments, and brings the signal up to date. */
+int op_apply(const struct op *op, const struct clause *clause, struct lowering *lowering);
+
 /* NULL if it has none. */
 const struct op_param *op_find_param(const struct op *op, const char *key);
 

@@ -70,6 +70,22 @@ static struct ratio simplest(struct ratio exact, double value)
     return now;
 }
 
+struct ratio ratio_within(struct ratio exact, int64_t most)
+{
+    struct ratio before = {0, 1}, now = {1, 0};
+    while (exact.denominator != 0) {
+        int128 whole = exact.numerator / exact.denominator;
+        struct ratio next = {whole * now.numerator + before.numerator,
+                             whole * now.denominator + before.denominator};
+        if (next.numerator > most || next.denominator > most)
+            break;
+        exact = (struct ratio){exact.denominator, exact.numerator % exact.denominator};
+        before = now;
+        now = next;
+    }
+    return now;
+}
+
 bool ratio_from_double(double value, struct ratio *result)
 {
     if (!isfinite(value))

@@ -21,5 +21,9 @@ bool ratio_divide(struct ratio a, struct ratio b, struct ratio *result);
 struct ratio ratio_make(int128 numerator, int128 denominator);
 double ratio_to_double(struct ratio ratio);
 
+/* A positive ratio itself if neither term is above `most`, and otherwise the last convergent of its continued
+ * fraction of which that holds. One of its terms is 0 if there is none. */
+struct ratio ratio_within(struct ratio ratio, int64_t most);
+
 /* The first `count` 32-bit digits of ratio - floor(ratio). */
 void ratio_fraction_digits(struct ratio ratio, uint32_t *digits, int count);

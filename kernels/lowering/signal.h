@@ -18,6 +18,13 @@ enum axis_unit {
     AXIS_CYCLES, /* for each sample: a frequency where no rate is known */
 };
 
+/* How `stft` cut the frames of a spectrum. */
+struct framing {
+    int64_t size, hop; /* 0 if something else made it */
+    bool is_centred, is_scaled;
+    int64_t window; /* where the listing keeps its text */
+};
+
 /* What the indices of an axis stand for. */
 struct axis_label {
     char name[AXIS_NAME_BYTES];
@@ -27,6 +34,7 @@ struct axis_label {
     bool is_spectrum, of_real;
     bool follows_real; /* it was made of a real signal's spectrum, which is only symmetric without it */
     struct bins bins;
+    struct framing framing;
     /* Coordinates that follow no rule are listed in the plan, from this index. */
     bool is_listed;
     int64_t listed_from;
@@ -77,6 +85,7 @@ struct signal {
     enum signal_unit unit;
     bool is_cross_power; /* of two amplitudes, and so may be negative or complex */
     struct lineage lineage;
+    double differenced_hz; /* the rate at which `fm_demod` took differences of phase, if it did */
     int rank;
     struct axis axes[MOST_AXES];
     /* In a table of peaks, the axes that its columns of indices refer to. Any later operator forgets them. */

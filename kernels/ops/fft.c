@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "kernels/ops/framing.h"
+#include "kernels/stages/take.h"
 #include "kernels/stages/transform.h"
 
 /* Finds the argument axis, and starts a transform along it that leaves every index in its place. */
@@ -28,14 +29,58 @@ static int fft_of_frames(struct lowering *lowering, bool ascending)
 {
     struct reach frames;
     struct coefficients window;
-    bool windowed = arg_given(lowering, "window");
+    int64_t points;
     if (arg_refuse_with(lowering, "axis", "size") < 0 ||
         framing_read(lowering, MOST_FFT_SIZE, false, &frames) < 0 ||
-        (windowed && framing_window(lowering, frame_size(frames), &window) < 0))
+        arg_count_or(lowering, "nfft", MOST_FFT_SIZE, frame_size(frames), &points) < 0)
+        return -EINVAL;
+    bool windowed = arg_given(lowering, "window") || points != frame_size(frames);
+    if (windowed && framing_window(lowering, frame_size(frames), &window) < 0)
         return lowering->error->code;
-    return framing_append_spectrum(lowering, frames,
-                                   framing_spectrum(lowering, frame_size(frames), ascending),
+    /* As in NumPy, fewer points leave out the end of each frame. */
+    for (int64_t i = points; i < frame_size(frames) && !program_is_draft(&lowering->program); i++)
+        window.values[i] = 0;
+    return framing_append_spectrum(lowering, frames, framing_spectrum(lowering, points, ascending),
                                    windowed ? &window : NULL);
+}
+
+/* Pads or cuts the argument axis to the argument nfft. So too its window, which is read for the old length.
+ */
+static int fit_axis(struct lowering *lowering, struct coefficients *window)
+{
+    int index;
+    int64_t points;
+    if (arg_axis(lowering, "axis", &index) < 0)
+        return -EINVAL;
+    struct axis *axis = &lowering->signal.axes[index];
+    int64_t length = axis->length;
+    if (arg_count_or(lowering, "nfft", MOST_FFT_SIZE, length, &points) < 0 ||
+        (window && length <= MOST_FFT_SIZE && framing_window(lowering, length, window) < 0))
+        return lowering->error->code;
+    if (points == length)
+        return 0;
+    if (window && length > MOST_FFT_SIZE)
+        return error_set(lowering->error, -E2BIG, "a window is past the limit of %" PRId64 " values",
+                         MOST_FFT_SIZE);
+    if (window) {
+        struct coefficients whole = *window;
+        if (program_coefficients(&lowering->program, points, window) < 0)
+            return lowering->error->code;
+        memcpy(window->values, whole.values, (size_t)min64(length, points) * sizeof *whole.values);
+    }
+    int32_t *indices =
+        take_append(&lowering->program, length, signal_stride(&lowering->signal, index), points);
+    if (!indices)
+        return lowering->error->code;
+    for (int32_t i = 0; i < points; i++)
+        indices[i] = i < length ? i : TAKE_ZERO;
+    /* What described the old length's indices does not fit the new. */
+    if (axis->label.is_listed)
+        axis->label.unit = AXIS_INDEX;
+    axis->label.is_listed = axis->label.is_spectrum = axis->label.is_band = axis->label.is_shift = false;
+    axis->label.of_real = false;
+    axis->length = points;
+    return 0;
 }
 
 static int fft_lower(struct lowering *lowering)
@@ -50,8 +95,9 @@ static int fft_lower(struct lowering *lowering)
 
     struct transform transform;
     struct coefficients window;
-    struct axis *axis = choose_axis(lowering, &transform);
-    if (!axis || (windowed && framing_window(lowering, axis->length, &window) < 0))
+    struct axis *axis =
+        fit_axis(lowering, windowed ? &window : NULL) < 0 ? NULL : choose_axis(lowering, &transform);
+    if (!axis)
         return lowering->error->code;
     transform.out = bins_make(axis->length, lowering_is_complex(lowering), ascending);
     *axis = axis_transformed(&lowering->signal, *axis, transform.out, !lowering_is_complex(lowering));
@@ -95,9 +141,10 @@ static int ifft_lower(struct lowering *lowering)
 }
 
 static const struct op_param fft_params[] = {
-    {"size", "N", NULL, "transform frames of this many items"},
+    {"size", "N|SECONDS", NULL, "transform frames of this many items"},
     {"axis", "AXIS", NULL, "or: transform this axis; by default, the last"},
-    {"window", "WINDOW", NULL, WINDOW_HELP},
+    {"window", "WINDOW", "boxcar", WINDOW_HELP},
+    {"nfft", "N", NULL, "pad with zeros, or cut, to this many points"},
     {"shift", "true|false", "false", "put frequencies in ascending order"},
     NAME_PARAM("freq"),
     {0},

@@ -10,22 +10,56 @@
 /* Multiplications for each sample at the upsampled rate, above which FFTs are cheaper. */
 #define MOST_DIRECT_TAPS 40
 #define MOST_TABLE_TAPS (4 * MOST_TAPS)
-#define ANTIALIAS_WIDTH 0.32 /* of the transition of SciPy's filter for resampling, over its cutoff */
 #define LEAST_ATTENUATION_DB 8
 #define MOST_ATTENUATION_DB 300
+
+int filtering_apply_edge(struct lowering *lowering)
+{
+    struct program *program = &lowering->program;
+    int holds = false;
+    if (arg_given(lowering, "edge") &&
+        arg_choice(lowering, "edge", (const char *const[]){"zero", "hold", NULL}, &holds) < 0)
+        return -EINVAL;
+    program->graph.stages[program->current].holds_edges = holds;
+    return 0;
+}
+
+/* Whether the argument edge asks for that. Any other value is refused later. */
+static bool holds_edges(struct lowering *lowering)
+{
+    const char *edge = "";
+    return arg_given(lowering, "edge") && arg_text(lowering, "edge", &edge) == 0 && strcmp(edge, "hold") == 0;
+}
+
+static int append_direct(struct lowering *lowering, struct coefficients taps, struct routing routing,
+                         int64_t up, int64_t down, int64_t offset)
+{
+    /* An output after the last input holds that, and so has to reach back to it. */
+    if (holds_edges(lowering) && taps.count < offset + up) {
+        struct coefficients given = taps;
+        if (program_coefficients(&lowering->program, offset + up, &taps) < 0)
+            return lowering->error->code;
+        memcpy(taps.values, given.values, (size_t)given.count * sizeof *given.values);
+        taps.is_complex = given.is_complex;
+    }
+    return polyphase_append(&lowering->program, &taps, routing, up, down, offset) < 0
+               ? lowering->error->code
+               : filtering_apply_edge(lowering);
+}
 
 static int append(struct lowering *lowering, const struct coefficients *taps, struct routing routing,
                   int64_t up, int64_t down, int64_t offset)
 {
     struct program *program = &lowering->program;
-    if (taps->count / routing.rows <= MOST_DIRECT_TAPS * up * down)
-        return polyphase_append(program, taps, routing, up, down, offset);
+    /* A signal with zeros stuffed into it has lost its edges. */
+    if (taps->count / routing.rows <= MOST_DIRECT_TAPS * up * down || (up > 1 && holds_edges(lowering)))
+        return append_direct(lowering, *taps, routing, up, down, offset);
 
     /* A single tap stuffs zeros on the way up and drops samples on the way down. */
     struct coefficients one = {.values = &(double complex){1}, .count = 1};
     double rate_hz = ratio_to_double(lowering->signal.rate) * (double)up;
     if ((up > 1 && polyphase_append(program, &one, routing_fan(1), up, 1, 0) < 0) ||
-        convolve_append(program, taps, routing, offset, rate_hz) < 0)
+        convolve_append(program, taps, routing, offset, rate_hz) < 0 || filtering_apply_edge(lowering) < 0)
         return lowering->error->code;
     return down > 1 ? polyphase_append(program, &one, routing_fan(1), 1, down, 0) : 0;
 }
@@ -79,8 +113,7 @@ int filtering_read_table(struct lowering *lowering, const char *key, const char 
     return has_rows ? lowering_add_axis(lowering, axis) : 0;
 }
 
-static int allocate_taps(struct lowering *lowering, double count, const char *advice,
-                         struct coefficients *taps)
+int filtering_allocate(struct lowering *lowering, double count, const char *advice, struct coefficients *taps)
 {
     if (count > (double)MOST_TAPS)
         return error_set(lowering->error, -E2BIG,
@@ -102,7 +135,7 @@ int filtering_read_type(struct lowering *lowering, enum filter_type *type)
     return status;
 }
 
-int filtering_read_passband(struct lowering *lowering, enum filter_type type, int64_t up,
+int filtering_read_passband(struct lowering *lowering, enum filter_type type, double up,
                             struct passband *band)
 {
     struct coefficients cutoff;
@@ -115,7 +148,7 @@ int filtering_read_passband(struct lowering *lowering, enum filter_type type, in
                                            ? "a band needs cutoff=LOW,HIGH"
                                            : "cutoff takes one frequency, or two with type=bandpass or "
                                              "type=bandstop in fir and iir");
-    double nyquist_hz = rate_hz * (double)up / 2;
+    double nyquist_hz = rate_hz * up / 2;
     double low = creal(cutoff.values[0]) / nyquist_hz, high = creal(cutoff.values[needed - 1]) / nyquist_hz;
     if (needed == 2 && low >= high)
         return lowering_fail(lowering, "the two cutoffs must ascend");
@@ -135,17 +168,24 @@ static struct bands bands_of(struct passband band)
     return by_type[band.type];
 }
 
+int filtering_read_attenuation(struct lowering *lowering, double *attenuation_db)
+{
+    if (arg_number(lowering, "atten", "dB", attenuation_db) < 0)
+        return -EINVAL;
+    if (*attenuation_db < LEAST_ATTENUATION_DB || *attenuation_db > MOST_ATTENUATION_DB)
+        return lowering_fail(lowering, "atten must be from %d to %d dB", LEAST_ATTENUATION_DB,
+                             MOST_ATTENUATION_DB);
+    return 0;
+}
+
 /* `width` is that of the transition, as a share of half the rate. */
 static int design(struct lowering *lowering, struct bands bands, double width, struct coefficients *taps)
 {
     double attenuation_db;
-    if (arg_number(lowering, "atten", "dB", &attenuation_db) < 0)
+    if (filtering_read_attenuation(lowering, &attenuation_db) < 0)
         return -EINVAL;
-    if (attenuation_db < LEAST_ATTENUATION_DB || attenuation_db > MOST_ATTENUATION_DB)
-        return lowering_fail(lowering, "atten must be from %d to %d dB", LEAST_ATTENUATION_DB,
-                             MOST_ATTENUATION_DB);
     double odd_count = 2 * floor(firwin_length(attenuation_db, width) / 2) + 1;
-    if (allocate_taps(lowering, odd_count, "widen the transition, or decimate first", taps) < 0)
+    if (filtering_allocate(lowering, odd_count, "widen the transition, or decimate first", taps) < 0)
         return lowering->error->code;
     if (!program_is_draft(&lowering->program))
         firwin(bands, firwin_beta(attenuation_db), taps->values, taps->count);
@@ -156,7 +196,7 @@ int filtering_design(struct lowering *lowering, enum filter_type type, int64_t u
 {
     struct passband band = {0};
     double width_hz;
-    if (filtering_read_passband(lowering, type, up, &band) < 0 ||
+    if (filtering_read_passband(lowering, type, (double)up, &band) < 0 ||
         arg_positive(lowering, "width", "Hz", &width_hz) < 0)
         return -EINVAL;
     double nyquist_hz = ratio_to_double(lowering->signal.rate) * (double)up / 2;
@@ -178,10 +218,10 @@ int filtering_refuse_design(struct lowering *lowering)
 
 int filtering_antialias(struct lowering *lowering, int64_t count, int64_t factor, struct coefficients *taps)
 {
-    if (allocate_taps(lowering, (double)count, "use smaller factors, in several steps", taps) < 0)
+    if (filtering_allocate(lowering, (double)count, "use smaller factors, in several steps", taps) < 0)
         return lowering->error->code;
     if (!program_is_draft(&lowering->program))
-        firwin(bands_lowpass(1 / (double)factor), 5, taps->values, count);
+        firwin(bands_lowpass(1 / (double)factor), ANTIALIAS_BETA, taps->values, count);
     return 0;
 }
 

@@ -6,6 +6,15 @@
 #include "kernels/stages/routing.h"
 
 #define FILTER_TYPES "lowpass|highpass|bandpass|bandstop"
+#define EDGE_PARAM                                                                                           \
+    {                                                                                                        \
+        "edge", "zero|hold", "zero", "what the input goes on as: zeros, or its first and last item"          \
+    }
+
+/* SciPy's filter for resampling. */
+#define ANTIALIAS_BETA 5
+#define ANTIALIAS_SIDE 10    /* items at the lower rate, on each side of its centre */
+#define ANTIALIAS_WIDTH 0.32 /* of its transition, over its cutoff */
 
 /* Filters of one length, one after another, and the cells that each serves. */
 struct filter_table {
@@ -14,12 +23,16 @@ struct filter_table {
     struct routing routing;
 };
 
-/* Appends y[m] = sum_n taps[m*down + offset - n*up] x[n], by whichever method is cheaper. */
+/* Appends y[m] = sum_n taps[m*down + offset - n*up] x[n], by whichever method is cheaper, and with the
+ * argument edge. */
 int filtering_append(struct lowering *lowering, const struct coefficients *taps, int64_t up, int64_t down,
                      int64_t offset);
 
 /* The same for each row of a table, with no change of rate. */
 int filtering_append_table(struct lowering *lowering, const struct filter_table *table, int64_t offset);
+
+/* Gives the current stage the argument edge. */
+int filtering_apply_edge(struct lowering *lowering);
 
 /* Reads the argument `key`, and per. A list or a single column is one filter. Rows serve the axis that per
  * names, and without it add one called `axis_name`. */
@@ -31,8 +44,14 @@ int filtering_route_per(struct lowering *lowering, int64_t rows, const char *nou
 
 /* These two read the arguments type and cutoff, the latter for `up` times the signal's rate. */
 int filtering_read_type(struct lowering *lowering, enum filter_type *type);
-int filtering_read_passband(struct lowering *lowering, enum filter_type type, int64_t up,
+int filtering_read_passband(struct lowering *lowering, enum filter_type type, double up,
                             struct passband *band);
+
+int filtering_read_attenuation(struct lowering *lowering, double *attenuation_db);
+
+/* Room for `count` taps, or an error that ends with `advice`. */
+int filtering_allocate(struct lowering *lowering, double count, const char *advice,
+                       struct coefficients *taps);
 
 /* Designs a filter from the arguments cutoff, width and atten, for `up` times the signal's rate. */
 int filtering_design(struct lowering *lowering, enum filter_type type, int64_t up, struct coefficients *taps);

@@ -16,6 +16,7 @@ static int fm_demod_lower(struct lowering *lowering)
             return lowering_fail(lowering, "the deviation is too far from the sample rate");
     }
     signal_detect(&lowering->signal, scaled ? UNIT_AMPLITUDE : UNIT_RADIANS);
+    lowering->signal.differenced_hz = ratio_to_double(lowering->signal.rate);
     return discriminate_append(&lowering->program, gain);
 }
 

@@ -10,8 +10,8 @@ static int frame_lower(struct lowering *lowering)
 }
 
 static const struct op_param frame_params[] = {
-    {"size", "N", NULL, "items in a frame"},
-    {"hop", "N", NULL, "items from one frame to the next; by default, size"},
+    {"size", "N|SECONDS", NULL, "items in a frame"},
+    {"hop", "N|SECONDS", NULL, "items from one frame to the next; by default, size"},
     {"center", "true|false", "false", "pad each end with size//2 zeros"},
     NAME_PARAM("frame"),
     {0},

@@ -29,6 +29,7 @@ static int hilbert_lower(struct lowering *lowering)
 
 static const struct op_param hilbert_params[] = {
     {"length", "N", "255", "taps, an odd number; 255 are good from 0.01 to 0.49 of the rate"},
+    EDGE_PARAM,
     {0},
 };
 

@@ -75,7 +75,7 @@ static int read_sections(struct lowering *lowering, struct biquads *filter)
     struct coefficients sos;
     struct shape shape;
     if (arg_refuse_with(lowering, "type", "sos") < 0 || arg_refuse_with(lowering, "order", "sos") < 0 ||
-        arg_refuse_with(lowering, "cutoff", "sos") < 0 ||
+        arg_refuse_with(lowering, "cutoff", "sos") < 0 || arg_refuse_with(lowering, "q", "sos") < 0 ||
         arg_array(lowering, "sos", "", (int64_t)SOS_COLUMNS * MOST_BIQUADS, &sos, &shape) < 0)
         return lowering->error->code;
     if (sos.is_complex || sos.count % SOS_COLUMNS != 0 ||
@@ -95,11 +95,32 @@ static int read_sections(struct lowering *lowering, struct biquads *filter)
     return 0;
 }
 
+static int design_notch(struct lowering *lowering, struct biquads *filter)
+{
+    struct passband band;
+    double quality;
+    if (arg_given(lowering, "order"))
+        return lowering_fail(lowering, "a notch has no order; give its cutoff and q");
+    if (filtering_read_passband(lowering, FILTER_LOWPASS, 1, &band) < 0 ||
+        arg_positive(lowering, "q", "", &quality) < 0)
+        return lowering->error->code;
+    if (band.low / quality >= 1)
+        return lowering_fail(lowering, "the notch's width, cutoff/q, must be below half the rate");
+    double gain = 1 / (1 + tan(M_PI * band.low / quality / 2)), middle = -2 * gain * cos(M_PI * band.low);
+    *filter = (struct biquads){{{.b0 = gain, .b1 = middle, .b2 = gain, .a1 = middle, .a2 = 2 * gain - 1}}, 1};
+    return 0;
+}
+
 static int design(struct lowering *lowering, struct biquads *filter)
 {
     enum filter_type type;
     struct passband band;
     int64_t order;
+    const char *kind;
+    if (arg_text(lowering, "type", &kind) == 0 && strcmp(kind, "notch") == 0)
+        return design_notch(lowering, filter);
+    if (arg_given(lowering, "q"))
+        return lowering_fail(lowering, "q needs type=notch");
     if (!arg_given(lowering, "order") && !arg_given(lowering, "cutoff"))
         return lowering_fail(lowering, "give sos=@FILE, or order=N and cutoff=HZ");
     if (filtering_read_type(lowering, &type) < 0 ||
@@ -143,10 +164,13 @@ static int am_demod_lower(struct lowering *lowering)
 
 static const struct op_param iir_params[] = {
     {"sos", "VALUES", NULL, "second-order sections as SciPy gives them, a row of six each"},
-    {"type", FILTER_TYPES, "lowpass", "or: design a Butterworth filter that passes this"},
+    {"type", FILTER_TYPES "|notch", "lowpass",
+     "or: design a Butterworth filter that passes this, or a notch"},
     {"order", "N", NULL, "its order; a band has twice as many poles"},
-    {"cutoff", "HZ[,HZ]", NULL, "where it is 3 dB down"},
+    {"cutoff", "HZ[,HZ]", NULL, "where it is 3 dB down, or the middle of the notch"},
+    {"q", "NUMBER", NULL, "the notch's frequency over its width"},
     {"zero_phase", "true|false", "false", "filter forwards and backwards, which squares the gain"},
+    EDGE_PARAM,
     {0},
 };
 

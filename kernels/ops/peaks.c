@@ -16,8 +16,14 @@ static int read_threshold(struct lowering *lowering, float *threshold)
     *threshold = -INFINITY;
     if (!arg_given(lowering, "threshold"))
         return 0;
-    if (arg_number(lowering, "threshold", lowering->signal.unit == UNIT_DB ? "dB" : "", &value) < 0)
+    if (lowering->signal.unit == UNIT_DB) {
+        if (arg_number(lowering, "threshold", "dB", &value) < 0)
+            return -EINVAL;
+    } else if ((arg_has_unit(lowering, "threshold", "dB") &&
+                lowering_need_unit(lowering, "what a threshold in dB stands for") < 0) ||
+               arg_level(lowering, "threshold", signal_holds_power(&lowering->signal), &value) < 0) {
         return -EINVAL;
+    }
     if (fabs(value) > FLT_MAX)
         return lowering_fail(lowering, "a threshold of %g is outside the range of float32", value);
     *threshold = (float)value > value ? nextafterf((float)value, -INFINITY) : (float)value;
@@ -91,7 +97,7 @@ static int peaks_lower(struct lowering *lowering)
 
 static const struct op_param peaks_params[] = {
     {"count", "N", NULL, "rows of the table; those not used are NaN"},
-    {"threshold", "NUMBER", NULL, "what a peak must be above, in the signal's unit; by default, nothing"},
+    {"threshold", "NUMBER|DB", NULL, "what a peak must be above, in the signal's unit or in dB"},
     {"radius", "N", "1", "cells on each side that a peak must top"},
     {"axis", "AXIS[,AXIS...]", NULL, "the axes to search, in the order of their columns; by default, all"},
     NAME_PARAM("peak"),

@@ -1,21 +1,17 @@
-#include "kernels/ops/integrate.h"
-#include "kernels/stages/gather.h"
+#include "kernels/ops/statistics.h"
 
 static int reduce_lower(struct lowering *lowering)
 {
-    struct signal *signal = &lowering->signal;
-    enum reduce_op op;
-    int which;
-    if (arg_axis(lowering, "axis", &which) < 0 || integrate_read_op(lowering, &op) < 0)
+    enum statistic statistic;
+    int axis;
+    if (arg_axis(lowering, "axis", &axis) < 0 || statistics_read(lowering, &statistic) < 0)
         return -EINVAL;
-    int64_t length = signal->axes[which].length, stride = signal_stride(signal, which);
-    signal_remove_axis(signal, which);
-    return gather_append_reduction(&lowering->program, length, stride, op);
+    return statistics_along_axis(lowering, statistic, axis);
 }
 
 static const struct op_param reduce_params[] = {
     {"axis", "AXIS", NULL, "the axis to combine and drop; by default, the last"},
-    {"op", "mean|sum|max|min", "mean", "how its cells are combined"},
+    {"op", STATISTICS, "mean", "how its cells are combined"},
     {0},
 };
 

@@ -1,5 +1,5 @@
 #include "kernels/stages/repeat.h"
-#include "kernels/ops/integrate.h"
+#include "kernels/ops/statistics.h"
 
 static int repeat_lower(struct lowering *lowering)
 {

@@ -5,6 +5,7 @@
 /* In the order that `gpudsp ops` lists them. */
 #define EVERY_OP(ROW)                                                                                        \
     ROW(op_shift)                                                                                            \
+    ROW(op_tune)                                                                                             \
     ROW(op_fir)                                                                                              \
     ROW(op_iir)                                                                                              \
     ROW(op_resample)                                                                                         \
@@ -12,16 +13,26 @@
     ROW(op_correlate)                                                                                        \
     ROW(op_hilbert)                                                                                          \
     ROW(op_delay)                                                                                            \
+    ROW(op_delay_sum)                                                                                        \
+    ROW(op_moving)                                                                                           \
+    ROW(op_dc_block)                                                                                         \
     ROW(op_fm_demod)                                                                                         \
     ROW(op_am_demod)                                                                                         \
+    ROW(op_ssb_demod)                                                                                        \
+    ROW(op_fm_stereo)                                                                                        \
     ROW(op_deemphasis)                                                                                       \
+    ROW(op_agc)                                                                                              \
+    ROW(op_squelch)                                                                                          \
     ROW(op_frame)                                                                                            \
     ROW(op_fft)                                                                                              \
     ROW(op_ifft)                                                                                             \
     ROW(op_stft)                                                                                             \
+    ROW(op_istft)                                                                                            \
     ROW(op_psd)                                                                                              \
     ROW(op_channelize)                                                                                       \
+    ROW(op_xcorr)                                                                                            \
     ROW(op_integrate)                                                                                        \
+    ROW(op_fold)                                                                                             \
     ROW(op_repeat)                                                                                           \
     ROW(op_select)                                                                                           \
     ROW(op_reduce)                                                                                           \

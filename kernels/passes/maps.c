@@ -49,7 +49,7 @@ int pass_shift_within_filters(struct program *program)
          stage++) {
         const struct stage *source = &graph->stages[stage->sources[0]];
         if (stage->kind == STAGE_POLYPHASE && polyphase_only_shifts(source) &&
-            !polyphase_only_shifts(stage) && polyphase_of(stage)->routing.fan_out == 1)
+            !polyphase_only_shifts(stage) && !stage->holds_edges && polyphase_of(stage)->routing.fan_out == 1)
             polyphase_take_bank(stage, source);
     }
     return 0;

@@ -45,17 +45,26 @@ static int shown_owner(const struct plan *plan, int stage)
     return graph->stages[stage].owner;
 }
 
-/* Through those of the graph's stages that come from one operator. */
+/* The most along any path through those of the graph's stages that come from one operator. */
 static int64_t look_ahead_of(const struct plan *plan, int owner)
 {
-    double items = 0;
+    double ahead[MOST_STAGES], most = 0;
+    for (int k = 0; k < plan->graph.count; k++)
+        ahead[k] = -INFINITY;
     for (int k = plan->graph.count - 1; k >= 0; k--) {
-        const struct reach *reach = &plan->graph.stages[k].reach;
-        if (shown_owner(plan, k) == owner)
-            items = ((items + (double)reach->grid - 1) * (double)reach->step + (double)reach->last) /
-                    (double)reach->per;
+        const struct stage *stage = &plan->graph.stages[k];
+        const struct reach *reach = &stage->reach;
+        if (shown_owner(plan, k) != owner)
+            continue;
+        double items = ahead[k] == -INFINITY ? 0 : ahead[k];
+        items = ((items + (double)reach->grid - 1) * (double)reach->step + (double)reach->last) /
+                (double)reach->per;
+        for (int i = 0; i < stage->source_count; i++) {
+            ahead[stage->sources[i]] = fmax(ahead[stage->sources[i]], items);
+            most = shown_owner(plan, stage->sources[i]) == owner ? most : fmax(most, items);
+        }
     }
-    return (int64_t)fmax(0, fmin(ceil(items), (double)ENDLESS));
+    return (int64_t)fmin(ceil(most), (double)ENDLESS);
 }
 
 static void print_operator(const struct plan *plan, int index, const int64_t *lengths, FILE *out)

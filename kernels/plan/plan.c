@@ -120,6 +120,7 @@ void plan_destroy(struct plan *plan)
     free(plan->outputs);
     free(plan->operators);
     free(plan->listing.values);
+    free(plan->listing.texts);
     free(plan->warnings);
     free(plan->plain.stages);
     free(plan->graph.stages);
@@ -131,7 +132,8 @@ int64_t plan_bytes(const struct plan *plan)
     size_t bytes = (size_t)(plan->graph.count + plan->plain.count) * sizeof(struct stage) +
                    (size_t)(plan->graph.input_count + plan->graph.output_count) * sizeof(struct plan_port) +
                    (size_t)plan->operator_count * sizeof(struct plan_operator) +
-                   (size_t)plan->listing.count * sizeof(double) + plan->warning_bytes;
+                   (size_t)plan->listing.count * sizeof(double) + (size_t)plan->listing.text_bytes +
+                   plan->warning_bytes;
     for (int i = 0; i < plan->graph.output_count; i++)
         bytes += strlen(plan->outputs[i].item);
     return (int64_t)bytes;

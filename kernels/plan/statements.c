@@ -104,51 +104,16 @@ static int check_statements(struct compiler *compiler, struct named_signal **def
 
 /* ---- Lowering ---- */
 
-/* The rate follows from the stages from `first` on, and only cross power is complex, so no operator has to
- * see to either. `rank` is that of its input. */
-static int follow_stages(struct lowering *lowering, int first, int rank)
-{
-    struct signal *signal = &lowering->signal;
-    const struct graph *graph = &lowering->program.graph;
-    double rate_hz = ratio_to_double(signal->rate);
-    for (int k = first; k < graph->count; k++)
-        if (!signal_change_rate(signal, &graph->stages[k].reach))
-            return lowering_fail(lowering, "the sample rate can no longer be kept exact");
-    /* A shift only turns the band round. It is a lower rate, or one bin of many, that cuts it. */
-    if (ratio_to_double(signal->rate) < rate_hz || signal->rank < rank)
-        signal_narrow_band(signal);
-    signal->is_cross_power &= signal_holds_power(signal);
-    if (lowering_is_complex(lowering) && !signal->is_cross_power &&
-        (signal_holds_power(signal) || signal->unit == UNIT_UNKNOWN))
-        signal->unit = UNIT_AMPLITUDE;
-    return 0;
-}
-
-static int name_made_axis(struct lowering *lowering)
-{
-    const char *name;
-    if (!arg_given(lowering, "name") || arg_text(lowering, "name", &name) < 0)
-        return 0;
-    if (lowering->made_axis < 0)
-        return lowering_fail(lowering, "it makes no axis here, so there is none for name= to name");
-    return axis_name_set(&lowering->signal.axes[lowering->made_axis].label, name, lowering->error);
-}
-
 static int lower_operator(struct compiler *compiler, const struct clause *clause)
 {
     struct lowering *lowering = &compiler->lowering;
     struct program *program = &lowering->program;
-    int first = program->graph.count, index = compiler->plan->operator_count, rank = lowering->signal.rank;
+    int index = compiler->plan->operator_count;
     struct plan_operator *record = &compiler->plan->operators[index];
     int64_t table_bytes = program->table_bytes;
     record->input_rate_hz = ratio_to_double(lowering->signal.rate);
     program->owner = index;
-    lowering->clause = clause;
-    lowering->op = op_named(clause->name);
-    lowering->made_axis = -1;
-    lowering->signal.searched_rank = 0;
-    if (lowering->op->lower(lowering) < 0 || name_made_axis(lowering) < 0 ||
-        follow_stages(lowering, first, rank) < 0) {
+    if (op_apply(op_named(clause->name), clause, lowering) < 0) {
         blame(clause, "operator", index, lowering->error);
         return lowering->error->code;
     }

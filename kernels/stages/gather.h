@@ -29,7 +29,13 @@ static inline int64_t gather_rows(const struct stage_call *call)
            gather_of(call->stage)->row;
 }
 
-/* Output j of the row at `row`. */
+/* The group of moments that starts at output j of the row at `row`. */
+PORTABLE void gather_moments(struct gather gather, const float *row, int j, float *out)
+{
+    moments_combine(row + gather.first + j, (gather.span - j - 1) / gather.width + 1, gather.width, out);
+}
+
+/* Output j of the row at `row`, for any other op. */
 PORTABLE float gather_one(struct gather gather, const float *row, int j)
 {
     float total = row[gather.first + j];

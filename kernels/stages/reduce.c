@@ -59,19 +59,40 @@ void reduce_add_level(struct stage *total, struct reach partial)
         set_reach(total, total_reach(partial.per));
 }
 
+static void add_row(enum reduce_op op, const float *row, int64_t floats, bool starts, double *state)
+{
+    if (op == REDUCE_MOMENTS) {
+        for (int64_t i = 0; i < floats; i += MOMENTS)
+            moments_add((struct moment_sums *)(state + i), row + i, starts);
+        return;
+    }
+    for (int64_t i = 0; i < floats; i++)
+        state[i] = starts ? row[i] : REDUCE_COMBINE(op, state[i], (double)row[i]);
+}
+
+static void give_row(const struct stage_call *call, const double *state, float *out)
+{
+    int64_t floats = item_floats(call->stage->in);
+    double divisor = reduce_divisor(call);
+    if (reduce_of(call->stage)->op == REDUCE_MOMENTS) {
+        for (int64_t i = 0; i < floats; i += MOMENTS)
+            moments_give((const struct moment_sums *)(state + i), out + i);
+        return;
+    }
+    for (int64_t i = 0; i < floats; i++)
+        out[i] = format_same_nan((float)(state[i] / divisor));
+}
+
 void reduce_total_rows(const struct stage_call *call, double *state)
 {
-    enum reduce_op op = reduce_of(call->stage)->op;
     int64_t floats = item_floats(call->stage->in), step = call->stage->reach.step;
-    double divisor = reduce_divisor(call);
     const float *in = call->in;
     float *out = call->out;
     for (int64_t row = call->in_range.first; row < call->in_range.end; row++, in += floats) {
-        bool starts = row % step == 0;
-        for (int64_t i = 0; i < floats; i++)
-            state[i] = starts ? in[i] : REDUCE_COMBINE(op, state[i], (double)in[i]);
-        if ((row + 1) % step == 0 || (step == REDUCE_ALL && row + 1 == stage_call_length(call)))
-            for (int64_t i = 0; i < floats; i++)
-                *out++ = format_same_nan((float)(state[i] / divisor));
+        add_row(reduce_of(call->stage)->op, in, floats, row % step == 0, state);
+        if ((row + 1) % step == 0 || (step == REDUCE_ALL && row + 1 == stage_call_length(call))) {
+            give_row(call, state, out);
+            out += floats;
+        }
     }
 }

@@ -5,7 +5,7 @@
  * total runs on its own, a few rows at a time, with reduce_total_rows(). */
 #pragma once
 
-#include "kernels/graph/stage.h"
+#include "kernels/stages/moments.h"
 
 #define REDUCE_ALL ENDLESS /* a window of the whole record */
 #define REDUCE_BLOCK 16
@@ -15,6 +15,7 @@ enum reduce_op {
     REDUCE_SUM,
     REDUCE_MAX,
     REDUCE_MIN,
+    REDUCE_MOMENTS, /* of groups of floats, as moments.h has them */
 };
 
 /* Output m of either stage combines the rows from reduce_first_row(m) to reduce_first_row(m + 1). */

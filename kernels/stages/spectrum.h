@@ -1,5 +1,5 @@
 /* Spectrum: weights a frame, wraps it onto fft_size points and transforms it. With a frame of fft_size
- * this is a windowed FFT; with a longer one, a polyphase filter bank.
+ * this is a windowed FFT; with a shorter one, it is padded; with a longer one, a polyphase filter bank.
  *
  *     y[m][cell][k] = sum_t w[t] x[s + t][cell] exp(-2j pi k (t + a) / size),  s = frame_start(m)
  *
@@ -22,7 +22,7 @@ struct spectrum {
 
 struct coefficients;
 
-/* `weights` has one value for each input of a frame, or is NULL for ones. */
+/* `weights` has one value for each input of a frame, or is NULL for fft_size ones. */
 int spectrum_append(struct program *program, struct reach reach, struct spectrum spectrum,
                     const struct coefficients *weights);
 

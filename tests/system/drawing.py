@@ -17,6 +17,7 @@ class Draw:
 
     def __init__(self, rng, s, arrays, is_last):
         self.rng, self.s, self.arrays, self.is_last = rng, s, arrays, is_last
+        self.may_take_any_rate = is_last  # few counts would then bring two branches to one rate
         self.has_room_for_an_axis = np.prod(s.x.shape[1:]) <= 32 and len(s.axes) < 4
 
     def array(self, *shape):
@@ -122,6 +123,9 @@ class GraphDraw:
         ways += [f"expr x / (1 + abs({second}) / {rms(b.x) or 1:.3g})"]
         if len(set(axis_names(a) + axis_names(b))) < 4:
             ways += [f"stack with={second} name=u{len(self.statements)}"]
+            ways += [f"xcorr with={second} size=8 lags=2 average=2 name=u{len(self.statements)}"] * (
+                len(b.x) > 500 < len(a.x)
+            )
         return self.define(first, self.rng.choice(ways), "label unit=amplitude")
 
     def diamond(self, first, second):

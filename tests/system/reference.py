@@ -6,9 +6,11 @@ from fractions import Fraction
 
 import numpy as np
 from operators import OPERATORS
-from signals import Signal, rms
+from signals import Decibels, Seconds, Signal, rms
 
 PREFIXES = {"k": 1000, "M": 10**6, "m": Fraction(1, 1000), "u": Fraction(1, 10**6)}
+MOVE_THE_CENTRE = {"shift", "tune", "fft", "stft", "psd", "channelize"}
+UNITS = {"s": Seconds, "dB": Decibels}
 
 
 def parse_value(text, arrays):
@@ -21,6 +23,9 @@ def parse_value(text, arrays):
         return [parse_value(part, arrays) for part in text.split(",")]
     if text[0] not in "-.0123456789":
         return text
+    for unit, kind in UNITS.items():
+        if text.endswith(unit):
+            return kind(parse_value(text.removesuffix(unit), arrays))
     if text.endswith("j"):
         return complex(text)
     number = Fraction(text[:-1]) * PREFIXES[text[-1]] if text[-1] in PREFIXES else Fraction(text)
@@ -29,7 +34,7 @@ def parse_value(text, arrays):
 
 def apply_clause(clause, s, signals, arrays):
     name, *arguments = clause.split()
-    s = replace(s, signals=signals, arrays=arrays or {})
+    s = replace(s, signals=signals, arrays=arrays or {}, has_centre=s.has_centre or name in MOVE_THE_CENTRE)
     if name == "expr":
         return OPERATORS[name](s, " ".join(arguments))
     pairs = (argument.split("=") for argument in arguments)
@@ -73,6 +78,9 @@ def assert_close(actual, expected):
     actual, wanted = actual.astype(expected.x.dtype), expected.x
     if expected.is_db:
         actual, wanted = 10 ** (actual / 20), 10 ** (wanted / 20)
+    is_empty = np.isnan(wanted) if expected.may_hold_nan else False
+    assert np.all(np.isnan(actual)[is_empty])
+    actual, wanted = np.where(is_empty, 0, actual), np.where(is_empty, 0, wanted)
     error = actual - wanted
     if expected.period:
         error = ((error / expected.period + 0.5) % 1 - 0.5) * 2 * np.pi * expected.weight

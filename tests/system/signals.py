@@ -19,6 +19,9 @@ class Signal:
     period: float = 0.0  # of an angle
     weight: np.ndarray = None  # of an angle
     is_db: bool = False
+    has_centre: bool = False  # it may have, or a frequency axis, which the reference does not follow
+    differenced: float = 0.0  # the rate of an earlier fm_demod
+    may_hold_nan: bool = False  # where there was nothing to average
     check: Callable = None  # asserts that a result is right, where more than one can be
     signals: dict = None  # that the chain has named so far
     arrays: dict = None  # that it calls @name
@@ -28,6 +31,23 @@ class Signal:
         power = changes.pop("power", self.power) and (cross or not np.iscomplexobj(x))
         changes = {"period": 0.0, "is_db": False, "check": None, **changes}
         return replace(self, x=x, power=power, cross=cross, floor=rms(self.x) * gain, **changes)
+
+
+class Seconds(Fraction):
+    """A number that was typed with that unit."""
+
+
+class Decibels(Fraction):
+    """The same."""
+
+
+def items(s, count, apart=1):
+    """A count along time, of things that are so many items apart."""
+    return int(count * s.rate / apart + Fraction(1, 2)) if isinstance(count, Seconds) else count
+
+
+def level(value, is_power):
+    return 10 ** (float(value) / (10 if is_power else 20)) if isinstance(value, Decibels) else float(value)
 
 
 def rms(x):

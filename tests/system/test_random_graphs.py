@@ -24,10 +24,11 @@ def shard_count(client):
 
 
 def test_the_graphs_are_of_every_kind():
-    cases = [random_graph(seed) for seed in SEEDS[:40]]
+    cases = [random_graph(seed) for seed in SEEDS]
     assert {(len(case.inputs), len(case.expected)) for case in cases} >= {(1, 1), (2, 1), (1, 3), (2, 3)}
     assert any(len(set(case.rates.values())) == 2 for case in cases)
-    for words in ["| expr", "| stack", "| resample", "| repeat", "count=all", "| stft", "delay samples=-"]:
+    operators = "expr stack resample repeat stft istft moving delay_sum fold xcorr tune ssb_demod agc squelch dc_block"
+    for words in [*(f"| {name}" for name in operators.split()), "count=all", "delay samples=-", "edge=hold", "track="]:
         assert any(words in case.chain for case in cases), words
 
 

@@ -3,7 +3,7 @@
 import itertools
 
 import numpy as np
-from signals import find_axis, rms
+from signals import find_axis, level, rms
 
 
 def without(axes, *dropped):
@@ -32,9 +32,9 @@ def move_last(x, axes):
 
 def select(s, axis=None, index=None, **bounds):
     i = find_axis(s, axis)
-    if index is not None:
+    if index is not None and np.ndim(index) == 0:
         return s.then(np.take(s.x, index, i + 1), 1, axes=without(s.axes, i))
-    kept = np.arange(s.x.shape[i + 1])[bounds.get("from") : bounds.get("to")]
+    kept = np.arange(s.x.shape[i + 1])[slice(*map(bounds.get, ["from", "to", "step"])) if index is None else index]
     return s.then(np.take(s.x, kept, i + 1), 1, axes=[*s.axes[:i], (s.axes[i][0], None), *s.axes[i + 1 :]])
 
 
@@ -99,7 +99,7 @@ def peaks(s, count, threshold=-np.inf, radius=1, axis=None):
     axes = find_axes(s, axis, len(s.axes))
     x = move_last(s.x, axes)
     before, after, order = strongest_rivals(s, x, axes, radius)
-    before = np.maximum(before, float(threshold))
+    before = np.maximum(before, float(threshold) if s.is_db else level(threshold, s.power))
     searches, cells = x.shape[: -len(axes)], order.size
     values = np.where((x > before) & (x >= after), x, np.nan).reshape(*searches, cells)
     best = np.lexsort((np.broadcast_to(order.ravel(), values.shape), -values))[..., :count]
@@ -120,6 +120,16 @@ CHAINS = [
     "frame size=50 | select from=3 to=-8",
     "frame size=6 name=fast | frame size=11 | select axis=fast from=-4 | select index=-2",
     "fft size=16 | select from=1 to=7 | ifft",
+    "frame size=50 | select from=3 to=-8 step=4",
+    "frame size=7 name=fast | frame size=2 | select axis=fast step=-2",
+    "frame size=9 | select from=-2 to=-30 step=-1",
+    "fft size=16 | select index=3,-1,3,0",
+    "frame size=300 | reduce op=std",
+    "frame size=5 name=fast | frame size=3 | reduce axis=fast op=std",
+    "frame size=1000 | real | reduce op=median",
+    "frame size=6 name=fast | frame size=9 | real | reduce axis=fast op=median",
+    "fft size=64 | power | peaks count=4 axis=freq threshold=22dB",
+    "frame size=100 | magnitude | peaks count=3 axis=frame threshold=9dB",
     "frame size=300 | reduce",
     "frame size=37 name=fast | frame size=9 | reduce axis=fast op=sum",
     "fft size=32 | power | reduce op=max",
@@ -148,6 +158,7 @@ def random_clauses(draw):
     def random_select():
         first = rng.randrange(length)
         cut = rng.choice([{"index": first}, {"from": first - length}, {"from": first // 2, "to": first + 1}])
+        cut = rng.choice([cut, cut, {"from": first, "step": rng.choice([-2, -1, 3])}])
         text = " ".join(f"{key}={value}" for key, value in cut.items())
         return unless_faint(f"select axis={some[0]} {text}", rms(select(s, some[0], **cut).x))
 
@@ -162,7 +173,9 @@ def random_clauses(draw):
         return unless_faint(clause, mean.min(initial=np.inf))
 
     yield from [random_select, random_sum, random_cfar]
-    yield lambda: f"magnitude | reduce axis={some[0]} op=max"
+    yield lambda: f"magnitude | reduce axis={some[0]} op={rng.choice(['max', 'median'])}"
+    if length > 4:
+        yield lambda: unless_faint(f"reduce axis={some[0]} op=std", rms(reduce(s, some[0], "std").x))
     if draw.is_last and len(s.axes) - len(some) <= 2:
         options = f"count={rng.choice([1, 3, 40])} radius={rng.randint(0, 3)} axis={','.join(some)}"
         yield from [lambda: f"{rng.choice(['magnitude', 'real'])} | peaks {options}"] * 4

@@ -1,5 +1,7 @@
 """What acts on each value alone, and the discriminator."""
 
+from dataclasses import replace
+
 import numpy as np
 
 
@@ -10,6 +12,7 @@ def angle(s, x=None, scale=1.0):
 
 def fm_demod(s, deviation=None):
     before = np.concatenate([np.zeros_like(s.x[:1]), s.x[:-1]])
+    s = replace(s, differenced=float(s.rate))
     return angle(s, s.x * np.conj(before), float(s.rate / deviation) / (2 * np.pi) if deviation else 1.0)
 
 

@@ -4,24 +4,33 @@ import numpy as np
 from scipy import signal as S
 
 from . import pointwise
+from .filters import held
 
 
 def forwards(sos, x):
     return S.sosfilt(sos, x, axis=0) if len(x) else x
 
 
+def ringing(sos):
+    radius = max(np.abs(np.roots(section[3:])).max(initial=0) for section in sos)
+    return int(40 / (1 - radius)) + 2 * len(sos)
+
+
 def both_ways(sos, x):
     """The response rings on past the end of the input, and the backward pass must start from there."""
-    radius = max(np.abs(np.roots(section[3:])).max(initial=0) for section in sos)
-    ringing = np.zeros((int(40 / (1 - radius)) + 2 * len(sos), *x.shape[1:]))
-    return forwards(sos, forwards(sos, np.concatenate([x, ringing]))[::-1])[::-1][: len(x)]
+    padded = np.concatenate([x, np.zeros((ringing(sos), *x.shape[1:]))])
+    return forwards(sos, forwards(sos, padded)[::-1])[::-1][: len(x)]
 
 
-def iir(s, sos=None, type="lowpass", order=None, cutoff=None, zero_phase="false"):
-    if sos is None:
+def iir(s, sos=None, type="lowpass", order=None, cutoff=None, zero_phase="false", q=None, edge="zero"):
+    if type == "notch":
+        sos = np.concatenate(S.iirnotch(float(cutoff), float(q), float(s.rate)))
+    elif sos is None:
         sos = S.butter(order, np.array(cutoff, float), type, fs=float(s.rate), output="sos")
-    sos = np.array(sos, float).reshape(-1, 6)
-    return s.then((both_ways if zero_phase == "true" else forwards)(sos, s.x), 1)
+    sos, run = np.array(sos, float).reshape(-1, 6), both_ways if zero_phase == "true" else forwards
+    if edge == "hold" and len(s.x):
+        return s.then(run(sos, held(s.x, ringing(sos), ringing(sos)))[ringing(sos) : -ringing(sos)], 1)
+    return s.then(run(sos, s.x), 1)
 
 
 def deemphasis(s, tau):
@@ -44,6 +53,9 @@ CHAINS = [
     "iir type=highpass order=2 cutoff=30k zero_phase=true",
     "iir type=bandpass order=4 cutoff=100k,200k | hilbert | magnitude",
     "iir type=bandstop order=3 cutoff=50k,400k",
+    "iir type=notch cutoff=50k q=30",
+    "iir order=3 cutoff=20k edge=hold",
+    "iir type=highpass order=1 cutoff=200k zero_phase=true edge=hold",
     "deemphasis tau=2u",
     "decimate factor=20 | deemphasis tau=750u",
     "am_demod cutoff=2k",
@@ -59,5 +71,6 @@ def random_clauses(draw):
         return f"iir type={kind} order={rng.randint(1, 8)} cutoff={cutoff} zero_phase={rng.choice(['true', 'false'])}"
 
     yield butterworth
+    yield lambda: f"iir type=notch cutoff={hertz(0.05, 0.4)} q={rng.randint(2, 20)} edge={rng.choice(['zero', 'hold'])}"
     yield lambda: f"deemphasis tau={rng.uniform(0.5, 10) / float(draw.s.rate):.4g}"
     yield lambda: f"am_demod cutoff={hertz(0.005, 0.05)}"
