@@ -1,14 +1,14 @@
 gpudsp_require(FILES jansson sndfile libarchive zlib cairo)
 
 add_library(cli STATIC
-    bench.c clash.c explain.c interrupt.c many.c options.c pooling.c ports.c probe.c pump.c run.c say.c session.c
-    share.c status.c transfer.c
+    bench.c clash.c explain.c interrupt.c many.c options.c pooling.c ports.c probe.c pump.c run.c say.c
+    selection.c session.c share.c split.c status.c transfer.c
     files/arrays.c files/chain.c files/draft.c files/names.c files/npy.c files/numbers.c files/parallel.c
-    files/text.c
+    files/pattern.c files/text.c
     in/bytes.c in/input.c in/npy_in.c in/reorder.c in/sigmf_archive.c in/sigmf_in.c
     in/sigmf_meta.c in/sound_in.c in/wav_length.c in/wav_samples.c
     out/csv_out.c out/npy_out.c out/output.c out/part.c out/png_out.c out/sigmf_describe.c out/sigmf_out.c
-    out/sound_out.c out/writers.c
+    out/sound_out.c out/split_out.c out/writers.c
     picture/canvas.c picture/figure.c picture/png_file.c picture/raster.c picture/ruler.c)
 target_link_libraries(cli PUBLIC gpudsp_static syntax base PkgConfig::FILES Threads::Threads m)
 

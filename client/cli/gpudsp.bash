@@ -11,6 +11,7 @@ _gpudsp() {
     *,--out-ext,*) words="npy wav flac sigmf sigmf-meta csv png raw" ;;
     *,--priority,*) words="live batch" ;;
     *,--axes,*) words="saved time,channel record,time" ;;
+    *,--split,*) words="receiver freq shift channel" ;;
     *,--part,*) words=auto ;;
     *,*,-*) words=$("$program" "$command" --help 2>/dev/null | sed -nE 's/^  (--[a-z-]+) .*/\1/p') ;;
     2,ops,*) words=$("$program" ops 2>/dev/null | cut -d' ' -f1) ;;

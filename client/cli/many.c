@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "client/cli/files/pattern.h"
 #include "client/cli/interrupt.h"
 #include "client/cli/say.h"
 
@@ -27,6 +28,8 @@ struct many {
     int finished, failed, worst_status;
     int64_t finished_bytes;
     struct slot slots[MOST_PUMPS];
+    int slot_count;
+    struct kept_files kept;
 };
 
 /* ---- Naming ---- */
@@ -83,10 +86,13 @@ static int name_files(struct many *many, const struct options *options, const ch
         if (strcmp(file->input, "-") == 0)
             return error_set(error, -EINVAL,
                              "--out-dir names each output after its input, and '-' has no name");
-        if (asprintf(&file->output, "%s/%.*s%s", options->out_dir, name_stem_length(base), base, extension) <
-            0)
+        if (asprintf(&file->output, "%s/%.*s%s%s", options->out_dir, name_stem_length(base), base,
+                     options->split ? "_" PATTERN_MARK : "", extension) < 0)
             return error_out_of_memory(error);
     }
+    /* Of the inputs a.wav and a_1.wav, the first may be split onto the second. */
+    if (options->split && clash_keep(&many->kept, options->arguments + 1, many->count, error) < 0)
+        return error->code;
     return drop_repeats(many, error);
 }
 
@@ -155,7 +161,7 @@ static void run_all(struct many *many, gpudsp_client *client, bool shows_progres
         int64_t bytes = many->finished_bytes;
         int busy = 0;
         bool moved = false;
-        for (struct slot *slot = many->slots; slot < many->slots + MOST_PUMPS; slot++) {
+        for (struct slot *slot = many->slots; slot < many->slots + many->slot_count; slot++) {
             moved |= step(many, slot);
             if (!slot->file)
                 continue;
@@ -180,8 +186,10 @@ static int connect_and_run(struct many *many, const struct options *options, con
     int status = session_connect(options, true, &client, error);
     if (status)
         return status;
-    for (int i = 0; i < MOST_PUMPS; i++)
-        many->slots[i].runner = (struct runner){options, chain, client};
+    /* One split input may take all the open files and memory that there are. */
+    many->slot_count = options->split ? 1 : MOST_PUMPS;
+    for (int i = 0; i < many->slot_count; i++)
+        many->slots[i].runner = (struct runner){options, chain, client, options->split ? &many->kept : NULL};
     interrupt_catch();
     run_all(many, client, !options->quiet, started_ns);
     gpudsp_close(client);
@@ -206,5 +214,6 @@ int many_run(const struct options *options, const struct chain *chain, const cha
     for (int i = 0; i < many.count; i++)
         free(many.files[i].output);
     free(many.files);
+    clash_release(&many.kept);
     return status;
 }

@@ -131,6 +131,8 @@ static const struct flag {
      "a further input; the options above take NAME=VALUE for one", 1},
     {"--out", "NAME=FILE", OPTIONS_PORTS, OUTPUT_FIELD(path), read_text, "write the chain's signal NAME too",
      1},
+    {"--split", "AXIS", OPTIONS_RUN, FIELD(split), read_text,
+     "a file for each index, with its coordinate for {} in the name", 1},
     {"--out-dir", "DIR", OPTIONS_RUN, FIELD(out_dir), read_text,
      "run many inputs, each to a file of its name in here"},
     {"--out-ext", "EXT", OPTIONS_RUN, FIELD(out_ext), read_text,

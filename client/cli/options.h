@@ -46,6 +46,7 @@ struct options {
     struct side_options inputs; /* the first that is named is MAIN_INPUT */
     struct side_options outputs;
     const char *out_dir, *out_ext;
+    const char *split; /* an axis */
     struct rank part;
     bool is_live;
     int64_t latency_ns; /* 0 if not given */

@@ -5,19 +5,16 @@
 
 #include "client/cli/session.h"
 #include "client/cli/status.h"
-#include "syntax/chain.h"
 
 /* Less than these is not worth a second plan. */
 #define LEAST_ITEMS_PER_ROW 8
 #define LEAST_BYTES (4 * MIB)
 
-#define LAST_STATEMENT "picture_signal"
-
 /* ---- Choosing ---- */
 
 static bool is_worth_pooling(const struct output *output)
 {
-    return output->kind == FILE_PNG && output->input->records == 1 && output->length > 0 &&
+    return output->kind == FILE_PNG && !output->slices && output->input->records == 1 && output->length > 0 &&
            png_items_per_row(output) >= LEAST_ITEMS_PER_ROW &&
            multiply_saturating(output->length, (int64_t)output->port->item_bytes) >= LEAST_BYTES;
 }
@@ -51,8 +48,8 @@ static bool has_a_gpu(gpudsp_client *client)
 /* ---- The longer chain ---- */
 
 struct longer_chain {
-    struct parsed_chain parsed; /* the chain as it was given */
     char *text;
+    char last_name[PORT_NAME_BYTES];
     char names[GPUDSP_MOST_PORTS][32];
     struct gpudsp_output outputs[GPUDSP_MOST_PORTS];
 };
@@ -67,24 +64,18 @@ static void write_statement(FILE *text, const char *name, const char *signal, co
             is_lowest ? "min" : "max");
 }
 
-/* The last statement needs a name, since it is no longer the last. */
 static bool lengthen(struct longer_chain *chain, const struct pooling *pooling, const struct ports *ports,
                      const struct output *outputs)
 {
-    const char *given = gpudsp_plan_info(ports->plan)->chain;
     size_t bytes;
-    FILE *text;
-    if (chain_parse(given, &chain->parsed, &(struct error){0}) < 0 ||
-        !(text = open_memstream(&chain->text, &bytes)))
+    FILE *text = open_memstream(&chain->text, &bytes);
+    if (!text)
         return false;
-    const struct statement *last = &chain->parsed.statements[chain->parsed.statement_count - 1];
-    const char *last_name = last->name ? last->name : LAST_STATEMENT;
-    fprintf(text, "%.*s%s%s", (int)(last->start - given), given, last->name ? "" : " " LAST_STATEMENT " = ",
-            last->start);
+    bool is_named = chain_print_named(gpudsp_plan_info(ports->plan)->chain, text, chain->last_name);
     for (int i = 0; i < ports->output_count; i++) {
         const char *name = ports->outputs[i].name;
-        chain->outputs[i] =
-            (struct gpudsp_output){sizeof *chain->outputs, name ? name : last_name, outputs[i].port->format};
+        chain->outputs[i] = (struct gpudsp_output){sizeof *chain->outputs, name ? name : chain->last_name,
+                                                   outputs[i].port->format};
     }
     for (int i = 0; i < pooling->count; i++) {
         const struct pooled_port *port = &pooling->ports[i];
@@ -93,7 +84,7 @@ static bool lengthen(struct longer_chain *chain, const struct pooling *pooling, 
             (struct gpudsp_output){sizeof *chain->outputs, chain->names[i]};
         write_statement(text, chain->names[i], chain->outputs[port->picture - outputs].name, port);
     }
-    return fclose(text) == 0;
+    return fclose(text) == 0 && is_named;
 }
 
 /* ---- The job ---- */

@@ -7,6 +7,7 @@
 #include "client/cli/interrupt.h"
 #include "client/cli/many.h"
 #include "client/cli/say.h"
+#include "client/cli/split.h"
 
 /* Such as "audio: 4800 out (rf32_le at 48 kHz)". */
 static void describe_output(const struct output *output, bool is_named, FILE *text)
@@ -17,6 +18,8 @@ static void describe_output(const struct output *output, bool is_named, FILE *te
     if (port->rate > 0)
         fprintf(text, " at %s", quantity_text(port->rate, "Hz").text);
     fputc(')', text);
+    if (output->slices)
+        fprintf(text, " to each of %" PRId64 " files", output->slices->count);
 }
 
 static void summarize(const struct transfer *transfer, int64_t elapsed_ns)
@@ -43,7 +46,8 @@ static void summarize(const struct transfer *transfer, int64_t elapsed_ns)
 static bool can_show_progress(const struct transfer *transfer)
 {
     for (int i = 0; i < transfer->ports.output_count; i++)
-        if (transfer->outputs[i].kind == FILE_CSV && !*transfer->outputs[i].file.partial_path)
+        if (transfer->outputs[i].kind == FILE_CSV && !transfer->outputs[i].slices &&
+            !*transfer->outputs[i].file.partial_path)
             return false;
     return !transfer->runner->options->quiet;
 }
@@ -81,7 +85,8 @@ static int run_one(const struct options *options, const struct chain *chain, con
         summarize(&transfer, clock_now_ns() - started_ns);
     say_no_progress();
     /* A reader that has seen enough is no failure, unless that leaves other outputs unwritten. */
-    bool reader_left = status == EXIT_FAILURE && error->code == -EPIPE && transfer.ports.output_count == 1;
+    bool reader_left = status == EXIT_FAILURE && error->code == -EPIPE && transfer.ports.output_count == 1 &&
+                       !options->split;
     transfer_close(&transfer);
     gpudsp_close(runner.client);
     return reader_left ? EXIT_SUCCESS : status;
@@ -156,6 +161,8 @@ static int run_main(const struct options *options, struct error *error)
     if (check_usage(options, extension, error) < 0)
         return EXIT_USAGE;
     const char *output_path = options->argument_count > 2 ? options->arguments[2] : NULL;
+    if (split_check_usage(options, output_path, error) < 0)
+        return EXIT_USAGE;
     bool has_own_kind = output_path && (!options->out_ext || strcmp(output_path, "-") != 0);
     int status = chain_load(&chain, options->arguments[0], error) < 0 ? EXIT_USAGE : EXIT_SUCCESS;
     if (status == EXIT_SUCCESS && options->out_dir)
@@ -180,6 +187,7 @@ const struct command command_run = {
         "  gpudsp run 'shift freq=-250k | decimate factor=10' wide.sigmf-meta narrow.sigmf-meta\n"
         "  gpudsp run 'fir taps=@taps.txt align=center' in.wav out.wav\n"
         "  gpudsp run 'psd size=512' in/*.wav --out-dir out --out-ext csv\n"
+        "  gpudsp run --split freq 'channelize size=16' wide.sigmf-meta 'rx/{}.wav'\n"
         "  gpudsp run 'd = expr x - ref; d | psd size=512' a.wav d.png --in ref=b.wav --out d=d.wav\n"
         "  rtl_sdr -f 98.5M -s 2.4M - | gpudsp run --format cu8 --rate 2.4M --out-format ri16 \\\n"
         "      --latency 20ms 'decimate factor=10 | fm_demod deviation=75k | resample rate=48k' - - |\n"

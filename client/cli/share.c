@@ -39,6 +39,8 @@ static uint32_t digest_job(const struct ports *ports, const struct arrays *array
     hash = digest_text(hash, gpudsp_version());
     hash = digest_text(hash, gpudsp_plan_info(ports->plan)->chain);
     hash = digest_text(hash, options->inputs.plain.axes);
+    if (options->split)
+        hash = digest_text(hash, options->split);
     for (int i = 0; i < ports->input_count; i++)
         hash = digest_input(hash, &ports->inputs[i], gpudsp_plan_input(ports->plan, i),
                             options->inputs.named[i].axes);

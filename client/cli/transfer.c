@@ -3,13 +3,15 @@
 #include <inttypes.h>
 #include <math.h>
 #include <signal.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/quantity.h"
-#include "client/cli/clash.h"
 #include "client/cli/interrupt.h"
+#include "client/cli/out/split_out.h"
 #include "client/cli/say.h"
 #include "client/cli/share.h"
+#include "client/cli/split.h"
 
 #define DEFAULT_LATENCY_NS (200 * MILLISECOND_NS)
 
@@ -21,6 +23,7 @@ int transfer_open(struct transfer *transfer, struct runner *runner, const char *
     transfer->runner = runner;
     transfer->pump = (struct pump){.outputs = transfer->outputs};
     transfer->result = (struct gpudsp_result){.size = sizeof transfer->result};
+    memset(transfer->slices, 0, sizeof transfer->slices);
     return ports_open(&transfer->ports, runner->options, input_path, error);
 }
 
@@ -82,9 +85,11 @@ static int open_outputs(struct transfer *transfer, const struct ports_job *job, 
                                   .chain = gpudsp_plan_info(ports->plan)->chain,
                                   .length = job->output_sizes[i].length,
                                   .is_live = pump_is_live(&transfer->pump),
-                                  .part = transfer->runner->options->part.count ? &transfer->parts[i] : NULL};
-        if (output_open(output, error) < 0)
-            return error->code == -ENOSPC || error->code == -EPIPE ? EXIT_FAILURE : EXIT_USAGE;
+                                  .part = transfer->runner->options->part.count ? &transfer->parts[i] : NULL,
+                                  .slices = transfer->slices[i].count ? &transfer->slices[i] : NULL};
+        if ((output->slices ? split_out_open(output, error) : output_open(output, error)) < 0)
+            return error->code == -ENOSPC || error->code == -EPIPE || error->code == -EINTR ? EXIT_FAILURE
+                                                                                            : EXIT_USAGE;
     }
     return EXIT_SUCCESS;
 }
@@ -106,7 +111,9 @@ int transfer_start(struct transfer *transfer, const char *output_path, const str
     struct wanted_output last = {.path = output_path, .type = type};
     int status = ports_list_outputs(ports, options, output_path ? &last : NULL, error);
     status = status ? status : ports_plan(ports, runner->client, runner->chain, error);
-    if (status || clash_refuse(ports, runner->chain, error) < 0)
+    for (int i = 0; status == EXIT_SUCCESS && i < ports->output_count; i++)
+        status = split_prepare(&transfer->slices[i], options, runner->client, runner->chain, ports, i, error);
+    if (status || clash_refuse(ports, transfer->slices, runner->chain, runner->kept, error) < 0)
         return status ? status : EXIT_USAGE;
     ports_say_warnings(ports);
     warn_of_look_ahead(ports->plan, options->latency_ns);
@@ -217,10 +224,11 @@ static void salvage(struct transfer *transfer, struct error *error)
 {
     pump_drain(&transfer->pump);
     for (int i = 0; i < transfer->pump.output_count; i++) {
-        const char *kept = output_salvage(&transfer->outputs[i]);
+        struct output *output = &transfer->outputs[i];
+        const char *kept = output_salvage(output);
         if (kept)
-            error_append(error, "; the %" PRId64 " items so far are kept in %s", transfer->outputs[i].items,
-                         kept);
+            error_append(error, "; the %" PRId64 " items so far are kept in %s%s", output->items, kept,
+                         output->slices && kept != output->path ? " and its neighbours" : "");
     }
 }
 
@@ -256,6 +264,8 @@ void transfer_close(struct transfer *transfer)
     gpudsp_stream_close(transfer->pump.stream);
     for (int i = 0; i < transfer->pump.output_count; i++)
         output_close(&transfer->outputs[i]);
+    for (int i = 0; i < GPUDSP_MOST_PORTS; i++)
+        split_release(&transfer->slices[i]);
     gpudsp_plan_destroy(transfer->pump.pooling.plan);
     ports_close(&transfer->ports);
 }

@@ -1,6 +1,7 @@
 /* A run's inputs on their way through the chain to its outputs. Functions return an exit status. */
 #pragma once
 
+#include "client/cli/clash.h"
 #include "client/cli/ports.h"
 #include "client/cli/pump.h"
 #include "client/cli/session.h"
@@ -10,6 +11,7 @@ struct runner {
     const struct options *options;
     const struct chain *chain;
     gpudsp_client *client;
+    const struct kept_files *kept; /* may be NULL */
     gpudsp_buffer *input_rings[GPUDSP_MOST_PORTS], *output_rings[GPUDSP_MOST_PORTS];
 };
 
@@ -18,6 +20,7 @@ struct transfer {
     struct ports ports;
     struct output outputs[GPUDSP_MOST_PORTS];
     struct part parts[GPUDSP_MOST_PORTS];
+    struct slices slices[GPUDSP_MOST_PORTS];
     struct pump pump; /* it has no stream if there is nothing to compute */
     struct gpudsp_result result;
 };

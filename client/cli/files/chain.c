@@ -8,6 +8,8 @@
 #include "client/cli/files/text.h"
 #include "syntax/chain.h"
 
+#define LAST_STATEMENT "last_statement"
+
 static int read_file(struct chain *chain, const char *path, struct error *error)
 {
     size_t bytes = 0;
@@ -46,4 +48,18 @@ bool chain_uses_file(const struct chain *chain, const struct stat *file)
         if (stat(chain->arrays.list[i].name, &array) == 0 && io_is_same_file(file, &array))
             return true;
     return chain->file_text && io_is_same_file(file, &chain->file);
+}
+
+bool chain_print_named(const char *given, FILE *text, char last_name[PORT_NAME_BYTES])
+{
+    struct parsed_chain *parsed = calloc(1, sizeof *parsed);
+    bool is_parsed = parsed && chain_parse(given, parsed, &(struct error){0}) == 0;
+    if (is_parsed) {
+        const struct statement *last = &parsed->statements[parsed->statement_count - 1];
+        snprintf(last_name, PORT_NAME_BYTES, "%s", last->name ? last->name : LAST_STATEMENT);
+        fprintf(text, "%.*s%s%s", (int)(last->start - given), given,
+                last->name ? "" : " " LAST_STATEMENT " = ", last->start);
+    }
+    free(parsed);
+    return is_parsed;
 }

@@ -43,16 +43,16 @@ static const char *value_title(const struct output *output)
 /* An axis whose name an earlier one has gets its position too, so that no two columns share a title. */
 static void put_name(const struct output *output, int index, FILE *file)
 {
-    const char *name = gpudsp_port_axis(output->port, index)->name;
+    const char *name = writer_axis(output, index)->name;
     bool is_taken = strcmp(name, "time") == 0 || strcmp(name, "record") == 0 || strcmp(name, "item") == 0;
     for (int i = 0; i < index; i++)
-        is_taken |= strcmp(name, gpudsp_port_axis(output->port, i)->name) == 0;
+        is_taken |= strcmp(name, writer_axis(output, i)->name) == 0;
     fprintf(file, is_taken ? "%s%d" : "%s", name, index + 1);
 }
 
 static void put_title(const struct output *output, int index, FILE *file)
 {
-    const char *unit = gpudsp_port_axis(output->port, index)->unit;
+    const char *unit = writer_axis(output, index)->unit;
     put_name(output, index, file);
     fprintf(file, "%s%s,", *unit ? "_" : "", strchr(unit, '/') ? "cycles_per_sample" : unit);
 }
@@ -83,8 +83,8 @@ static int csv_begin(struct output *output, struct error *error)
     table->rank = port->rank - (port->searched_rank > 0);
     table->fields = 1 + port->searched_rank + writer_is_complex(output);
     for (int i = 0; i < port->rank + port->searched_rank; i++) {
-        table->lengths[i] = gpudsp_port_axis(output->port, i)->length;
-        table->is_absolute[i] = gpudsp_port_axis(output->port, i)->origin != 0;
+        table->lengths[i] = writer_axis(output, i)->length;
+        table->is_absolute[i] = writer_axis(output, i)->origin != 0;
         if (!(table->coordinates[i] = writer_coordinates(output, i)))
             return error_out_of_memory(error);
     }

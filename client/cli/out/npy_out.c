@@ -16,7 +16,7 @@ static int write_header(const struct output *output, int64_t length, struct erro
         npy.shape[npy.rank++] = output->input->records;
     npy.shape[npy.rank++] = length;
     for (int i = 0; i < output->port->rank; i++)
-        npy.shape[npy.rank++] = gpudsp_port_axis(output->port, i)->length;
+        npy.shape[npy.rank++] = writer_axis(output, i)->length;
     if (as_pairs)
         npy.shape[npy.rank++] = 2;
     char header[NPY_WRITTEN_HEADER_BYTES];

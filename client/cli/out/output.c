@@ -18,7 +18,7 @@ static const struct writer *const writers[FILE_KINDS] = {
 
 static int blame(const struct output *output, const char *verb, int status, struct error *error)
 {
-    if (status < 0)
+    if (status < 0 && !output->slices)
         error_prefix(error, "%s%s: ", verb,
                      strcmp(output->path, "-") == 0 ? "standard output" : output->path);
     return status;
@@ -33,6 +33,14 @@ int output_list_files(const char *path, enum file_kind kind, char files[2][PATH_
     name_in_pair(path, SIGMF_DATA, files[0]);
     name_in_pair(path, SIGMF_META, files[1]);
     return 2;
+}
+
+/* An archive of unknown length waits in a pair of files. */
+int output_descriptors(const struct output *output)
+{
+    if (output->kind == FILE_SIGMF_ARCHIVE && output->length < 0)
+        return 3;
+    return output->kind == FILE_SIGMF ? 2 : 1;
 }
 
 static int open_files(struct output *output, struct error *error)
@@ -76,12 +84,25 @@ static int begin(struct output *output, struct error *error)
     return checkpoint(output, error);
 }
 
-int output_open(struct output *output, struct error *error)
+static void prepare(struct output *output)
 {
-    snprintf(output->mark, sizeof output->mark, "%06x", (unsigned)clock_now_ns() & 0xffffff);
+    if (!*output->mark)
+        snprintf(output->mark, sizeof output->mark, "%06x", (unsigned)clock_now_ns() & 0xffffff);
     output->stored_as = output->port->format;
     output->file = output->sidecar = DRAFT_NONE;
+}
+
+int output_open(struct output *output, struct error *error)
+{
+    prepare(output);
     return blame(output, "", begin(output, error), error);
+}
+
+int output_open_with(struct output *output, const struct writer *writer, struct error *error)
+{
+    prepare(output);
+    output->writer = writer;
+    return writer->begin(output, error);
 }
 
 /* What a live input has given is written in order, so that no end of this process leaves a hole in it.
@@ -109,6 +130,8 @@ static int finish(struct output *output, struct error *error)
     output->is_finished = true;
     if (output->length < 0)
         output->length = output->items;
+    if (output->slices)
+        return output->writer->finish(output, error);
     if (output->part && part_mark_done(output->part, &output->file, error) < 0)
         return error->code;
     bool is_last = !output->part || output->part->is_last;
@@ -117,6 +140,8 @@ static int finish(struct output *output, struct error *error)
 
 static int publish(struct output *output, struct error *error)
 {
+    if (output->writer->publish)
+        return output->writer->publish(output, error);
     if (output->part && !output->part->is_last)
         return 0;
     if (draft_publish(&output->file) < 0 || (output->sidecar.fd >= 0 && draft_publish(&output->sidecar) < 0))
@@ -149,6 +174,8 @@ const char *output_salvage(struct output *output)
 {
     struct error ignored;
     struct draft *file = &output->file;
+    if (output->writer && output->writer->salvage)
+        return output->writer->salvage(output);
     if (!output->writer || !*file->partial_path)
         return NULL;
     if (output->has_failed && !output->writer->write)

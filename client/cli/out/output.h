@@ -5,6 +5,7 @@
 #include "client/cli/files/parallel.h"
 #include "client/cli/in/input.h"
 #include "client/cli/out/part.h"
+#include "client/cli/out/slices.h"
 #include "gpudsp.h"
 
 struct output;
@@ -19,6 +20,9 @@ struct writer {
     int (*checkpoint)(struct output *output, struct error *error);
     int header_bytes; /* with no `write`, the items lie in the file as they come, after this many */
     bool takes_records;
+    /* For a writer with no file of its own, in place of output_publish() and output_salvage(). */
+    int (*publish)(struct output *output, struct error *error);
+    const char *(*salvage)(struct output *output);
 };
 
 struct output {
@@ -28,26 +32,34 @@ struct output {
     const struct input *input; /* the one that it descends from */
     const struct gpudsp_port *port, *input_port;
     const char *chain;
-    int64_t length;    /* of a record; if -1, it is counted, and set before the writer finishes */
-    bool is_live;      /* it is made from an input that cannot be read again */
-    struct part *part; /* NULL unless this process writes one part */
+    int64_t length;              /* of a record; if -1, it is counted, and set before the writer finishes */
+    bool is_live;                /* it is made from an input that cannot be read again */
+    struct part *part;           /* NULL unless this process writes one part */
+    const struct slices *slices; /* NULL unless it is split */
+    const struct slice *slice;   /* NULL unless it is one file of those */
 
     const struct writer *writer;
     struct draft file, sidecar; /* the second is SigMF's metadata */
-    char mark[8];               /* in the names of a live output's drafts */
+    char mark[8];               /* in the names of a live output's drafts; the caller may set it */
     struct write_trials trials;
     bool has_failed, is_finished;
     void *state;           /* the writer's */
     int64_t items;         /* written, through all records */
     int64_t clipped;       /* by the writer */
+    int64_t memory_bytes;  /* about what the writer holds, if that is much */
     const char *stored_as; /* the format, or else what kind of file it is */
 };
 
 /* Writes the names of the files that `path` would make, and returns how many there are: SigMF has two. */
 int output_list_files(const char *path, enum file_kind kind, char files[2][PATH_MAX]);
 
-/* Close it in any case. */
+/* How many files it will keep open. */
+int output_descriptors(const struct output *output);
+
+/* Close it in any case. The second is for a writer with no file of its own, whose errors name their files. */
 int output_open(struct output *output, struct error *error);
+int output_open_with(struct output *output, const struct writer *writer, struct error *error);
+
 int output_write(struct output *output, const void *data, int64_t items, struct error *error);
 
 /* The first completes the file. The second then gives it its name; a part's, only if all the others are done.

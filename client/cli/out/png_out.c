@@ -107,7 +107,7 @@ static int gather_axes(const struct output *output, struct picture *picture, str
 {
     int unused = MOST_AXES;
     for (int i = output->port->rank - 1; i >= 0; i--) {
-        const struct gpudsp_axis *described = gpudsp_port_axis(output->port, i);
+        const struct gpudsp_axis *described = writer_axis(output, i);
         if (described->length == 1)
             continue;
         if (unused == 0)
@@ -205,7 +205,10 @@ static int png_begin(struct output *output, struct error *error)
     picture->in_decibels = picture->side_count > 0 && (writer_is_complex(output) || picture->holds_power);
     picture->figure.value = value_ruler(unit, picture->in_decibels);
     output->stored_as = "a picture";
-    return lay_out(output, picture, series, sides) ? 0 : error_out_of_memory(error);
+    if (!lay_out(output, picture, series, sides))
+        return error_out_of_memory(error);
+    output->memory_bytes = raster_bytes(&picture->raster);
+    return 0;
 }
 
 /* ---- Gathering ---- */
@@ -357,7 +360,7 @@ static int png_finish(struct output *output, struct error *error)
         to_decibels(raster->low, raster_rows(raster) * raster->cells);
         to_decibels(raster->high, raster_rows(raster) * raster->cells);
     }
-    char *title = name_as_utf8(output->chain), *subtitle = describe_pooling(output, picture);
+    char *title = writer_chain(output), *subtitle = describe_pooling(output, picture);
     figure->title = title;
     figure->subtitle = subtitle;
     figure->low = raster->low;

@@ -48,7 +48,7 @@ static int64_t index_above(const struct change *change, double index)
 
 static json_t *describe_axis(const struct output *output, int index)
 {
-    const struct gpudsp_axis *axis = gpudsp_port_axis(output->port, index);
+    const struct gpudsp_axis *axis = writer_axis(output, index);
     json_t *described = json_pack("{ss sI}", "name", axis->name, "length", (json_int_t)axis->length);
     double *values = *axis->unit ? writer_coordinates(output, index) : NULL;
     if (values)
@@ -100,10 +100,10 @@ static void declare_extension(json_t *global)
 }
 
 /* A recording that gpudsp made has been through a chain already, which this one continues. */
-static json_t *whole_chain(const json_t *global, const char *chain)
+static json_t *whole_chain(const json_t *global, const struct output *output)
 {
     const char *earlier = json_string_value(json_object_get(global, "gpudsp:chain"));
-    char *text = name_as_utf8(chain);
+    char *text = writer_chain(output);
     json_t *whole = text ? json_sprintf("%s%s%s", earlier ? earlier : "", earlier ? " | " : "", text) : NULL;
     free(text);
     return whole;
@@ -132,11 +132,11 @@ static json_t *describe_global(const struct output *output, json_t *old)
     remove_keys(global, outdated);
     for (int i = 0; i < port->rank; i++)
         json_array_append_new(axes, describe_axis(output, i));
-    json_object_update_new(
-        global, json_pack("{ss ss sI ss+ so ss so}", "core:datatype", port->format, "core:version",
-                          SIGMF_VERSION, "core:num_channels", (json_int_t)writer_cells(output),
-                          "core:recorder", "gpudsp ", gpudsp_version(), "gpudsp:chain",
-                          whole_chain(old, output->chain), "gpudsp:unit", port->unit, "gpudsp:axes", axes));
+    json_object_update_new(global, json_pack("{ss ss sI ss+ so ss so}", "core:datatype", port->format,
+                                             "core:version", SIGMF_VERSION, "core:num_channels",
+                                             (json_int_t)writer_cells(output), "core:recorder", "gpudsp ",
+                                             gpudsp_version(), "gpudsp:chain", whole_chain(old, output),
+                                             "gpudsp:unit", port->unit, "gpudsp:axes", axes));
     if (port->rate > 0)
         json_object_set_new(global, "core:sample_rate", json_real(port->rate));
     if (*port->item)

@@ -12,6 +12,7 @@
 #define MOST_CHANNELS 1024
 #define MOST_FLAC_CHANNELS 8
 #define FLAC_FULL_SCALE 0x1p23F
+#define FLAC_CHANNEL_BYTES (128 * KIB) /* of the encoder's memory */
 #define CHUNK_SAMPLES 8192
 
 static const struct {
@@ -99,7 +100,8 @@ static int describe(const struct output *output, SF_INFO *info, struct error *er
         (info->samplerate % 10 || info->samplerate / 10 > UINT16_MAX))
         return error_set(error, -EINVAL, "FLAC cannot say a sample rate of %d Hz; use WAV, or resample",
                          info->samplerate);
-    if (fabs(rate_hz - info->samplerate) > 1e-9 * rate_hz)
+    bool is_first = !output->slice || output->slice->index == 0;
+    if (is_first && fabs(rate_hz - info->samplerate) > 1e-9 * rate_hz)
         say_warning("%s can only say %d Hz, where the rate is %.9g; add 'resample rate=%d'", output->path,
                     info->samplerate, rate_hz, info->samplerate);
     return choose_format(output, info, error);
@@ -125,6 +127,8 @@ static int sound_begin(struct output *output, struct error *error)
     sf_command(sound->file, SFC_RF64_AUTO_DOWNGRADE, NULL, output->kind == FILE_WAV && output->length < 0);
     if ((sound->info.format & SF_FORMAT_SUBMASK) == SF_FORMAT_PCM_24)
         output->stored_as = "24-bit FLAC";
+    if (output->kind == FILE_FLAC)
+        output->memory_bytes = sound->info.channels * FLAC_CHANNEL_BYTES;
     /* FLAC's header would otherwise wait for the first sample, and its limits show only then. */
     sf_command(sound->file, SFC_UPDATE_HEADER_NOW, NULL, 0);
     return check(sound, !sf_error(sound->file), error);

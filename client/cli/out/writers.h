@@ -28,5 +28,13 @@ static inline int64_t writer_cells(const struct output *output)
     return (int64_t)output->port->item_bytes / name_sample_bytes(output->port->format);
 }
 
+static inline const struct gpudsp_axis *writer_axis(const struct output *output, int axis)
+{
+    return output->slice ? &output->slice->axes[axis] : gpudsp_port_axis(output->port, axis);
+}
+
+/* The chain that gives this output, as UTF-8, for the caller to free; or NULL. A slice's ends in `select`. */
+char *writer_chain(const struct output *output);
+
 /* The coordinates of an axis, as absolute frequencies where they can be, for the caller to free; or NULL. */
 double *writer_coordinates(const struct output *output, int axis);

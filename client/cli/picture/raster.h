@@ -25,6 +25,11 @@ static inline int64_t raster_rows(const struct raster *raster)
     return divide_up(raster->items, raster->items_per_row);
 }
 
+static inline int64_t raster_bytes(const struct raster *raster)
+{
+    return 2 * raster->cells * raster->most_rows * (int64_t)sizeof(float);
+}
+
 /* NaN and infinity are left out. */
 static inline void raster_add(struct raster *raster, int64_t cell, float value)
 {
