@@ -77,6 +77,103 @@ def test_any_shape_of_any_values_is_drawn(draw, chain, channels, value):
     assert draw(chain, x, "--channels", channels).shape[1] > WIDTH
 
 
+def runs(is_set, gap=1):
+    """Slices that span what is set, parted where `gap` in a row are not."""
+    at = np.flatnonzero(is_set)
+    return [slice(run[0], run[-1] + 1) for run in np.split(at, np.flatnonzero(np.diff(at) > gap) + 1)]
+
+
+def ink_of(image):
+    return 255 - image.min(-1)
+
+
+def read(ink, candidates):
+    """The candidate that looks most like this line of text, when Pillow sets it in the same font."""
+    from PIL import Image, ImageDraw, ImageFilter, ImageFont
+
+    def shape(image):
+        box = image.point(lambda level: level > 80).getbbox()
+        levels = np.asarray(image.crop(box).resize((160, 20)).filter(ImageFilter.GaussianBlur(1)), float)
+        return (levels - levels.mean()) / levels.std()
+
+    def likeness(text):
+        page = Image.new("L", (900, 100))
+        ImageDraw.Draw(page).text((10, 10), text, 255, ImageFont.truetype("DejaVuSans.ttf", 60))
+        return (shape(page) * seen).mean()
+
+    seen = shape(Image.fromarray(ink.astype(np.uint8)))
+    return max(candidates, key=likeness)
+
+
+def readings(megahertz, unit=""):
+    """Each frequency in full, and what a wrong label might say: fewer digits, or its index."""
+    texts = {f"{float(text):.{digits}g}{unit}" for text in megahertz for digits in range(1, 10)}
+    return sorted(texts | {str(index) for index in range(len(megahertz))})
+
+
+def labels_below(image, height, megahertz):
+    """Each label, by where its middle is across the picture."""
+    line = ink_of(image[TOP + height + 14 : TOP + height + 48, LEFT - 40 : LEFT + WIDTH + 27])
+    return {
+        ((run.start + run.stop) / 2 - 40) / WIDTH: read(line[:, run], readings(megahertz))
+        for run in runs(line.max(0) > 80, 9)
+    }
+
+
+STATIONS = ["14.074", "7.074", "7.0745", "3.573", "10.136", "145.5125", "21.074", "50.313", "28.074", "145.525", "1.84"]
+EVEN_STATIONS = [f"{7.003 + 0.003 * i:.4g}" for i in range(12)]
+
+
+@pytest.fixture
+def draw_bank(draw):
+    """With a tone in the fourth receiver from the list's end."""
+
+    def run(megahertz, ending):
+        chain = f"shift freq={','.join(text + 'M' for text in megahertz)} | decimate factor=200 | {ending}"
+        x = tone(-float(megahertz[-4 % len(megahertz)]) / 400, 100_000) + noise(0, 100_000) / 10
+        return draw(chain, x, "--rate", "400M")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("megahertz", "count", "height"),
+    [(STATIONS, 10, MAP_HEIGHT), (EVEN_STATIONS, 10, MAP_HEIGHT), (STATIONS[:6], "all", CURVE_HEIGHT)],
+    ids=["unordered", "even", "one value each"],
+)
+def test_every_receiver_has_its_frequency_below_it(draw_bank, megahertz, count, height):
+    labels = labels_below(draw_bank(megahertz, f"power | integrate count={count} | db"), height, megahertz)
+    assert list(labels.values()) == sorted(megahertz, key=float)
+    assert list(labels) == pytest.approx((np.arange(len(labels)) + 0.5) / len(labels), abs=0.003)
+
+
+def test_a_station_is_drawn_beside_its_label(draw_bank):
+    image = draw_bank(STATIONS, "psd size=16")
+    margin = ink_of(image[TOP : TOP + MAP_HEIGHT, 46 : LEFT - 14])
+    labels = {read(margin[run], readings(STATIONS)): (run.start + run.stop) / 2 for run in runs(margin.max(1) > 80)}
+    assert list(labels) == sorted(STATIONS, key=float, reverse=True)
+    assert brightest(image) == (0.5 + 0.5 / 16, labels["50.313"] / MAP_HEIGHT)
+
+
+def test_labels_of_many_receivers_thin_out_and_stay_true(draw_bank):
+    megahertz = [f"{145 + i * i / 80:.9g}" for i in range(40)]
+    labels = labels_below(draw_bank(megahertz, "power | integrate count=10 | db"), MAP_HEIGHT, megahertz)
+    assert 10 <= len(labels) < 40
+    assert list(labels.values()) == [megahertz[int(at * 40)] for at in labels]
+
+
+def test_a_legend_gives_whole_frequencies(draw_bank):
+    megahertz = STATIONS[:6]
+    legend = ink_of(draw_bank(megahertz, "power | integrate count=10 | db")[TOP:, LEFT + WIDTH + 62 :])
+    names = [read(legend[run], readings(megahertz, " MHz")) for run in runs(legend.max(1) > 80)]
+    assert names == [f"{text} MHz" for text in megahertz]
+
+
+def test_a_bank_of_one_is_named_under_the_title(draw_bank):
+    line = ink_of(draw_bank(STATIONS[5:7], "select to=1 | power")[66:100, LEFT - 5 :])
+    assert read(line, ["in", "in; shift 145.512 MHz", "in; shift 145.5125 MHz"]) == "in; shift 145.5125 MHz"
+
+
 def test_a_long_input_takes_no_more_memory(daemon, tmp_path):
     with daemon.spawn("run", *RAW, "frame size=4096", "-", tmp_path / "out.png", stdin=subprocess.PIPE) as process:
         peaks = []

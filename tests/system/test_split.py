@@ -119,6 +119,17 @@ def test_frequencies_axes_and_annotations_are_as_select_leaves_them(
     assert_as_selected(daemon, chain, source, axis, coordinates, extension)
 
 
+@pytest.mark.parametrize("chain", ["conj", "fm_demod deviation=5k", "psd size=8"])
+def test_a_band_of_listed_frequencies(daemon, chain):
+    stations = [7_100_000, 6_900_000, 7_300_000]
+    meta = json.loads(Path("one.sigmf-meta").read_text())
+    axis = {"name": "receiver", "length": 3, "unit": "Hz", "band": True, "coordinates": stations}
+    meta["global"] |= {"core:num_channels": 3, "core:sample_rate": 48e3, "gpudsp:item": [axis]}
+    del meta["captures"][0]["core:frequency"]
+    Path("one.sigmf-meta").write_text(json.dumps(meta))
+    assert_as_selected(daemon, chain, "one", "receiver", stations, "sigmf-meta", "--axes", "saved")
+
+
 def test_a_receiver_is_tuned_to_its_station_and_keeps_only_its_notes(daemon):
     sigmf = pytest.importorskip("sigmf")
     daemon.run("run", "--split", "shift", "shift freq=-200k,300k | decimate factor=10", "one", "out/{}.sigmf-meta")

@@ -19,6 +19,7 @@
 struct picture_axis {
     const struct gpudsp_axis *described;
     double *coordinates; /* ascending, once it is a side */
+    bool is_bank;        /* its frequencies were listed, as those of receivers are */
     int32_t *offsets;    /* in a row of the raster, for each index */
 };
 
@@ -49,7 +50,7 @@ static struct ruler ruler_of(const struct picture_axis *axis)
                           values[0] - step / 2,  values[count - 1] + step / 2,
                           .count = count,        .is_whole = !*axis->described->unit};
     for (int64_t i = 0; i < count; i++)
-        if (!(fabs(values[i] - values[0] - (double)i * step) < step / 100))
+        if (axis->is_bank || !(fabs(values[i] - values[0] - (double)i * step) < step / 100))
             ruler.listed = values;
     return ruler;
 }
@@ -59,7 +60,7 @@ static bool lay_along(struct picture_axis *axis, int64_t pixels, int64_t stride,
 {
     size_t count = (size_t)axis->described->length;
     int32_t *order = malloc(count * sizeof *order);
-    double *sorted = malloc(count * sizeof *sorted);
+    double *sorted = calloc(count, sizeof *sorted);
     *side = (struct side){
         .length = (int64_t)count, .pooled = divide_up((int64_t)count, pixels), .stride = stride};
     bool has_room = order && sorted;
@@ -89,7 +90,10 @@ static void lay_out_series(struct figure *figure, struct picture_axis *axis, int
             const char *unit = axis->described->unit;
             double value = axis->coordinates[i / parts];
             axis->offsets[i / parts] = (int32_t)((i - i % parts) * cells);
-            if (*unit && !strchr(unit, '/'))
+            if (strcmp(unit, "Hz") == 0)
+                ruler_name_frequency(axis->coordinates, axis->described->length, i / parts, name,
+                                     sizeof name);
+            else if (*unit && !strchr(unit, '/'))
                 snprintf(name, sizeof name, "%s", quantity_text(value, unit).text);
             else
                 snprintf(name, sizeof name, "%s %g", axis->described->name, value);
@@ -103,6 +107,24 @@ static void lay_out_series(struct figure *figure, struct picture_axis *axis, int
     }
 }
 
+static bool is_bank(const struct output *output, int axis)
+{
+    if (strcmp(writer_axis(output, axis)->unit, "Hz") != 0)
+        return false;
+    json_t *item = json_loads(output->port->item, 0, NULL);
+    bool is_listed = json_object_get(json_array_get(item, (size_t)axis), "coordinates");
+    json_decref(item);
+    return is_listed;
+}
+
+/* Of all records; or -1. */
+static int64_t count_items(const struct output *output)
+{
+    if (output->port->per_input == 0)
+        return output->input->records;
+    return output->length < 0 ? -1 : output->length * output->input->records;
+}
+
 static int gather_axes(const struct output *output, struct picture *picture, struct error *error)
 {
     int unused = MOST_AXES;
@@ -113,7 +135,7 @@ static int gather_axes(const struct output *output, struct picture *picture, str
         if (unused == 0)
             return picture->side_count = MOST_AXES + 1;
         struct picture_axis *axis = &picture->axes[--unused];
-        *axis = (struct picture_axis){described, writer_coordinates(output, i),
+        *axis = (struct picture_axis){described, writer_coordinates(output, i), is_bank(output, i),
                                       malloc((size_t)described->length * sizeof *axis->offsets)};
         if (!axis->coordinates || !axis->offsets)
             return error_out_of_memory(error);
@@ -121,14 +143,17 @@ static int gather_axes(const struct output *output, struct picture *picture, str
     return 0;
 }
 
-/* The first short axis gives the series, unless it is a spectrum's only one. The rest are sides. */
-static struct picture_axis *choose_roles(struct picture *picture, struct picture_axis **sides)
+/* The first short axis gives the series, unless it is a spectrum's only one. The rest are sides. A lone item
+ * of a bank is a spectrum too, since each of its curves would be one point. */
+static struct picture_axis *choose_roles(struct picture *picture, int64_t items, struct picture_axis **sides)
 {
+    bool is_lone_line = items == 1 && !picture->axes[MOST_AXES - 2].described;
     struct picture_axis *series = NULL;
     for (struct picture_axis *axis = picture->axes; axis < picture->axes + MOST_AXES; axis++) {
         if (!axis->described)
             continue;
-        if (!series && axis->described->length <= MOST_SERIES && strcmp(axis->described->name, "freq") != 0)
+        bool is_spectrum = strcmp(axis->described->name, "freq") == 0 || (axis->is_bank && is_lone_line);
+        if (!series && axis->described->length <= MOST_SERIES && !is_spectrum)
             series = axis;
         else if (picture->side_count++ < MOST_AXES)
             sides[picture->side_count - 1] = axis;
@@ -140,9 +165,7 @@ static bool lay_out(const struct output *output, struct picture *picture, struct
                     struct picture_axis **sides)
 {
     struct figure *figure = &picture->figure;
-    int64_t items = output->port->per_input == 0 ? output->input->records
-                    : output->length < 0         ? -1
-                                                 : output->length * output->input->records;
+    int64_t items = count_items(output);
     int64_t rows =
         (FIGURE_ROWS + FIGURE_PANEL_GAP) / (series ? series->described->length : 1) - FIGURE_PANEL_GAP;
     int64_t cells = 1;
@@ -187,7 +210,7 @@ static int png_begin(struct output *output, struct error *error)
     struct picture_axis *sides[MOST_AXES];
     if (!picture || writer_needs_floats(output, error) < 0 || gather_axes(output, picture, error) < 0)
         return error->code;
-    struct picture_axis *series = choose_roles(picture, sides);
+    struct picture_axis *series = choose_roles(picture, count_items(output), sides);
     if (output->port->searched_rank)
         return error_set(error, -EINVAL,
                          "peaks are a table, not a picture; write .csv, or draw the chain without 'peaks'");
@@ -333,14 +356,32 @@ static void to_decibels(float *values, int64_t count)
         values[i] = 10 * log10f(values[i] < 1e-30F ? 1e-30F : values[i]);
 }
 
-/* Says where the picture is coarser than the data. */
-static char *describe_pooling(const struct output *output, const struct picture *picture)
+/* A bank of one has no side or legend to give its frequency. Returns the bytes written. */
+static int name_lone_receivers(const struct output *output, char *text)
+{
+    int used = 0;
+    for (int i = 0; i < output->port->rank; i++) {
+        const struct gpudsp_axis *axis = writer_axis(output, i);
+        double *hz = axis->length == 1 && is_bank(output, i) ? writer_coordinates(output, i) : NULL;
+        if (!hz)
+            continue;
+        char name[48];
+        ruler_name_frequency(hz, 1, 0, name, sizeof name);
+        used += sprintf(text + used, "; %s %s", axis->name, name);
+        free(hz);
+    }
+    return used;
+}
+
+/* Names the input, and says where the picture is coarser than the data. */
+static char *make_subtitle(const struct output *output, const struct picture *picture)
 {
     const struct figure *figure = &picture->figure;
     int64_t pooled = figure->across.pooled * (figure->is_map ? figure->down.pooled : 1) *
                      (picture->time ? 1 : picture->raster.items);
     char text[PATH_MAX];
     int used = snprintf(text, sizeof text, "%.255s", name_base(output->input->name));
+    used += name_lone_receivers(output, text + used);
     if (pooled > 1)
         snprintf(text + used, sizeof text - (size_t)used,
                  figure->is_map ? "; each cell is the highest of %" PRId64 " values"
@@ -360,7 +401,7 @@ static int png_finish(struct output *output, struct error *error)
         to_decibels(raster->low, raster_rows(raster) * raster->cells);
         to_decibels(raster->high, raster_rows(raster) * raster->cells);
     }
-    char *title = writer_chain(output), *subtitle = describe_pooling(output, picture);
+    char *title = writer_chain(output), *subtitle = make_subtitle(output, picture);
     figure->title = title;
     figure->subtitle = subtitle;
     figure->low = raster->low;

@@ -63,6 +63,8 @@ void canvas_grid(cairo_t *cairo, struct box box, enum edge edge, const struct ti
 double canvas_ticks(cairo_t *cairo, struct box box, enum edge edge, const struct ticks *ticks)
 {
     double widest = 0;
+    cairo_save(cairo);
+    cairo_set_font_size(cairo, floor(CANVAS_FONT_PIXELS * ticks->scale));
     for (int i = 0; i < ticks->count; i++) {
         double x, y;
         mark(cairo, box, edge, ticks->marks[i].at, TICK_PIXELS);
@@ -75,6 +77,7 @@ double canvas_ticks(cairo_t *cairo, struct box box, enum edge edge, const struct
                         ticks->marks[i].label);
         widest = fmax(widest, canvas_text_width(cairo, ticks->marks[i].label));
     }
+    cairo_restore(cairo);
     return TICK_PIXELS + GAP_PIXELS + (edge == EDGE_BOTTOM ? CANVAS_FONT_PIXELS : widest);
 }
 

@@ -13,6 +13,7 @@
 #define BOTTOM 104
 #define CURVES_HEIGHT 760
 #define BAR_WIDTH 32
+#define LEFT_LABEL_WIDTH 104 /* between the title and the marks */
 #define HEADING_END_BYTES 80
 #define SHADES 256
 #define MOST_SAMPLES 16384
@@ -63,6 +64,17 @@ static struct ruler choose_range(const struct figure *figure)
     value.start = fmin(low, high) - margin;
     value.end = high + margin;
     return value;
+}
+
+/* ---- Marks along a side ---- */
+
+static void side_ticks(const struct side *side, double pixels, int wanted, bool is_level, struct ticks *ticks)
+{
+    if (side->ruler.listed)
+        ruler_listed_ticks(&side->ruler, pixels / CANVAS_FONT_PIXELS,
+                           (double)LEFT_LABEL_WIDTH / CANVAS_FONT_PIXELS, is_level, ticks);
+    else
+        ruler_ticks(&side->ruler, wanted, is_level, ticks);
 }
 
 /* ---- Curves ---- */
@@ -116,7 +128,7 @@ static void draw_curves(cairo_t *cairo, const struct figure *figure, const struc
 {
     struct box box = {LEFT, TOP, FIGURE_COLUMNS, CURVES_HEIGHT};
     struct ticks across, up;
-    ruler_ticks(&figure->across.ruler, 11, true, &across);
+    side_ticks(&figure->across, FIGURE_COLUMNS, 11, true, &across);
     ruler_ticks(value, 9, false, &up);
     canvas_grid(cairo, box, EDGE_BOTTOM, &across);
     canvas_grid(cairo, box, EDGE_LEFT, &up);
@@ -207,7 +219,7 @@ static void draw_maps(cairo_t *cairo, const struct figure *figure, const struct 
     struct ticks ticks;
     double reach = 0;
     paint_maps(cairo, bar, figure, value);
-    ruler_ticks(&figure->down.ruler, (int)clamp64((int64_t)last.height / 70, 2, 10), false, &ticks);
+    side_ticks(&figure->down, last.height, (int)clamp64((int64_t)last.height / 70, 2, 10), false, &ticks);
     for (int i = 0; i < figure->series_count; i++) {
         if (*figure->series[i].name)
             name_panel(cairo, panel_box(figure, i), figure->series[i].name);
@@ -215,7 +227,7 @@ static void draw_maps(cairo_t *cairo, const struct figure *figure, const struct 
         reach = canvas_ticks(cairo, panel_box(figure, i), EDGE_LEFT, &ticks);
     }
     canvas_title(cairo, whole, EDGE_LEFT, reach, ticks.title);
-    ruler_ticks(&figure->across.ruler, 11, true, &ticks);
+    side_ticks(&figure->across, FIGURE_COLUMNS, 11, true, &ticks);
     canvas_title(cairo, whole, EDGE_BOTTOM, canvas_ticks(cairo, whole, EDGE_BOTTOM, &ticks), ticks.title);
     ruler_ticks(value, 10, false, &ticks);
     canvas_frame(cairo, bar);
