@@ -1,7 +1,8 @@
 /* on_device FORMAT CHANNELS CHAIN [FORMAT CHANNELS CHAIN ...]: the rate of each chain's production kernels,
  * unpacking included, over 256 MiB that is already on GPU 0. Chains may use @h (255 real taps) and @chirp
  * (8192 complex ones), @h:N or @chirp:N for N of them, and @h:RxN or @chirp:RxNxM for a table. One that
- * names `ref` gets that as a second input, with half of the bytes. */
+ * names `ref` gets that as a second input, with half of the bytes. An array is noise, unless a file of its
+ * name holds its doubles. CHANNELS may also be an item's axes, as JSON. */
 #include <stdlib.h>
 
 #include "daemon/worker/cuda_gpus.h"
@@ -21,7 +22,7 @@ struct bench {
     struct tally *tally;
     struct cuda_fft ffts[MOST_STAGES];
     cudaEvent_t marks[ROUNDS + 1];
-    double taps[2 * MOST_VALUES];
+    double taps[2 * MOST_VALUES], from_file[2 * MOST_VALUES];
 };
 
 static uint32_t next_random(void)
@@ -134,7 +135,14 @@ static int measure(struct bench *bench, char **words, struct error *error)
     int64_t room = MOST_VALUES;
     for (char *rest = strchr(name, ':'); rest && *rest && array.rank < 3; room /= array.shape[array.rank++])
         array.shape[array.rank] = clamp64(strtol(rest + 1, &rest, 10), 1, room);
-    struct plan_request request = plan_request_of(words[2], words[0], 1e6, strtol(words[1], NULL, 10));
+    FILE *file = fopen(name, "rb");
+    if (file && fread(bench->from_file, 1, sizeof bench->from_file, file) > 0)
+        array.values = bench->from_file;
+    if (file)
+        fclose(file);
+    struct plan_request request =
+        plan_request_of(words[2], words[0], 1e6, max64(strtol(words[1], NULL, 10), 1));
+    request.inputs[0].item = *words[1] == '[' ? words[1] : "";
     request.arrays = &array;
     request.array_count = at ? 1 : 0;
     if (strstr(words[2], "ref")) {

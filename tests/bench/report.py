@@ -15,12 +15,15 @@ def main():
     sys.path[1:1] = [str(root / "tests/system"), str(root / "client/python")]
     names = ("throughput", "service", "jobs", "graphs", "chains", "isolation", "everyday")
     throughput, service, jobs, graphs, chains, isolation, everyday = map(importlib.import_module, names)
-    cpu_worker = importlib.import_module("cpu_worker")
+    names = ("cpu_worker", "receivers", "single_operators")
+    cpu_worker, receivers, single_operators = map(importlib.import_module, names)
 
     on_gpu = [
         throughput.table,
         chains.chains,
         jobs.jobs,
+        receivers.receivers,
+        single_operators.operators,
         graphs.graphs,
         graphs.formulas,
         throughput.overlap,
@@ -35,6 +38,7 @@ def main():
     on_cpu = [
         cpu_worker.cpu,
         cpu_worker.peers,
+        receivers.receivers_cpu,
         service.loop,
         service.live,
         service.pipe,

@@ -3,6 +3,7 @@
 import json
 import statistics
 import subprocess
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -80,9 +81,13 @@ def bench(daemon, *arguments):
     return json.loads(daemon.run("bench", "--json", *arguments).stdout)
 
 
-def on_device(cases):
-    """Samples a second for each (format, channels, chain)."""
-    text = subprocess.check_output([TEST_PROGRAMS / "on_device", *(word for case in cases for word in case)], text=True)
+def on_device(cases, arrays=None):
+    """Samples a second for each (format, channels, chain). Arrays that are not given are noise."""
+    command = [TEST_PROGRAMS / "on_device", *(word for case in cases for word in case)]
+    with tempfile.TemporaryDirectory() as folder:
+        for name, values in (arrays or {}).items():
+            values.astype(float).tofile(Path(folder, name))
+        text = subprocess.check_output(command, cwd=folder, text=True)
     return [float(line.split()[0]) * 1e9 for line in text.splitlines()]
 
 

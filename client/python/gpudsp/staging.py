@@ -1,6 +1,6 @@
 """Small jobs on ordinary arrays, which are copied whole into shared buffers and run as a batch.
 
-That takes one trip to the daemon, where a stream takes many. The trip is some 70 microseconds, so every line
+That takes one trip to the daemon, where a stream takes many. The trip is some 40 microseconds, so every line
 of Python counts here.
 """
 
