@@ -26,9 +26,10 @@ target_link_libraries(kernels_cpu PUBLIC kernels PkgConfig::FFTW)
 
 if(GPUDSP_CUDA)
     add_library(kernels_cuda STATIC cuda/fft.c cuda/lane.c cuda/launch.cu cuda/run.c
-        cuda/convolve_library.cu cuda/convolve_mixed.cu cuda/mix_rows.cu cuda/mixed_fft.cu cuda/mixed_fft_kernel.cu
+        cuda/convolve_library.cu cuda/convolve_mixed.cu cuda/interpolate_staged.cu
+        cuda/mix_rows.cu cuda/mixed_fft.cu cuda/mixed_fft_kernel.cu
         cuda/polyphase_columns.cu cuda/polyphase_decimator.cu cuda/polyphase_phases.cu
-        cuda/polyphase_resampler.cu
+        cuda/polyphase_resampler.cu cuda/short_windows.cu
         cuda/spectrum_library.cu cuda/spectrum_mixed.cu cuda/spectrum_real.cu cuda/spectrum_shared.cu)
     target_link_libraries(kernels_cuda PUBLIC kernels CUDA::cudart_static CUDA::cufft)
 endif()

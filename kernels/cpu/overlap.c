@@ -1,6 +1,23 @@
 #include "kernels/stages/overlap.h"
 #include "kernels/cpu/cpu.h"
 
+/* One float of an output, whose latest frame is `frame`, where it has the index `j`. `column` is the float at
+ * index 0 of frame 0. */
+static float overlap_one(const struct overlap_call *call, const float *column, int frame, int j)
+{
+    const struct overlap *shape = &call->shape;
+    if (!shape->is_windowed)
+        return column[frame * call->item_floats + j * shape->inner];
+    float sum = 0, weight = 0;
+    for (; j < shape->size && frame >= 0; j += shape->hop, frame--) {
+        if (frame >= call->frames)
+            continue;
+        sum += call->window[j] * column[frame * call->item_floats + j * shape->inner];
+        weight += call->window[j] * call->window[j];
+    }
+    return overlap_scale(shape, weight) * sum;
+}
+
 int overlap_cpu(struct cpu *cpu, const struct stage_call *call)
 {
     (void)cpu;

@@ -1,8 +1,4 @@
-#include "kernels/cuda/ends.cuh"
-
-extern "C" {
-#include "kernels/stages/interpolate.h"
-}
+#include "kernels/cuda/interpolate_staged.cuh"
 
 namespace
 {
@@ -96,6 +92,10 @@ void launch_by_terms(const cuda_call &fused, const interpolate_job &job)
 
 bool interpolate_launch(const cuda_call *fused)
 {
+    if (interpolate_staged_fits(fused->call.stage)) {
+        interpolate_staged_launch(*fused);
+        return true;
+    }
     const stage_call &call = fused->call;
     const interpolate &shape = *interpolate_of(call.stage);
     int64_t cells = call.stage->in.cells, outputs = range_count(call.out_range);
@@ -118,6 +118,11 @@ bool interpolate_launch(const cuda_call *fused)
     return true;
 }
 
+unsigned interpolate_traits(const stage *filter)
+{
+    return interpolate_staged_fits(filter) ? TAKES_PACKED | TAKES_SHIFT : 0;
+}
+
 } // namespace
 
-const cuda_stage interpolate_cuda = {interpolate_launch, nullptr};
+const cuda_stage interpolate_cuda = {interpolate_launch, interpolate_traits};

@@ -1,4 +1,4 @@
-#include "kernels/cuda/ends.cuh"
+#include "kernels/cuda/short_windows.cuh"
 
 extern "C" {
 #include "kernels/stages/median.h"
@@ -87,6 +87,10 @@ __global__ void moving_median_kernel(window_call arrays, int size, int tiles)
 
 bool moving_median_launch(const cuda_call *fused)
 {
+    if (short_windows_fit(fused->call.stage)) {
+        short_windows_launch(*fused);
+        return true;
+    }
     window_call arrays = windows_call(&fused->call);
     int size = windows_of(fused->call.stage)->size, tiles = int(divide_up(arrays.out.count, TILE_WINDOWS));
     launch<moving_median_kernel>(
@@ -98,4 +102,4 @@ bool moving_median_launch(const cuda_call *fused)
 } // namespace
 
 const cuda_stage median_cuda = {median_launch, nullptr};
-const cuda_stage moving_median_cuda = {moving_median_launch, nullptr};
+const cuda_stage moving_median_cuda = {moving_median_launch, short_windows_traits};

@@ -1,4 +1,4 @@
-#include "kernels/cuda/ends.cuh"
+#include "kernels/cuda/short_windows.cuh"
 
 extern "C" {
 #include "kernels/stages/moving.h"
@@ -76,6 +76,10 @@ moving_device device_for(const cuda_lane *lane)
 
 bool moving_launch(const cuda_call *fused)
 {
+    if (short_windows_fit(fused->call.stage)) {
+        short_windows_launch(*fused);
+        return true;
+    }
     reduce_op op = reinterpret_cast<const moving *>(fused->call.stage->parameters)->op;
     moving_device device = op == REDUCE_MAX   ? device_for<REDUCE_MAX>(fused->lane)
                            : op == REDUCE_MIN ? device_for<REDUCE_MIN>(fused->lane)
@@ -86,4 +90,4 @@ bool moving_launch(const cuda_call *fused)
 
 } // namespace
 
-const cuda_stage moving_cuda = {moving_launch, nullptr};
+const cuda_stage moving_cuda = {moving_launch, short_windows_traits};

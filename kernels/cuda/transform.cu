@@ -35,41 +35,62 @@ struct axis_lines {
     }
 };
 
-/* The inverse of a whole spectrum along the last axis, as the conjugate of the conjugate's transform.
- *
- * A real signal needs only half the size: with z[n] = x[2n] + j x[2n + 1], the bins X[k] and X[size/2 - k]
- * give Z[k]. The imaginary parts of the two outer bins do not count. */
+/* Where the spectra lie in their source. */
+struct spectrum_lines {
+    cuda_source source;
+    int origin, rotation, total;
+    divisor in_record;
+};
+
+/* A real signal needs only half the size: with z[n] = x[2n] + j x[2n + 1], the bins X[k] and X[size/2 - k]
+ * give Z[k]. The imaginary parts of the two outer bins do not count; it returns them. */
+template <class Fft, class Read>
+__device__ float2 read_one_sided(Read read, int t, float2 *v)
+{
+    constexpr float2 NEXT_TURN = {0.98078528040323045F, 0.19509032201612827F}; /* exp(2j pi / 32) */
+    float2 unused = {}, turn;                                                  /* j exp(j pi k / SIZE) */
+    sincospif(0.5F + float(t) / Fft::SIZE, &turn.y, &turn.x);
+#pragma unroll
+    for (int r = 0; r < POINTS; r++, turn = turn * NEXT_TURN) {
+        float2 own = read[t + r * Fft::THREADS], partner = conjugate(read[Fft::SIZE - t - r * Fft::THREADS]);
+        if (r == 0 && t == 0) {
+            unused = {own.y, partner.y};
+            own.y = partner.y = 0;
+        }
+        v[r] = conjugate(multiply_add(turn, own - partner, own + partner));
+    }
+    return unused;
+}
+
+/* The inverse of a whole spectrum along the last axis, as the conjugate of the conjugate's transform. */
 template <int Log2, bool IsReal>
 __global__ void __launch_bounds__(shared_fft<Log2>::BLOCK)
-    inverse_kernel(const float2 *__restrict__ in, float *out, int rotation, int lines)
+    inverse_kernel(const __grid_constant__ spectrum_lines lines, const sink to)
 {
     using Fft = shared_fft<Log2>;
     Fft fft;
-    float2 v[POINTS];
-    int line = Fft::line_number();
-    in += min(line, lines - 1) * (Fft::SIZE + IsReal);
-    if constexpr (IsReal) {
-        constexpr float2 NEXT_TURN = {0.98078528040323045F, 0.19509032201612827F}; /* exp(2j pi / 32) */
-        float2 turn;                                                               /* j exp(j pi k / SIZE) */
-        sincospif(0.5F + float(fft.t) / Fft::SIZE, &turn.y, &turn.x);
+    float2 v[POINTS], unused = {};
+    const cuda_source &source = lines.source;
+    int line = Fft::line_number(), own = min(line, lines.total - 1), record = lines.in_record.quotient(own);
+    int origin = record * source.count * source.cells + lines.origin +
+                 (own - record * lines.in_record.value) * (Fft::SIZE + IsReal);
+    format kind = source.format;
+    kind.is_complex = true; /* as it is anyway, but the compiler then leaves out the other readers */
+    with_reader(source.data, kind, origin, [&](auto read) {
+        if constexpr (IsReal) {
+            unused = read_one_sided<Fft>(read, fft.t, v);
+        } else {
 #pragma unroll
-        for (int r = 0; r < POINTS; r++, turn = turn * NEXT_TURN) {
-            float2 own = in[fft.t + r * Fft::THREADS],
-                   partner = conjugate(in[Fft::SIZE - fft.t - r * Fft::THREADS]);
-            if (r == 0 && fft.t == 0)
-                own.y = partner.y = 0;
-            v[r] = conjugate(multiply_add(turn, own - partner, own + partner));
+            for (int r = 0; r < POINTS; r++)
+                v[r] = conjugate(read[(fft.t + r * Fft::THREADS - lines.rotation) & (Fft::SIZE - 1)]);
         }
-    } else {
-#pragma unroll
-        for (int r = 0; r < POINTS; r++)
-            v[r] = conjugate(in[(fft.t + r * Fft::THREADS - rotation) & (Fft::SIZE - 1)]);
-    }
+    });
     fft.forward(v);
-    if (line >= lines)
+    if (line >= lines.total)
         return;
+    to.watch(v[0] + unused);
     /* An array of real values may start at any float. */
-    out += 2 * (line * Fft::SIZE + fft.t);
+    float *out = static_cast<float *>(to.data) + 2 * (line * Fft::SIZE + fft.t);
     bool is_aligned = reinterpret_cast<uintptr_t>(out) % sizeof(float2) == 0;
 #pragma unroll
     for (int r = 0; r < POINTS; r++, out += 2 * Fft::THREADS) {
@@ -103,11 +124,12 @@ void launch_shared(const cuda_call &fused)
 {
     const stage_call &call = fused.call;
     bins in = transform_of(call.stage)->in;
-    int lines = transform_lines(&call);
+    int total = transform_lines(&call);
+    spectrum_lines lines = {fused.source, int(call.out_range.first - fused.source.first) * fused.source.cells,
+                            in.rotation, total, divisor(total / call.records)};
     with_shared_fft<LEAST_SHARED_LOG2>(IsReal ? in.size / 2 : in.size, [&](auto log2) {
-        launch<inverse_kernel<log2, IsReal>>(shared_fft<log2>::shape(lines), fused.lane->stream,
-                                             static_cast<const float2 *>(call.in),
-                                             static_cast<float *>(call.out), in.rotation, lines);
+        launch<inverse_kernel<log2, IsReal>>(shared_fft<log2>::shape(total), fused.lane->stream, lines,
+                                             sink(fused));
     });
 }
 
@@ -155,7 +177,7 @@ bool transform_launch(const cuda_call *fused)
 
 unsigned transform_traits(const stage *axis)
 {
-    return is_shared(axis) ? 0 : TAKES_FINISH | (is_mixed(axis) ? 0 : NEEDS_CUFFT);
+    return is_shared(axis) ? TAKES_PACKED : TAKES_FINISH | (is_mixed(axis) ? 0 : NEEDS_CUFFT);
 }
 
 } // namespace

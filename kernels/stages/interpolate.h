@@ -40,12 +40,18 @@ static inline const struct interpolate *interpolate_of(const struct stage *stage
     return (const struct interpolate *)stage->parameters;
 }
 
+/* For a fraction in units of 2^-32. */
+PORTABLE float interpolate_offset(uint32_t fraction)
+{
+    return (float)fraction * 0x1p-32F - 0.5F;
+}
+
 PORTABLE struct interpolate_place interpolate_place_of(const struct interpolate *shape, int64_t output)
 {
     uint128 index = (uint64_t)output, fraction = index * shape->high + (index * shape->low >> 64);
     int64_t before = (int64_t)((uint64_t)output * shape->whole + (uint64_t)(fraction >> 64));
     struct interpolate_place place = {before + shape->lead - shape->taps / 2 + 1,
-                                      (float)(uint32_t)(fraction >> 32) * 0x1p-32F - 0.5F};
+                                      interpolate_offset((uint32_t)(fraction >> 32))};
     return place;
 }
 

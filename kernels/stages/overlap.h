@@ -36,19 +36,8 @@ int overlap_append(struct program *program, struct overlap overlap, const struct
 
 struct overlap_call overlap_call_of(const struct stage_call *call);
 
-/* One float of an output, whose latest frame is `frame`, where it has the index `j`. `column` is the float at
- * index 0 of frame 0. */
-PORTABLE float overlap_one(const struct overlap_call *call, const float *column, int frame, int j)
+/* What a windowed sum is multiplied by, given the sum of the window's squares. */
+PORTABLE float overlap_scale(const struct overlap *shape, float weight)
 {
-    const struct overlap *shape = &call->shape;
-    if (!shape->is_windowed)
-        return column[frame * call->item_floats + j * shape->inner];
-    float sum = 0, weight = 0;
-    for (; j < shape->size && frame >= 0; j += shape->hop, frame--) {
-        if (frame >= call->frames)
-            continue;
-        sum += call->window[j] * column[frame * call->item_floats + j * shape->inner];
-        weight += call->window[j] * call->window[j];
-    }
-    return shape->gain * (weight > OVERLAP_LEAST_WEIGHT ? sum / weight : sum);
+    return weight > OVERLAP_LEAST_WEIGHT ? shape->gain / weight : shape->gain;
 }

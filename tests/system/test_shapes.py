@@ -1,5 +1,6 @@
 """Whole classes of shape, for each of which a GPU has a kernel: sizes of FFT, factors, channel counts and matrices."""
 
+import json
 import random
 
 import numpy as np
@@ -144,6 +145,56 @@ def test_random_ratios(client, shredded, seed):
     chain = rng.choice(["", "shift freq=-9k | "]) + f"resample up={up} down={down}" + rng.choice(["", " taps=@h"])
     y, values = check(client, chain, rng.choice(FORMATS), (min(60 * down + 1, 30_001), channels), {"h": taps})
     assert_same_bits(shredded.run(chain, values, arrays={"h": taps}), y)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_measured_rates(client, shredded, seed):
+    rng = random.Random(seed)
+    rate = rng.choice(["999983.7", "1088435.3", "3141592.6", "500001.3", "230400.7", "48000.37"])
+    chain = rng.choice(["", "shift freq=-9k | "]) + f"resample rate={rate}"
+    chain += rng.choice(["", "", " cutoff=15k width=12k", " edge=hold"])
+    y, values = check(client, chain, rng.choice(FORMATS), (2500, rng.choice([1, 1, 2, 3, 32, 33])))
+    assert_same_bits(shredded.run(chain, values), y)
+
+
+@pytest.mark.parametrize("op", ["mean", "max", "min", "median"])
+def test_short_windows(client, shredded, op):
+    rng = random.Random(op)
+    for size in [*range(1, 18), 39, 40, 41]:
+        chain = f"moving size={size} op={op} align={rng.choice(['causal', 'center'])}"
+        format_name, channels = rng.choice(FORMATS if op == "mean" else FORMATS[1::2]), rng.choice([1, 1, 3, 140])
+        y, values = check(client, chain, format_name, (5000 // channels + 1, channels))
+        assert_same_bits(shredded.run(chain, values), y)
+
+
+@pytest.mark.parametrize("format_name", ["cf32", "ci16", "cu8"])
+@pytest.mark.parametrize("is_complex", [False, True], ids=["real", "complex"])
+def test_inverses_of_stored_spectra(client, format_name, is_complex):
+    """Two records, of which only a part is wanted."""
+    bins = 256 if is_complex else 129
+    spectrum = {"size": 256, "real": not is_complex, "ascending": is_complex, "of": {"name": "frame", "length": 256}}
+    item = json.dumps([{"name": "channel", "length": 3}, {"name": "freq", "length": bins, "spectrum": spectrum}])
+    raw, values = samples(format_name, (2, 9, 3, bins))
+    y = client.plan("ifft | delay samples=-2", format=format_name, item=item.encode()).batch(raw, records=2)
+    wanted = np.fft.ifft(np.fft.ifftshift(values, -1)) if is_complex else np.fft.irfft(values)
+    reference.assert_close(y[:, :7], reference.signal(wanted[:, 2:]))
+    if format_name == "cf32":
+        raw.view(np.float32).flat[2 * 20 * bins + 1] = np.nan
+        client.plan("ifft", item=item.encode()).batch(raw, records=2)
+        assert client.result.non_finite == 1
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize(
+    "chain", ["moving size=5", "moving size=5 op=max", "moving size=5 op=median", "resample rate=999983.7"]
+)
+def test_kernels_that_unpack_report_what_is_not_finite(client, chain, value):
+    x = noise(1, 5000, False)
+    x[2050] = value
+    spoilt = np.flatnonzero(~np.isfinite(client.run(chain, x)))
+    assert client.result.non_finite == 1
+    assert all(abs(spoilt - 2050) <= 11)
+    assert len(spoilt) >= 5 or not np.isnan(value)
 
 
 @pytest.mark.parametrize("format_name", ["ci16", "rf32"])
