@@ -91,12 +91,12 @@ __global__ void __launch_bounds__(shared_fft<Log2>::BLOCK)
     to.watch(v[0] + unused);
     /* An array of real values may start at any float. */
     float *out = static_cast<float *>(to.data) + 2 * (line * Fft::SIZE + fft.t);
-    bool is_aligned = reinterpret_cast<uintptr_t>(out) % sizeof(float2) == 0;
+    bool is_aligned = !IsReal || reinterpret_cast<uintptr_t>(out) % sizeof(float2) == 0;
 #pragma unroll
     for (int r = 0; r < POINTS; r++, out += 2 * Fft::THREADS) {
         float2 value = (IsReal ? 0.5F : 1.0F) / Fft::SIZE * conjugate(v[r]);
         if (is_aligned) {
-            *reinterpret_cast<float2 *>(out) = value;
+            __stwb(reinterpret_cast<float2 *>(out), value); /* a plain store would be merged with those below */
         } else {
             out[0] = value.x;
             out[1] = value.y;
