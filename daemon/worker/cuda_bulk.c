@@ -2,7 +2,7 @@
 #include "daemon/worker/cuda_device.h"
 
 #define LEAST_KEPT_BYTES MIB /* less is as quick to upload again */
-#define SMALL_SHARE 8        /* a small shard is this many times less than the one before it */
+#define SMALL_SHARE 8        /* a small shard is this many times less than the large one ahead of it */
 
 /* Where a span may go through what is left of the staging memory from `*room` to `end`, or NULL. Pinning
  * takes milliseconds, and every job has new scratch memory, so that is staged whenever it fits. */
@@ -134,21 +134,23 @@ static cudaError_t download(struct device *device, struct task *task, struct buf
 
 /* If a small shard took its turn, such as the end of a long sum, the large ones on either side of it would
  * get the same set, and the link would wait while the first was computed. */
-static struct buffer_set *take_set(struct device *device, struct task *task)
+static struct buffer_set *take_set(struct device *device, struct task *task, const struct flight *flight)
 {
     int64_t bytes = 0;
     for (const struct span *span = task->spans; span < task_spans_end(task); span++)
         bytes += span_bytes(span);
-    bool is_small =
-        device->set_count > 1 && bytes <= min64(STAGING_BYTES, device->last_bulk_bytes / SMALL_SHARE);
-    device->last_bulk_bytes = bytes;
-    return is_small ? &device->small_set : &device->sets[device->set_turn++ % device->set_count];
+    bool follows_large = device->set_count > 1 && device->finished[LANE_BULK] <= device->large_turn;
+    if (follows_large && bytes <= min64(SMALL_SET_BYTES, device->large_bytes / SMALL_SHARE))
+        return &device->small_set;
+    device->large_bytes = bytes;
+    device->large_turn = flight->turn;
+    return &device->sets[device->set_turn++ % device->set_count];
 }
 
 cudaError_t cuda_start_bulk(struct device *device, struct task *task, struct flight *flight)
 {
     struct buffer_set *last = &device->sets[modulo(device->set_turn - 1, device->set_count)];
-    struct buffer_set *set = take_set(device, task);
+    struct buffer_set *set = take_set(device, task, flight);
     locate_spans(device, task, task->spans, task_outputs(task), set->in);
     locate_spans(device, task, task_outputs(task), task_spans_end(task), set->out);
     cudaError_t status = upload(device, task, set, last);

@@ -42,7 +42,7 @@ static cudaError_t allocate(struct device *device, const struct worker_open *opt
     device->set_count = options->buffers;
     for (int i = 0; i < device->set_count; i++)
         THEN(status, open_set(&device->sets[i], options->array_bytes));
-    THEN(status, open_set(&device->small_set, STAGING_BYTES));
+    THEN(status, open_set(&device->small_set, SMALL_SET_BYTES));
     for (int i = 0; i < WORKER_MOST_SHARDS; i++)
         THEN(status, cudaEventCreateWithFlags(&device->flights[i].done, cudaEventDisableTiming));
     THEN(status, cudaMalloc((void **)&device->tally, sizeof *device->tally));

@@ -16,6 +16,7 @@
 #include "kernels/cuda/cuda.h"
 
 #define STAGING_BYTES (2 * LIVE_SHARD_BYTES)
+#define SMALL_SET_BYTES (8 * MIB)
 #define STAGING_ALIGNMENT 256
 #define COPY_ALIGNMENT 4096
 #define SPAN_PADDING_BYTES (2 * COPY_ALIGNMENT * MOST_STAGES) /* each span starts and ends within a page */
@@ -67,10 +68,10 @@ struct device {
     cudaStream_t plan_stream, fft_stream;
     struct buffer_set sets[WORKER_BULK_SHARDS];
     int set_count;
-    int64_t set_turn;            /* of the next shard that takes one of those */
-    struct buffer_set small_set; /* for a small shard between two large ones */
-    int64_t last_bulk_bytes;
-    struct tally *tally; /* the bulk lane's, on the device */
+    int64_t set_turn;                /* of the next shard that takes one of those */
+    struct buffer_set small_set;     /* for small shards between two large ones */
+    int64_t large_bytes, large_turn; /* of the last shard that did not take that; its turn in the lane */
+    struct tally *tally;             /* the bulk lane's, on the device */
     void *quick_in[LANE_BULK];
     void *pool_anchor;       /* makes the memory pool keep its first block */
     struct staging *staging; /* for each slot, and one more for loading plans */
