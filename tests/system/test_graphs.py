@@ -152,6 +152,11 @@ MAKE_AN_AXIS = [
     "frame size=3 | covariance",
     "real | fft size=16 | mel bands=2",
     "frame size=4 | power | peaks count=2",
+    "frame size=3 | delay_sum samples=0,1,2",
+    "fold period=10us bins=4",
+    "xcorr with=in size=8 lags=2",
+    "tune freq=1k,2k rate=100k",
+    "real | fm_stereo",
 ]
 
 
