@@ -7,6 +7,7 @@ GPUDSP_TEST_DATA     the folder of public recordings; without it, their tests ar
 
 import os
 
+import gpudsp
 import pytest
 from binding import Client
 from processes import CHILD_ENVIRONMENT, DEVICE, Daemon
@@ -57,4 +58,11 @@ def client(daemon):
 @pytest.fixture
 def shredded(shredder):
     with Client(shredder.socket) as connected:
+        yield connected
+
+
+@pytest.fixture
+def py(daemon):
+    """The Python package's own client."""
+    with gpudsp.Client(daemon.socket) as connected:
         yield connected

@@ -20,12 +20,6 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture
-def py(daemon):
-    with gpudsp.Client(daemon.socket) as connected:
-        yield connected
-
-
 def tone(hz, length, rate=1e6):
     return np.exp(2j * np.pi * hz / rate * np.arange(length)).astype(np.complex64)
 

@@ -24,12 +24,6 @@ def four_threads(monkeypatch):
     monkeypatch.setenv("GPUDSP_COPY_THREADS", "4")
 
 
-@pytest.fixture
-def py(daemon):
-    with gpudsp.Client(daemon.socket) as connected:
-        yield connected
-
-
 def copying_threads():
     return {task for task in Path("/proc/self/task").iterdir() if name_of(task) == "gpudsp-copy\n"}
 

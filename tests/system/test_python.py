@@ -23,12 +23,6 @@ CHAIN = "resample up=2 down=3 | stft size=64"
 ENDLESS = "resample up=4000 | resample up=4000 | integrate count=all"
 
 
-@pytest.fixture
-def py(daemon):
-    with gpudsp.Client(daemon.socket) as connected:
-        yield connected
-
-
 @pytest.mark.parametrize("dtype", ["f4", ">f4", "f8", "c8", "c16"])
 @pytest.mark.parametrize("shape", [(0,), (5000,), (5000, 1), (700_001, 3)])
 def test_run_matches_scipy(py, dtype, shape):

@@ -16,12 +16,6 @@ PORTS = {"inputs": {"ref": np.complex64}, "outputs": ("sum", "spectrum")}
 
 
 @pytest.fixture
-def py(daemon):
-    with gpudsp.Client(daemon.socket) as connected:
-        yield connected
-
-
-@pytest.fixture
 def small_rings(shredder):
     with gpudsp.Client(shredder.socket) as connected:
         yield connected
