@@ -28,7 +28,17 @@ def test_the_graphs_are_of_every_kind():
     assert {(len(case.inputs), len(case.expected)) for case in cases} >= {(1, 1), (2, 1), (1, 3), (2, 3)}
     assert any(len(set(case.rates.values())) == 2 for case in cases)
     operators = "expr stack resample repeat stft istft moving delay_sum fold xcorr tune ssb_demod agc squelch dc_block"
-    for words in [*(f"| {name}" for name in operators.split()), "count=all", "delay samples=-", "edge=hold", "track="]:
+    options = [
+        "count=all",
+        "op=median",
+        "op=std",
+        "detrend=",
+        "delay samples=-",
+        "edge=hold",
+        "track=",
+        "resample rate=",
+    ]
+    for words in [*(f"| {name}" for name in [*operators.split(), "fm_stereo"]), *options]:
         assert any(words in case.chain for case in cases), words
 
 

@@ -324,8 +324,14 @@ def random_clauses(draw):
     yield (
         lambda: f"shift track=0,{hertz(-0.1, 0.1)},{len(draw.s.x) / 2 / float(draw.s.rate) + 1e-6:.4g},{hertz(0, 0.1)}"
     )
+
+    def to_any_rate():
+        return f"resample rate={float(draw.s.rate) * rng.uniform(0.3, 1.5):.12g} edge={rng.choice(['zero', 'hold'])}"
+
     if draw.may_take_any_rate:
-        yield lambda: f"resample rate={float(draw.s.rate) * rng.uniform(0.3, 1.5):.12g}"
+        yield to_any_rate
+    if (1000 * draw.s.rate).denominator == 1 and draw.s.x.size < 100_000:
+        yield lambda: f"{to_any_rate()} | resample rate={float(draw.s.rate):.15g}"
 
     def tables(count, per=""):
         delays = ",".join(str(rng.randint(-300, 300)) for _ in range(count))

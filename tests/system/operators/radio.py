@@ -1,5 +1,5 @@
 """Receivers, and what follows a signal's level. These are the manual's definitions, in the other operators' terms;
-test_radio.py has the properties that they are for."""
+test_levels.py, test_demodulators.py and test_tune.py have the properties that they are for."""
 
 from fractions import Fraction
 
@@ -66,12 +66,12 @@ def dc_block(s, time=Fraction(1, 10)):
     return s.then(s.x - np.repeat(local, block, 0)[: len(s.x)], 1)
 
 
-def fm_stereo(s, deemphasis=Fraction(75, 10**6)):
+def fm_stereo(s, deemphasis=Fraction(75, 10**6), name="channel"):
     pilot = around(s, 19000, cutoff=500, width=1000).x
     is_stereo = moving(s.then(abs(pilot) ** 2 - 5e-4 * s.x**2), Seconds(1, 50), align="center").x > 0
     droop = np.sinc(38e3 / s.differenced) if s.differenced else 1
     side = np.where(is_stereo, -2 / droop * s.x * np.sin(2 * np.angle(pilot)), 0)
-    both = s.then(np.stack([s.x + side, s.x - side], -1), axes=[*s.axes, ("channel", None)])
+    both = s.then(np.stack([s.x + side, s.x - side], -1), axes=[*s.axes, (name, None)])
     return resample(
         deemphasize(both, deemphasis) if deemphasis else both, rate=48000, cutoff=16500, width=3000, atten=70
     )
@@ -113,6 +113,11 @@ def random_clauses(draw):
     yield lambda: f"squelch threshold=-290dB average={lasting(1, 50)} hang={lasting(0, 50)}"
     if np.iscomplexobj(s.x):
         yield lambda: f"ssb_demod side={rng.choice(['usb', 'lsb'])} band={hertz(0.02, 0.05)},{hertz(0.3, 0.45)}"
+    if 110e3 <= s.rate <= 1e6 and draw.has_room_for_an_axis and len(s.x) > 500 and s.x.size < 200_000:
+        # The phase of a pilot that was only noise would be ill-conditioned.
+        pilot = f"{rms(s.x) or 1:.2g} * sin(2 * pi * 19k * t)"
+        options = f"deemphasis={rng.choice(['0', '50us'])} name=ear{len(s.axes)}"
+        yield lambda: f"expr real(x) + {pilot} | label unit=amplitude | fm_stereo {options}"
     down = rng.choice([2, 4, 5, 8])
     if (s.rate / down * 1000).denominator == 1 and not s.has_centre:
         freq = ",".join(hertz(-0.2, 0.2) for _ in range(rng.randint(1, 3) if draw.has_room_for_an_axis else 1))
