@@ -131,15 +131,53 @@ int arg_count_or(struct lowering *lowering, const char *key, int64_t most, int64
     return arg_given(lowering, key) ? arg_count(lowering, key, most, value) : 0;
 }
 
+/* The values of a list or range, from `text` on: the length of the first, and where the next is, or NULL. */
+static size_t field_length(const char *text)
+{
+    return strcspn(text, ",:");
+}
+
+static const char *next_field(const char *text)
+{
+    const char *end = text + field_length(text);
+    return *end ? end + 1 : NULL;
+}
+
+static bool field_has_unit(const char *text, const char *unit)
+{
+    size_t length = field_length(text), unit_length = strlen(unit);
+    return length > unit_length && memcmp(text + length - unit_length, unit, unit_length) == 0;
+}
+
 bool arg_has_unit(const struct lowering *lowering, const char *key, const char *unit)
 {
     const struct argument *argument = find_argument(lowering->clause, key);
     const char *text = argument ? argument->value : op_find_param(lowering->op, key)->otherwise;
-    return text && strlen(text) > strlen(unit) && strchr("+-." DIGITS, *text) &&
-           strcmp(text + strlen(text) - strlen(unit), unit) == 0;
+    if (!text || !strchr("+-." DIGITS, *text))
+        return false;
+    for (const char *field = text; field; field = next_field(field))
+        if (field_has_unit(field, unit))
+            return true;
+    return false;
 }
 
-int arg_span(struct lowering *lowering, const char *key, int64_t items, int64_t least, int64_t most,
+int arg_need_unit(struct lowering *lowering, const char *key, const char *unit)
+{
+    const char *text;
+    if (arg_text(lowering, key, &text) < 0)
+        return -EINVAL;
+    for (const char *field = text; field; field = next_field(field)) {
+        size_t length = field_length(field);
+        bool is_zero = length == 1 && *field == '0';
+        if (!is_zero && !field_has_unit(field, unit))
+            return lowering_fail(lowering,
+                                 "%s: '%.*s' has no unit; write '%s' after every value, or after none", key,
+                                 (int)min64((int64_t)length, 40), field, unit);
+    }
+    return 0;
+}
+
+int arg_span(struct lowering *lowering, const char *key, double items, int64_t least, int64_t most,
              int64_t *value)
 {
     double seconds, rate_hz;
@@ -148,12 +186,11 @@ int arg_span(struct lowering *lowering, const char *key, int64_t items, int64_t 
     if (arg_number(lowering, key, "s", &seconds) < 0 ||
         blame(lowering, key, lowering_rate(lowering, &rate_hz)) < 0)
         return -EINVAL;
-    double count = round(seconds * rate_hz / (double)items);
+    double count = round(seconds * rate_hz / items);
     if (count < (double)least || count > (double)most)
-        return lowering_fail(lowering,
-                             "%s: %s is %.0f steps of %s, which is not from %" PRId64 " to %" PRId64, key,
-                             quantity_text(seconds, "s").text, count,
-                             quantity_text((double)items / rate_hz, "s").text, least, most);
+        return lowering_fail(
+            lowering, "%s: %s is %.0f steps of %s, which is not from %" PRId64 " to %" PRId64, key,
+            quantity_text(seconds, "s").text, count, quantity_text(items / rate_hz, "s").text, least, most);
     *value = (int64_t)count;
     return 0;
 }

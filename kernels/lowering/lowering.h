@@ -92,12 +92,15 @@ int arg_count(struct lowering *lowering, const char *key, int64_t most, int64_t 
 /* The same, but `otherwise` if it was not written. */
 int arg_count_or(struct lowering *lowering, const char *key, int64_t most, int64_t otherwise, int64_t *value);
 
-/* Whether it was written with this unit at its end. */
+/* Whether it, or any value of its list or range, was written with this unit. */
 bool arg_has_unit(const struct lowering *lowering, const char *key, const char *unit);
+
+/* For a list or range in which a unit changes what a number means: all but a plain 0 must have the unit. */
+int arg_need_unit(struct lowering *lowering, const char *key, const char *unit);
 
 /* A count along time, from `least` to `most`, of things that are `items` apart. It may be written as a
  * duration, which is rounded to the nearest count. */
-int arg_span(struct lowering *lowering, const char *key, int64_t items, int64_t least, int64_t most,
+int arg_span(struct lowering *lowering, const char *key, double items, int64_t least, int64_t most,
              int64_t *value);
 
 /* A plain number as it is, or one in dB as that many decibels of power, or else of amplitude. */

@@ -49,15 +49,20 @@ static int split_delays(struct lowering *lowering, struct coefficients *samples,
     return program_check_cancelled(&lowering->program);
 }
 
-/* A list's values may be durations too. */
-static int read_delays(struct lowering *lowering, struct coefficients *samples)
+/* What the argument's values are in: seconds, or else items. */
+static const char *delays_unit(const struct lowering *lowering)
 {
-    bool is_duration = arg_has_unit(lowering, "samples", "s");
+    return arg_has_unit(lowering, "samples", "s") ? "s" : "";
+}
+
+static int convert_to_items(struct lowering *lowering, struct coefficients *samples)
+{
     double rate_hz;
-    if ((is_duration && lowering_rate(lowering, &rate_hz) < 0) ||
-        arg_values(lowering, "samples", is_duration ? "s" : "", MOST_TAPS, samples) < 0)
-        return lowering->error->code;
-    for (int64_t i = 0; is_duration && i < samples->count; i++) {
+    if (!*delays_unit(lowering))
+        return 0;
+    if (arg_need_unit(lowering, "samples", "s") < 0 || lowering_rate(lowering, &rate_hz) < 0)
+        return -EINVAL;
+    for (int64_t i = 0; i < samples->count; i++) {
         double complex items = samples->values[i] * rate_hz;
         double whole = round(creal(items));
         samples->values[i] = cabs(items - whole) <= 1e-12 * fabs(whole) ? whole : items;
@@ -69,7 +74,8 @@ static int delay_lower(struct lowering *lowering)
 {
     struct coefficients samples;
     bool has_fractions;
-    if (read_delays(lowering, &samples) < 0 || check_delays(lowering, &samples, &has_fractions) < 0)
+    if (arg_values(lowering, "samples", delays_unit(lowering), MOST_TAPS, &samples) < 0 ||
+        convert_to_items(lowering, &samples) < 0 || check_delays(lowering, &samples, &has_fractions) < 0)
         return lowering->error->code;
     struct routing routing = routing_fan(samples.count);
     int status = 0;
@@ -110,8 +116,8 @@ static int delay_sum_lower(struct lowering *lowering)
     bool has_fractions;
     int index;
     if (arg_axis(lowering, "axis", &index) < 0 ||
-        arg_array(lowering, "samples", "", MOST_SUMMED_DELAYS, &samples, &shape) < 0 ||
-        check_delays(lowering, &samples, &has_fractions) < 0)
+        arg_array(lowering, "samples", delays_unit(lowering), MOST_SUMMED_DELAYS, &samples, &shape) < 0 ||
+        convert_to_items(lowering, &samples) < 0 || check_delays(lowering, &samples, &has_fractions) < 0)
         return lowering->error->code;
     struct axis *axis = &lowering->signal.axes[index];
     if (shape.rank > 2 || shape.lengths[shape.rank - 1] != axis->length)
@@ -148,7 +154,8 @@ const struct op op_delay = {
 
 static const struct op_param delay_sum_params[] = {
     {"samples", "VALUES", NULL,
-     "delays in items, whole or not: [beams, indices of the axis], or a single row"},
+     "delays in items, whole or not: [beams, indices of the axis], or a single row, which may be of "
+     "durations"},
     {"axis", "AXIS", NULL, "the axis to sum; by default, the last"},
     NAME_PARAM("beam"),
     {0},

@@ -47,13 +47,19 @@ static int read_period(struct lowering *lowering, int64_t most_term, struct fold
     return 0;
 }
 
+static int read_count(struct lowering *lowering, int64_t *count)
+{
+    double seconds, rate_hz;
+    if (arg_positive(lowering, "period", "s", &seconds) < 0 || lowering_rate(lowering, &rate_hz) < 0)
+        return -EINVAL;
+    return statistics_read_count(lowering, "count", seconds * rate_hz, MOST_PERIODS, count);
+}
+
 static int fold_lower(struct lowering *lowering)
 {
     struct program *program = &lowering->program;
-    const char *text;
-    int64_t bins, count = REDUCE_ALL, cells = program->item.cells;
-    if (arg_count(lowering, "bins", MOST_BINS, &bins) < 0 || arg_text(lowering, "count", &text) < 0 ||
-        (strcmp(text, "all") != 0 && arg_count(lowering, "count", MOST_PERIODS, &count) < 0))
+    int64_t bins, count, cells = program->item.cells;
+    if (arg_count(lowering, "bins", MOST_BINS, &bins) < 0 || read_count(lowering, &count) < 0)
         return -EINVAL;
     struct fold sums = {.bins = (int)bins};
     if (read_period(lowering, MOST_FOLD_TERM / max64(bins, count == REDUCE_ALL ? 1 : count), &sums) < 0)
@@ -86,7 +92,7 @@ static int fold_lower(struct lowering *lowering)
 static const struct op_param fold_params[] = {
     {"period", "SECONDS", NULL, "after which the signal repeats"},
     {"bins", "N", NULL, "equal parts of a period"},
-    {"count", "N|all", "all", "periods that make one output"},
+    {"count", "N|SECONDS|all", "all", "periods that make one output"},
     NAME_PARAM("phase"),
     {0},
 };

@@ -40,6 +40,9 @@ static int read_level(struct lowering *lowering, const char *key, bool is_power,
                       double *level)
 {
     double scale = is_power ? 10 : 20;
+    if (lowering->signal.unit == UNIT_DB)
+        return lowering_fail(
+            lowering, "its input is in decibels, which have no level of their own; put it before 'db'");
     if (arg_level(lowering, key, is_power, level) < 0)
         return -EINVAL;
     if (*level >= least && *level <= most)

@@ -6,7 +6,8 @@
 #include "kernels/stages/take.h"
 
 #define MOST_INDEX ((int64_t)1 << 53)
-#define MOST_PICKED ((int64_t)1 << 20)   /* indices that are not one run, since their coordinates are listed \
+#define MOST_PICKED                                                                                          \
+    ((int64_t)1 << 20)                   /* indices that are not one run, since their coordinates are listed \
                                           */
 #define MOST_SEARCHES ((int64_t)1 << 28) /* coordinates asked for, times the axis's length */
 
@@ -35,7 +36,7 @@ static int check_unit(struct lowering *lowering, const struct axis *axis, const 
 {
     const char *unit = axis_unit_name(axis->label.unit);
     if (*unit && arg_has_unit(lowering, key, unit))
-        return 0;
+        return arg_need_unit(lowering, key, unit);
     return lowering_fail(lowering, "%s: the axis '%s' is not in %s, but in %s", key, axis->label.name,
                          arg_has_unit(lowering, key, "Hz") ? "Hz" : "seconds", *unit ? unit : "indices");
 }

@@ -25,17 +25,23 @@ int statistics_read(struct lowering *lowering, enum statistic *statistic)
     return needs_order ? lowering_need_real(lowering, names[index]) : 0;
 }
 
-int statistics_read_window(struct lowering *lowering, const char *key, int64_t items, int64_t *window)
+int statistics_read_count(struct lowering *lowering, const char *key, double items, int64_t most,
+                          int64_t *count)
 {
     const char *text;
-    *window = REDUCE_ALL;
+    *count = REDUCE_ALL;
     if (arg_text(lowering, key, &text) < 0)
         return -EINVAL;
-    if (strcmp(text, "all") == 0 || arg_span(lowering, key, items, 1, MOST_WINDOW, window) == 0)
+    if (strcmp(text, "all") == 0 || arg_span(lowering, key, items, 1, most, count) == 0)
         return 0;
     if (!arg_has_unit(lowering, key, "s"))
         error_append(lowering->error, ", a duration, or 'all'");
     return -EINVAL;
+}
+
+int statistics_read_window(struct lowering *lowering, const char *key, int64_t items, int64_t *window)
+{
+    return statistics_read_count(lowering, key, (double)items, MOST_WINDOW, window);
 }
 
 /* ---- Standard deviations ---- */

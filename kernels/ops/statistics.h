@@ -20,7 +20,11 @@ enum statistic {
 /* Reads the argument op, which must suit the signal. */
 int statistics_read(struct lowering *lowering, enum statistic *statistic);
 
-/* Reads the length of a window over things that are `items` apart: a count, a duration, or `all`. */
+/* Reads how many things to combine, which are `items` apart: a count, a duration, or `all` for REDUCE_ALL. */
+int statistics_read_count(struct lowering *lowering, const char *key, double items, int64_t most,
+                          int64_t *count);
+
+/* The same, for a window of up to MOST_WINDOW. */
 int statistics_read_window(struct lowering *lowering, const char *key, int64_t items, int64_t *window);
 
 /* `key` is the argument that gave the window. */
