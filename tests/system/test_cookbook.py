@@ -11,11 +11,16 @@ from manual import code_blocks
 from processes import PREFIX, recording
 from scipy import signal as S
 from scipy.io import wavfile
-from signals import noise
+from signals import noise, rms
+from transmitters import amplitude_at, carrier, decibels, frequency_modulated, multiplex
 
 PAGE = "docs/cookbook.md"
 
 pytestmark = pytest.mark.filterwarnings("ignore::scipy.io.wavfile.WavFileWarning")
+
+
+def run_python(heading):
+    subprocess.run([sys.executable, "-c", *code_blocks(PAGE, "python", heading)], check=True)
 
 
 @pytest.fixture
@@ -25,7 +30,7 @@ def cook(daemon, tmp_path, monkeypatch):
 
     def run(heading, with_python=False):
         if with_python:
-            subprocess.run([sys.executable, "-c", *code_blocks(PAGE, "python", heading)], check=True)
+            run_python(heading)
         done = subprocess.run(["sh", "-ec", *code_blocks(PAGE, "sh", heading)], env=env, capture_output=True, text=True)
         assert done.returncode == 0 and "warning" not in done.stderr, done.stderr
 
@@ -259,3 +264,134 @@ def test_an_f_k_mask(cook):
     np.save("line.npy", fast + 5 * slow)
     cook("An f-k mask")
     np.testing.assert_allclose(np.load("fast.npy").transpose(0, 2, 1).reshape(2048, 64), fast, atol=1e-4)
+
+
+def test_fm_stereo(cook):
+    n = 720_000
+    left, right = 0.8 * carrier(1000, 2.4e6, n).real, 0.5 * carrier(3100, 2.4e6, n).real
+    broadcast = frequency_modulated(multiplex(left, right, 2.4e6), 75e3, 2.4e6) * carrier(250e3, 2.4e6, n)
+    record("radio.cu8", 0.3 * broadcast + 0.3 * station(-150e3, 700, 75e3, n) + noise(0, n) / 50)
+    cook("FM stereo")
+    rate, audio = wavfile.read("stereo.wav")
+    assert (rate, audio.shape) == (48000, (14400, 2))
+    for channel, hz, sent in [(0, 1000, 0.8), (1, 3100, 0.5)]:
+        heard = amplitude_at(audio, hz, rate)
+        assert heard[channel] == pytest.approx(0.9 * sent / abs(1 + 2j * np.pi * hz * 75e-6), rel=0.02)
+        assert decibels(heard[channel] / heard[1 - channel]) > 35
+
+
+def test_single_sideband(cook):
+    """A faint station, and then one that is 40 dB stronger, beside a steady one in the other sideband."""
+    n = 240_000
+    faint, strong = 0.003 * carrier(75e3 - 700, 240e3, n), 0.3 * carrier(75e3 - 1900, 240e3, n)
+    beside = 0.3 * carrier(75e3 + 1200, 240e3, n) * np.minimum(np.arange(n) / 24_000, 1)
+    record("40m.cs16", np.where(np.arange(n) < n // 2, faint, strong) + beside + noise(0, n) / 20_000)
+    cook("Single sideband")
+    rate, voice = wavfile.read("voice.wav")
+    assert (rate, len(voice)) == (12000, 12000) and decibels(abs(voice).max()) < -11.9
+    assert decibels(amplitude_at(voice[7000:11000], 1900, rate)) == pytest.approx(-12, abs=0.5)
+    assert decibels(amplitude_at(voice[5000:5800], 700, rate)) == pytest.approx(-12, abs=1)
+    assert decibels(amplitude_at(voice[5000:5800], 1200, rate)) < -50
+
+
+def test_squelched_nfm_channels(cook):
+    n, first_hz = 1_200_000, 446_006_250
+    t = np.arange(n) / 2.4e6
+    calls = {2: (600, 0.05, 0.25, 0.2), 3: (1100, 0.2, 0.4, 0.03), 15: (1700, 0.1, 0.3, 0.05)}
+    x = noise(0, n) / 50
+    for channel, (audio, start, end, amplitude) in calls.items():
+        keyed = np.clip(np.minimum(t - start, end - t) / 0.005, 0, 1)
+        x = x + amplitude * keyed * station(first_hz + 12_500 * channel - 445.8e6, audio, 2000, n)
+    record("pmr.cu8", x)
+    cook("Squelched NFM channels")
+    assert len(list(Path().glob("*.wav"))) == 16
+    for channel in range(16):
+        rate, voice = wavfile.read(f"{first_hz + 12_500 * channel}.wav")
+        assert (rate, len(voice), np.any(voice)) == (16000, 8000, channel in calls)
+        if channel in calls:
+            audio, start, end, _ = calls[channel]
+            assert np.flatnonzero(voice)[[0, -1]] / rate == pytest.approx([start, end + 0.028], abs=0.005)
+            assert amplitude_at(voice[int(start * rate) : int(end * rate)], audio, rate) == pytest.approx(0.8, rel=0.03)
+
+
+def test_a_satellite_pass(cook):
+    """In four seconds, but with the swing of a real one."""
+    n = 960_000
+
+    def doppler(t):
+        return -10e3 * (t - 2) / np.hypot(t - 2, 0.6)
+
+    times = np.linspace(0, 4, 201)
+    np.savetxt("track.txt", np.stack([times, -doppler(times)], 1))
+    heard = station(50e3, 1200, 2400, n, 240e3) * frequency_modulated(doppler(np.arange(n) / 240e3), 1, 240e3)
+    record("pass.cs16", 0.2 * heard + noise(0, n) / 100)
+    cook("A satellite pass")
+    rate, audio = wavfile.read("downlink.wav")
+    assert (rate, len(audio)) == (16000, 64000)
+    for tenth in audio.reshape(40, -1)[1:-1]:
+        assert abs(3000 * tenth.mean()) < 3 and amplitude_at(tenth, 1200, rate) == pytest.approx(0.8, rel=0.02)
+
+
+def test_time_difference_of_arrival(cook):
+    n = 200_000
+    source = noise(0, n)
+    for seed, (name, delay, phase) in enumerate([("west", 83, 1), ("east", 0, 1j)], 1):
+        hum = 4 * tone(0.01, n)
+        record(f"{name}.cs16", (0.3 * phase * np.roll(source, delay) + hum + noise(seed, n)) / 16)
+    cook("Time difference of arrival")
+    (peak,) = table("tdoa.csv")
+    assert peak["lag"] == -83
+
+
+def record_through_plasma(envelope, dm):
+    """Noise with that envelope at the top of a band of 2 MHz about 400 MHz, in steady noise."""
+    n = len(envelope)
+    ghz = 0.4 + np.fft.fftshift(np.fft.fftfreq(n, 1 / 2e6)) / 1e9
+    delay = 4.148808e-3 * dm * (ghz**-2 - ghz[-1] ** -2)
+    plasma = np.fft.ifftshift(np.exp(-2j * np.pi * np.cumsum(delay) * 2e6 / n))
+    record("sky.cs8", (np.fft.ifft(np.fft.fft(envelope * noise(1, n)) * plasma) + noise(0, n)) / 8)
+
+
+def test_a_dispersion_search(cook):
+    record_through_plasma(1.2 * (abs(np.arange(1 << 20) / 2e6 - 0.2561) < 128e-6), 57)
+    cook("A dispersion search", with_python=True)
+    rows = table("bursts.csv")
+    assert np.all(abs(rows["time_s"] - 0.256) < 2e-3)
+    best = rows[rows["value"].argmax()]
+    assert (best["dm"], best["time_s"]) == (57, pytest.approx(0.2562, abs=3e-4))
+
+
+def test_a_folded_pulsar(cook):
+    phase = np.arange(1 << 21) / 2e6 / 33.3924e-3 % 1
+    record_through_plasma(0.3 * (abs(64 * phase - 20.7) < 0.5), 57)
+    run_python("A dispersion search")
+    cook("A folded pulsar")
+    (profiles,) = np.load("profiles.npy")
+    assert profiles.shape == (100, 64) and profiles.max() > 7 * profiles[0].std()
+    dm, phase_bin = np.unravel_index(profiles.argmax(), profiles.shape)
+    assert abs(dm - 57) <= 2 and phase_bin == 20
+
+
+def test_fmcw_radar(cook):
+    chirp, rx, sample = np.ogrid[:64, :8, :256]
+    targets = [(1, 40, 10, 30), (0.3, 171, -21, -14.5)]  # amplitude, range bin, Doppler bin, bearing
+    x = noise(0, (64, 8, 256))
+    for amplitude, beat, doppler, degrees in targets:
+        turns = beat * sample / 256 + doppler * chirp / 64 + rx * np.sin(np.radians(degrees)) / 2
+        x += amplitude * np.exp(2j * np.pi * turns)
+    np.save("chirps.npy", x)
+    cook("FMCW radar")
+    found = [(row["range_index"], row["doppler_Hz"], row["angle_cycles_per_sample"]) for row in table("targets.csv")]
+    assert found == [(40, 10 * 10e3 / 64, 0.25), (171, -21 * 10e3 / 64, -0.125)]
+    cube = np.load("cube.npy")
+    assert cube.shape == (1, 32, 256, 64) and cube[0, 16 + 8, 40, 32 + 10] == cube.max()
+
+
+def test_denoising_by_an_stft_mask(cook):
+    n = 51_200
+    notes = sum(0.1 * np.hanning(n) * tone(hz / 48000, n).real for hz in (440, 1320, 5000))
+    hiss = S.lfilter([0.05], [1, -0.6], noise(0, n, False))
+    wavfile.write("noisy.wav", 48000, np.float32(notes + hiss))
+    cook("Denoising by an STFT mask")
+    rate, clean = wavfile.read("clean.wav")
+    assert (rate, len(clean)) == (48000, n) and decibels(rms(hiss) / rms(clean - notes)) > 10
