@@ -52,7 +52,8 @@ def recording(name):
 
 
 def tool(name):
-    return shutil.which(name) or pytest.skip(f"{name} is not installed")
+    give_up = pytest.fail if os.environ.get("GPUDSP_TEST_NEED_TOOLS") else pytest.skip
+    return shutil.which(name) or give_up(f"{name} is not installed")
 
 
 def gpudsp(*arguments, status=0, stdin=b"", **options):
