@@ -174,7 +174,7 @@ def test_the_wheel_from_a_git_url(tmp_path):
 
 def test_adding_an_operator_as_the_manual_says(clone):
     page = "docs/adding-an-operator.md"
-    (clone / "kernels/ops/smooth.c").write_text(*code_blocks(page, "c"))
+    plain, composite = code_blocks(page, "c")
     (clone / "tests/system/operators/smoothing.py").write_text(*code_blocks(page, "python"))
     for name, old, new in [
         ("CMakeLists.txt", "ops/table.c", "ops/smooth.c"),
@@ -182,8 +182,8 @@ def test_adding_an_operator_as_the_manual_says(clone):
     ]:
         path = Path(clone, "kernels", name)
         path.write_text(path.read_text().replace(old, f"{new} {old}"))
-    run("cmake", "--build", clone / "build")
-    said = run(
-        sys.executable, "-m", "pytest", "tests/system/test_operators.py", "-k", "smooth or every_operator", cwd=clone
-    )
-    assert "9 passed" in said
+    for source in (plain, composite + plain[plain.index("static const struct op_param") :]):
+        (clone / "kernels/ops/smooth.c").write_text(source)
+        run("cmake", "--build", clone / "build")
+        tests = ["tests/system/test_operators.py", "-k", "smooth or every_operator"]
+        assert "9 passed" in run(sys.executable, "-m", "pytest", *tests, cwd=clone)
