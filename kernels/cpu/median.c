@@ -3,13 +3,20 @@
 
 #define WINDOWS_AT_ONCE 4096
 
+/* Clang refuses to flatten a function that has several copies. */
+#ifdef __clang__
+#define FLATTENED
+#else
+#define FLATTENED __attribute__((flatten))
+#endif
+
 static void read_keys(struct strip in, const float *column, int place, int count, uint32_t *keys)
 {
     for (int i = 0; i < count; i++)
         keys[i] = median_key(strip_read(in, column, place + i));
 }
 
-CPU_VECTORIZED __attribute__((flatten)) static float median_of_keys(const uint32_t *keys, int size)
+CPU_VECTORIZED FLATTENED static float median_of_keys(const uint32_t *keys, int size)
 {
     uint32_t middle = median_select(keys, size, size / 2);
     struct median_survey survey = {0};
@@ -37,8 +44,8 @@ int median_cpu(struct cpu *cpu, const struct stage_call *call)
     return 0;
 }
 
-CPU_VECTORIZED __attribute__((flatten)) static void slide(const uint32_t *keys, int size, int count,
-                                                          float *out, int out_stride)
+CPU_VECTORIZED FLATTENED static void slide(const uint32_t *keys, int size, int count, float *out,
+                                           int out_stride)
 {
     median_slide(keys, size, count, out, out_stride);
 }
