@@ -126,7 +126,9 @@ class GraphDraw:
             ways += [f"xcorr with={second} size=8 lags=2 average=2 name=u{len(self.statements)}"] * (
                 len(b.x) > 500 < len(a.x)
             )
-        return self.define(first, self.rng.choice(ways), "label unit=amplitude")
+        name = self.define(first, self.rng.choice(ways), "label unit=amplitude")
+        self.signals[name].has_centre |= b.has_centre
+        return name
 
     def diamond(self, first, second):
         """Two branches, of which one looks far ahead, and their join."""

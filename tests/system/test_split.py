@@ -190,6 +190,15 @@ def test_the_chain_in_the_metadata_gives_the_file_again(daemon, ending):
         assert daemon.run("run", json.loads(meta)["global"]["gpudsp:chain"], "one", "-").stdout == data
 
 
+def test_receivers_of_tune_keep_their_frequencies_and_notes(daemon):
+    daemon.run("run", "--split", "receiver", "tune freq=7.2M,6.7M rate=50k", "one", "out/{}.sigmf-meta")
+    for hz in (7_200_000, 6_700_000):
+        meta = json.loads(Path(f"out/{hz}.sigmf-meta").read_text())
+        (note,) = meta["annotations"]
+        assert (meta["global"]["core:sample_rate"], meta["captures"][0]["core:frequency"]) == (50_000, hz)
+        assert (note["core:label"], note["core:sample_start"]) == (str(hz), 20 * (hz - 6_600_000) // 100_000)
+
+
 # ---- Names ----
 
 

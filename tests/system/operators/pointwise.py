@@ -29,7 +29,7 @@ def db(s):
 
 
 OPERATORS = {f.__name__: f for f in [angle, fm_demod, gain, db]} | {
-    "magnitude": lambda s: s.then(np.abs(s.x)),
+    "magnitude": lambda s: s.then(np.abs(s.x), cross=False),
     "power": lambda s: s.then(np.abs(s.x) ** 2, power=True),
     "real": lambda s: s.then(s.x.real, 1),
     "imag": lambda s: s.then(s.x.imag, 1),
