@@ -13,7 +13,7 @@
 /* These keep the error below 4e-4 up to 0.4 of the rate. */
 #define FRACTION_TAPS 24
 #define FRACTION_BETA 7.5
-#define FRACTION_LEAD (FRACTION_TAPS / 2 - 1) /* taps that come before the whole delay */
+#define FRACTION_LEAD 11 /* taps that come before the whole delay: one less than half */
 
 static int check_delays(struct lowering *lowering, const struct coefficients *samples, bool *has_fractions)
 {

@@ -49,7 +49,7 @@ static int shown_owner(const struct plan *plan, int stage)
 static int64_t look_ahead_of(const struct plan *plan, int owner)
 {
     double ahead[MOST_STAGES], most = 0;
-    for (int k = 0; k < plan->graph.count; k++)
+    for (int k = 0; k < MOST_STAGES; k++)
         ahead[k] = -INFINITY;
     for (int k = plan->graph.count - 1; k >= 0; k--) {
         const struct stage *stage = &plan->graph.stages[k];
