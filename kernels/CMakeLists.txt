@@ -4,7 +4,7 @@ add_library(kernels STATIC
     design/window.c
     graph/cost.c graph/format.c graph/graph.c graph/program.c graph/reach.c graph/subgraph.c graph/walk.c
     passes/convolutions.c passes/kernels.c passes/maps.c passes/passes.c passes/sums.c stages/windows.c)
-target_link_libraries(kernels PUBLIC base m)
+target_link_libraries(kernels PUBLIC syntax base m)
 
 # From a chain's text to a plan.
 gpudsp_require(JSON jansson)
@@ -35,7 +35,7 @@ if(GPUDSP_CUDA)
 endif()
 
 foreach(stage cfar convolve delay delay_sum discriminate fold formula frame gather interpolate map matrix median moving
-        overlap peaks polyphase receivers reduce repeat spectrum take track transform)
+        overlap packing peaks polyphase receivers reduce repeat spectrum take track transform)
     target_sources(kernels PRIVATE stages/${stage}.c)
     target_sources(kernels_cpu PRIVATE cpu/${stage}.c)
     if(GPUDSP_CUDA)

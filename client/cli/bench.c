@@ -47,9 +47,10 @@ static void fill_with_noise(gpudsp_buffer *buffer, const char *format)
 {
     uint64_t *words = gpudsp_buffer_data(buffer), state = 1, kept = UINT64_MAX, set = 0;
     bool big_endian = name_ends_with(format, "_be");
+    int bits = format_bits(name_format(format));
     if (format[1] == 'f') {
-        kept = format[2] == '3' ? 0x807fffff807fffffU : 0x800fffffffffffffU;
-        set = format[2] == '3' ? 0x3f0000003f000000U : 0x3fe0000000000000U;
+        kept = bits == 16 ? 0x83ff83ff83ff83ffU : bits == 32 ? 0x807fffff807fffffU : 0x800fffffffffffffU;
+        set = bits == 16 ? 0x3800380038003800U : bits == 32 ? 0x3f0000003f000000U : 0x3fe0000000000000U;
     }
     for (size_t i = 0; i < gpudsp_buffer_size(buffer) / sizeof *words; i++) {
         uint64_t word = (next_random(&state) & kept) | set;
@@ -141,7 +142,8 @@ static void add_row(struct bench *bench, const char *name, const struct gpudsp_j
     const char *format = gpudsp_plan_info(job->plan)->input_format;
     double rate = (double)in_bytes / median(bench->job_seconds, rounds);
     double ceiling = bench->probe.pid ? (double)in_bytes / median(bench->link_seconds, rounds) : 0;
-    double share = median(bench->shares, rounds), samples = rate / name_sample_bytes(format);
+    double share = median(bench->shares, rounds),
+           samples = rate * 8 / format_bits(name_format(format)) / format_parts(name_format(format));
     json_array_append_new(bench->rows,
                           json_pack("{ss ss sf sf so so}", "name", name, "format", format, "bytes_per_second",
                                     rate, "samples_per_second", samples, "ceiling_bytes_per_second",

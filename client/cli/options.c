@@ -117,7 +117,7 @@ static const struct flag {
     int generation; /* each release that adds flags is one more, so that a short form keeps its meaning */
 } flags[] = {
     {"--format", "FMT", OPTIONS_INPUT, INPUT_FIELD(format), read_text,
-     "the input's samples: cu8, ci16, cf32, rf32, ri16_be..."},
+     "the input's samples: cu8, ci16, cf32, rf32, ri16_be, ci12..."},
     {"--rate", "HZ", OPTIONS_INPUT, INPUT_FIELD(rate_hz), read_rate, "its sample rate, such as 2.4M"},
     {"--center", "HZ", OPTIONS_INPUT, INPUT_FIELD(center_hz), read_hertz,
      "the frequency that it was tuned to"},
@@ -125,6 +125,8 @@ static const struct flag {
     {"--iq", NULL, OPTIONS_INPUT, INPUT_FIELD(iq), NULL, "take each two of its channels as I and Q"},
     {"--axes", "LIST", OPTIONS_INPUT, INPUT_FIELD(axes), read_text,
      "an .npy input's, as time,rx,sample; or 'saved' for SigMF's own"},
+    {"--levels", "A,B,...", OPTIONS_INPUT, INPUT_FIELD(levels), read_text,
+     "the value of each of its codes, such as -3,-1,1,3 for ru2", 1},
     {"--out-format", "FMT", OPTIONS_INPUT, OUTPUT_FIELD(format), read_text,
      "the output's samples (default cf32 or rf32)"},
     {"--in", "NAME=FILE", OPTIONS_PORTS, INPUT_FIELD(path), read_text,

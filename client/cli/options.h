@@ -27,7 +27,7 @@ struct rank {
 struct port_options {
     char name[PORT_NAME_BYTES];
     const char *path;
-    const char *format, *axes;
+    const char *format, *axes, *levels;
     double rate_hz, center_hz;
     int64_t channels;
     bool iq;

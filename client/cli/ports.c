@@ -1,6 +1,5 @@
 #include "client/cli/ports.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -55,7 +54,8 @@ static int choose_format(const struct ports *ports, const struct options *option
     if (!output->format && (ports->output_count == 1 || is_open))
         output->format = options->outputs.plain.format;
     if (output->format && type->format &&
-        (!name_same_parts(output->format, type->format) || tolower(*output->format) != *type->format))
+        (!name_same_parts(output->format, type->format) ||
+         name_format(output->format).is_complex != name_format(type->format).is_complex))
         return usage_error(error, "%s: its name says %s, but --out-format says %.20s", output->path,
                            type->format, output->format);
     if (!output->format)
@@ -97,7 +97,11 @@ static struct gpudsp_input describe_input(const struct input *input)
                                  .channel_axis = !input->item && input->has_channel_axis,
                                  .unit = input->sigmf.unit,
                                  .item = input->item,
-                                 .name = input->port};
+                                 .name = input->port,
+                                 .levels = input->levels,
+                                 .level_count = (size_t)input->level_count,
+                                 .drop_first = input->drop_first,
+                                 .drop_last = input->drop_last};
 }
 
 static void describe_inputs(const struct ports *ports, const struct chain *chain, struct gpudsp_input *inputs)
@@ -121,8 +125,7 @@ int ports_plan(struct ports *ports, gpudsp_client *client, const struct chain *c
     if (status < 0)
         return session_fail(status, error);
     for (int i = 0; i < ports->input_count; i++)
-        if (input_measure(&ports->inputs[i], (int64_t)gpudsp_plan_input(ports->plan, i)->item_bytes, error) <
-            0)
+        if (input_measure(&ports->inputs[i], gpudsp_plan_input(ports->plan, i), error) < 0)
             return EXIT_USAGE;
     return EXIT_SUCCESS;
 }
@@ -137,7 +140,7 @@ int ports_plan_again(const struct ports *ports, gpudsp_client *client, const str
     inputs->rate = inputs->rate > 0 ? inputs->rate : planned->rate;
     inputs->center = planned->center;
     if (!inputs->item)
-        inputs->channels = (int)planned->item_bytes / name_sample_bytes(planned->format);
+        inputs->channels = (int)planned->item_samples;
     return gpudsp_plan_create_graph(client, chain->text, inputs, (size_t)ports->input_count, outputs,
                                     (size_t)output_count, plan);
 }

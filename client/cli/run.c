@@ -31,7 +31,8 @@ static void summarize(const struct transfer *transfer, int64_t elapsed_ns)
     FILE *text = fmemopen(line, sizeof line - 1, "w");
     if (!text)
         return;
-    fprintf(text, "%" PRId64 " items in", (input->position - input->first) / input->item_bytes);
+    fprintf(text, "%" PRId64 " items in",
+            input_items(input, (input->position - input->first) / input->item_bytes));
     for (int i = 0; i < transfer->ports.output_count; i++)
         describe_output(&transfer->outputs[i], transfer->ports.output_count > 1, text);
     fprintf(text, " in %.3f s, %.1f MB/s", seconds, (double)transfer_bytes_read(transfer) / seconds / 1e6);

@@ -25,6 +25,7 @@ static uLong digest_input(uLong hash, const struct input *input, const struct gp
     const char *texts[] = {port->name, port->format, name_base(input->name), axes};
     unsigned char start[16 * KIB];
     hash = crc32_z(hash, (const void *)numbers, sizeof numbers);
+    hash = crc32_z(hash, (const void *)input->levels, (size_t)input->level_count * sizeof *input->levels);
     hash = crc32_z(hash, start, (size_t)max64(0, io_read_all_at(input->fd, start, sizeof start, 0)));
     for (size_t i = 0; i < ARRAY_LENGTH(texts); i++)
         hash = digest_text(hash, texts[i]);

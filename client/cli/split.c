@@ -56,6 +56,7 @@ static struct slice slice_of(const struct slices *slices, int64_t index)
 {
     struct slice slice = {slices, index, *slices->whole};
     slice.port.item_bytes /= (size_t)slices->count;
+    slice.port.item_samples /= slices->count;
     slice.port.item = "";
     slice.port.rank--;
     if (slices->axis >= slices->whole->rank - 2)

@@ -142,7 +142,7 @@ int transfer_start(struct transfer *transfer, const char *output_path, const str
 
 static int64_t length_of(const struct input *input)
 {
-    return input->length < 0 ? input->position / input->item_bytes : input->length;
+    return input_items(input, input->length < 0 ? input->position / input->item_bytes : input->length);
 }
 
 static void warn_of_inputs(const struct transfer *transfer)

@@ -116,9 +116,26 @@ struct gpudsp_array {
  * them one after another, each with its NUL. */
 int gpudsp_chain_arrays(const char *chain, char **names);
 
+/* What the name of a sample format means. */
+struct gpudsp_format {
+    size_t size;
+    char name[16];  /* as plans spell it */
+    int kind;       /* 'f', 'i' or 'u' */
+    int bits;       /* in a real part */
+    int is_complex; /* so a sample has two parts */
+    int is_big_endian;
+    int is_packed; /* its parts are no type of C's, and follow one another as a row of bits */
+};
+
+/* It needs no daemon. */
+int gpudsp_format_parse(const char *name, struct gpudsp_format *format);
+
+/* Where an input's items fill no whole bytes, as with one channel of "ri2", jobs and streams count it in
+ * *packs*: the fewest items that do. That holds for its lengths, its parts, what is reserved and committed,
+ * and its item_bytes. Rates, look-aheads and per_input always count items. */
 struct gpudsp_input {
     size_t size;
-    const char *format;     /* a SigMF datatype such as "cu8" or "ci16_le" */
+    const char *format; /* a SigMF datatype such as "cu8" or "ci16_le", or a packed one such as "ci12_be" */
     const char *out_format; /* NULL: "cf32_le" or "rf32_le" */
     double rate;            /* items a second; 0 if unknown */
     double center;          /* the frequency, in Hz, that 0 Hz stands for */
@@ -132,6 +149,11 @@ struct gpudsp_input {
      * [{"name": "rx", "length": 4}, {"name": "sample", "length": 256}]. */
     const char *item;
     const char *name; /* what the chain calls it. The first input is always "in", and needs none */
+    /* For a format of up to 8 bits: the value of each code, from all bits clear to all set. NULL: the usual
+     * scale. */
+    const double *levels;
+    size_t level_count;
+    int drop_first, drop_last; /* items to leave out of each record's first pack, and of its last */
 };
 
 /* `chain` may be the name of one in the daemon's configuration, which then supplies whatever `input` leaves
@@ -174,6 +196,7 @@ struct gpudsp_plan_info {
     int input_count, output_count;
     const char *warnings; /* for the user, each on a line of its own; or "" */
     size_t memory_bytes;  /* that it takes of your `plan_memory` limit; 0 if the daemon is too old to say */
+    int input_pack_items; /* 1, unless the input is counted in packs */
 };
 
 /* Its fields mean what those above do. */
@@ -194,6 +217,9 @@ struct gpudsp_port {
      * band_low to band_high, which may be infinite, are left; f has become frequency_sign * f +
      * frequency_offset. */
     double delay, band_low, band_high, frequency_sign, frequency_offset;
+    /* For any port: */
+    int pack_items;
+    int64_t item_samples;
 };
 
 struct gpudsp_axis {

@@ -5,6 +5,7 @@
 
 #include "client/lib/connection.h"
 #include "client/lib/plan_request.h"
+#include "syntax/format.h"
 
 #define OLD_DAEMON "the daemon is of an older release than this client"
 
@@ -63,24 +64,32 @@ static int describe_port(struct port *port, const struct wire_plan_info *info,
     if (wire->item_bytes <= 0 || wire->item_at > answer->tail_bytes ||
         wire->main_input >= max64(info->input_count, 1))
         return refuse_answer();
+    struct format format;
+    int pack_items = (int)clamp64(wire->pack_items, 1, 32);
+    if (format_parse(wire->format, &format, &last_error) < 0)
+        return -EINVAL;
     port->tail = answer->tail;
-    port->described = (struct gpudsp_port){.name = wire->name,
-                                           .format = wire->format,
-                                           .item_bytes = (size_t)wire->item_bytes,
-                                           .rate = wire->rate,
-                                           .center = wire->center,
-                                           .unit = wire->unit,
-                                           .rank = (int)wire->rank,
-                                           .searched_rank = (int)wire->searched_rank,
-                                           .item = has_item ? port->tail + wire->item_at : "",
-                                           .main_input = (int)wire->main_input,
-                                           .look_ahead = wire->look_ahead,
-                                           .per_input = wire->per_input,
-                                           .delay = wire->delay,
-                                           .band_low = wire->band_low,
-                                           .band_high = wire->band_high,
-                                           .frequency_sign = wire->frequency_sign,
-                                           .frequency_offset = wire->frequency_offset};
+    port->described =
+        (struct gpudsp_port){.name = wire->name,
+                             .format = wire->format,
+                             .item_bytes = (size_t)wire->item_bytes,
+                             .rate = wire->rate,
+                             .center = wire->center,
+                             .unit = wire->unit,
+                             .rank = (int)wire->rank,
+                             .searched_rank = (int)wire->searched_rank,
+                             .item = has_item ? port->tail + wire->item_at : "",
+                             .main_input = (int)wire->main_input,
+                             .look_ahead = wire->look_ahead,
+                             .per_input = wire->per_input,
+                             .delay = wire->delay,
+                             .band_low = wire->band_low,
+                             .band_high = wire->band_high,
+                             .frequency_sign = wire->frequency_sign,
+                             .frequency_offset = wire->frequency_offset,
+                             .pack_items = pack_items,
+                             .item_samples = multiply_saturating(wire->item_bytes, 8) / pack_items /
+                                             format_bits(format) / format_parts(format)};
     return read_axes(port, info, answer);
 }
 
@@ -99,7 +108,8 @@ static void describe_first_ports(gpudsp_plan *plan)
                                            .look_ahead = output->look_ahead,
                                            .input_center = input->center,
                                            .output_per_input = output->per_input,
-                                           .searched_rank = output->searched_rank};
+                                           .searched_rank = output->searched_rank,
+                                           .input_pack_items = input->pack_items};
 }
 
 static int decode(gpudsp_plan *plan, const struct plan_ports *asked, const struct wire_plan_info *info,
@@ -173,10 +183,10 @@ static void free_plan(gpudsp_plan *plan)
 static int create(gpudsp_client *client, const char *chain, const struct plan_ports *ports,
                   gpudsp_plan **result)
 {
-    if (plan_request_lists_ports(ports) && !(client->features & WIRE_FEATURE_PORTS))
-        return fail(-EOPNOTSUPP,
-                    OLD_DAEMON ", and cannot take several inputs, named outputs or an input's axes; "
-                               "upgrade it, or restart it if that has been done");
+    if (plan_request_features(ports) & ~client->features)
+        return fail(-EOPNOTSUPP, OLD_DAEMON
+                    ", and cannot take several inputs, named outputs, or an input's axes or levels; "
+                    "upgrade it, or restart it if that has been done");
     gpudsp_plan *plan = calloc(1, sizeof *plan);
     if (!plan)
         return fail_no_memory();

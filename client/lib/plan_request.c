@@ -5,8 +5,24 @@
 
 #include "base/quantity.h"
 #include "syntax/arrays.h"
+#include "syntax/format.h"
 
 #define MAIN_INPUT "in"
+#define MOST_LEVELS 65536 /* far more than any format takes */
+
+int gpudsp_format_parse(const char *name, struct gpudsp_format *result)
+{
+    struct format format;
+    if (format_parse(name ? name : "", &format, &last_error) < 0)
+        return -EINVAL;
+    struct gpudsp_format described = {.kind = "fiu"[format.kind],
+                                      .bits = format_bits(format),
+                                      .is_complex = format.is_complex,
+                                      .is_big_endian = format.big_endian,
+                                      .is_packed = format.packed_bits != 0};
+    memcpy(described.name, format_name(format).text, sizeof described.name);
+    return sized_write(&sized_format, result, &described);
+}
 
 int gpudsp_chain_arrays(const char *chain, char **names)
 {
@@ -87,13 +103,20 @@ static int describe_input(const struct gpudsp_input *input, bool is_first, struc
 {
     if (input->channels < 0)
         return fail(-EINVAL, "the count of channels is negative");
+    if (input->level_count > MOST_LEVELS || (input->level_count && !input->levels))
+        return fail(-EINVAL, "the count of levels is wrong");
+    if (input->drop_first != (uint16_t)input->drop_first || input->drop_last != (uint16_t)input->drop_last)
+        return fail(-EINVAL, "the count of items to drop is wrong");
     if (is_first && is_given(input->name) && strcmp(input->name, MAIN_INPUT) != 0)
         return fail(-EINVAL, "the first input is always called '" MAIN_INPUT "', not '%.40s'", input->name);
     *port = (struct wire_port_request){.rate = input->rate,
                                        .center = input->center,
                                        .channels = (uint32_t)input->channels,
                                        .channel_axis = input->channel_axis != 0,
-                                       .item_bytes = is_given(input->item) ? strlen(input->item) + 1 : 0};
+                                       .item_bytes = is_given(input->item) ? strlen(input->item) + 1 : 0,
+                                       .level_count = (uint32_t)input->level_count,
+                                       .drop_first = (uint16_t)input->drop_first,
+                                       .drop_last = (uint16_t)input->drop_last};
     if (put_name(port->name, is_first ? MAIN_INPUT : input->name) < 0 ||
         put_word(port->format, input->format, "sample format") < 0)
         return -EINVAL;
@@ -112,6 +135,8 @@ static int put_ports(const struct plan_ports *ports, struct wire_plan *body, FIL
         fwrite(&port, sizeof port, 1, tail);
         if (port.item_bytes)
             put_text(ports->inputs[i].item, tail);
+        if (port.level_count)
+            fwrite(ports->inputs[i].levels, sizeof(double), port.level_count, tail);
     }
     for (const struct gpudsp_output *output = ports->outputs; output < ports->outputs + ports->output_count;
          output++) {
@@ -124,10 +149,15 @@ static int put_ports(const struct plan_ports *ports, struct wire_plan *body, FIL
     return 0;
 }
 
-bool plan_request_lists_ports(const struct plan_ports *ports)
+uint64_t plan_request_features(const struct plan_ports *ports)
 {
-    return ports->input_count > 1 || ports->output_count > 1 || is_given(ports->inputs->item) ||
-           is_given(ports->outputs->name);
+    bool lists_ports = ports->input_count > 1 || ports->output_count > 1 || is_given(ports->inputs->item) ||
+                       is_given(ports->outputs->name);
+    for (const struct gpudsp_input *input = ports->inputs; input < ports->inputs + ports->input_count;
+         input++)
+        if (input->level_count || input->drop_first || input->drop_last)
+            return WIRE_FEATURE_PORTS | WIRE_FEATURE_PACKS;
+    return lists_ports ? WIRE_FEATURE_PORTS : 0;
 }
 
 int plan_request_encode(const char *chain, const struct plan_ports *ports, struct wire_plan *body, FILE *tail)
@@ -151,7 +181,7 @@ int plan_request_encode(const char *chain, const struct plan_ports *ports, struc
     for (size_t i = 0; i < input->array_count; i++)
         if (put_array(input->arrays, i, tail) < 0)
             return last_error.code;
-    if (plan_request_lists_ports(ports) && put_ports(ports, body, tail) < 0)
+    if (plan_request_features(ports) && put_ports(ports, body, tail) < 0)
         return last_error.code;
     return fflush(tail) == 0 && !ferror(tail) ? 0 : fail_no_memory();
 }

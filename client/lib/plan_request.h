@@ -12,8 +12,8 @@ struct plan_ports {
     size_t input_count, output_count;
 };
 
-/* Whether it needs WIRE_FEATURE_PORTS. */
-bool plan_request_lists_ports(const struct plan_ports *ports);
+/* Those of enum wire_feature that it needs. */
+uint64_t plan_request_features(const struct plan_ports *ports);
 
 int plan_request_encode(const char *chain, const struct plan_ports *ports, struct wire_plan *body,
                         FILE *tail);

@@ -16,9 +16,10 @@
  * in its hello what it understands, and a client sends nothing that the daemon has not listed. */
 enum wire_feature {
     WIRE_FEATURE_PORTS = 1, /* several inputs and outputs, outputs by name, and the axes of an input's item */
+    WIRE_FEATURE_PACKS = 2, /* an input's levels, and the items to drop from its packs */
 };
 
-#define WIRE_FEATURES WIRE_FEATURE_PORTS
+#define WIRE_FEATURES (WIRE_FEATURE_PORTS | WIRE_FEATURE_PACKS)
 
 enum wire_type {
     /* From the client.        Body            Answered with */
@@ -66,12 +67,15 @@ struct wire_plan {
     uint32_t port_bytes; /* the size of each wire_port_request */
 };
 
-/* Followed by the text of its item, unless `item_bytes` is 0. An output has only a name and a format. */
+/* Followed by the text of its item, unless `item_bytes` is 0, and then its levels as float64. An output has
+ * only a name and a format. */
 struct wire_port_request {
     char name[WIRE_NAME_BYTES], format[WIRE_FORMAT_BYTES], unit[WIRE_FORMAT_BYTES];
     double rate, center;
     uint32_t channels, channel_axis;
     uint64_t item_bytes;
+    uint32_t level_count;
+    uint16_t drop_first, drop_last;
 };
 
 struct wire_array {
@@ -108,6 +112,7 @@ struct wire_port {
     uint32_t first_axis, rank, searched_rank;
     uint64_t item_at;                                                    /* text that ends with a NUL */
     double delay, band_low, band_high, frequency_sign, frequency_offset; /* as in gpudsp_port */
+    int64_t pack_items;                                                  /* 0 means 1 */
 };
 
 /* Index i is at step * (first + i), less step * length from index `wrap` on. If `listed_at` is not 0, the

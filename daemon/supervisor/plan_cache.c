@@ -6,7 +6,7 @@
 
 #include "daemon/supervisor/log.h"
 
-#define MOST_KEYED_BYTES MIB     /* of arrays and items */
+#define MOST_KEYED_BYTES MIB     /* of arrays, items and levels */
 #define LOAD_NS_FOR_A_POINT 2000 /* planning an FFT of a prime size is this slow at worst */
 #define MOST_IDLE_PLANS 64
 #define MOST_IDLE_BYTES (256 * MIB)
@@ -25,11 +25,16 @@ static struct format_name spelt_out(const char *text)
 static void write_ports(const struct plan_request *request, FILE *stream)
 {
     for (const struct input_request *input = request->inputs; input < request->inputs + request->input_count;
-         input++)
+         input++) {
         fprintf(stream, "%s%c%s%c%s%c%s%c%a %a %" PRId64 " %d%c", input->name, 0,
                 spelt_out(input->format).text, 0,
                 *input->unit ? input->unit : signal_unit_name(UNIT_AMPLITUDE), 0, input->item, 0,
                 input->rate_hz, input->center_hz, input->channels, input->channel_axis, 0);
+        fprintf(stream, "%" PRId64 " %" PRId64 " %" PRId64 "%c", input->drop_first, input->drop_last,
+                input->level_count, 0);
+        if (input->level_count)
+            fwrite(input->levels, sizeof(double), (size_t)input->level_count, stream);
+    }
     for (int i = 0; i < request->output_count; i++)
         fprintf(stream, "%s%c%s%c", request->outputs[i].name, 0, spelt_out(request->outputs[i].format).text,
                 0);
@@ -40,7 +45,8 @@ struct plan_key plan_key_make(const struct plan_request *request, const void *ar
     struct plan_key key = {0};
     size_t bytes = array_bytes;
     for (int i = 0; i < request->input_count; i++)
-        bytes += strnlen(request->inputs[i].item, MOST_KEYED_BYTES + 1);
+        bytes += strnlen(request->inputs[i].item, MOST_KEYED_BYTES + 1) +
+                 (size_t)request->inputs[i].level_count * sizeof(double);
     bool is_short = bytes <= MOST_KEYED_BYTES && strnlen(request->chain, MOST_CHAIN_BYTES) < MOST_CHAIN_BYTES;
     FILE *stream = is_short ? open_memstream(&key.bytes, &key.count) : NULL;
     if (!stream)

@@ -73,12 +73,22 @@ static bool take_ports(struct cursor *cursor, struct decoded_plan *decoded)
     for (int i = 0; i < request->input_count + request->output_count; i++) {
         struct wire_port_request *port = &decoded->ports[i];
         const char *item = take_port(cursor, body->port_bytes, port);
-        if (!item)
+        const char *levels = item ? take(cursor, port->level_count * sizeof(double)) : NULL;
+        if (!levels)
             return false;
         if (i < request->input_count)
-            request->inputs[i] =
-                (struct input_request){port->name, port->format, port->unit,     item,
-                                       port->rate, port->center, port->channels, port->channel_axis};
+            request->inputs[i] = (struct input_request){.name = port->name,
+                                                        .format = port->format,
+                                                        .unit = port->unit,
+                                                        .item = item,
+                                                        .rate_hz = port->rate,
+                                                        .center_hz = port->center,
+                                                        .channels = port->channels,
+                                                        .channel_axis = port->channel_axis,
+                                                        .levels = levels,
+                                                        .level_count = port->level_count,
+                                                        .drop_first = port->drop_first,
+                                                        .drop_last = port->drop_last};
         else
             request->outputs[i - request->input_count] = (struct output_request){port->name, port->format};
     }
@@ -146,9 +156,10 @@ static struct wire_port describe_port(const struct plan_port *port, struct item 
 {
     struct wire_port described = {.item_bytes = item_bytes(item),
                                   .rate = ratio_to_double(port->signal.rate),
-                                  .center = port->signal.center_hz};
+                                  .center = port->signal.center_hz,
+                                  .pack_items = port->pack_items};
     memcpy(described.name, port->name, sizeof described.name);
-    snprintf(described.format, sizeof described.format, "%s", format_name(item.format).text);
+    snprintf(described.format, sizeof described.format, "%s", format_name(port->format).text);
     snprintf(described.unit, sizeof described.unit, "%s", signal_unit_name(port->signal.unit));
     return described;
 }
@@ -160,8 +171,10 @@ static struct wire_port describe_output(const struct plan *plan, int output)
     int64_t look_ahead = plan_look_ahead(plan, output);
     struct wire_port described = describe_port(port, plan->graph.stages[stage].out);
     described.look_ahead = look_ahead == ENDLESS ? -1 : look_ahead;
-    described.per_input = look_ahead == ENDLESS ? 0 : graph_ratio(&plan->graph, stage);
     described.main_input = (uint32_t)graph_main_input(&plan->graph, stage);
+    described.per_input = look_ahead == ENDLESS ? 0
+                                                : graph_ratio(&plan->graph, stage) /
+                                                      plan->inputs[described.main_input].pack_items;
     const struct lineage *lineage = &port->signal.lineage;
     described.delay = lineage->delay;
     described.band_low = lineage->low_hz;

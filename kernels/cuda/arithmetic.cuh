@@ -108,3 +108,14 @@ __device__ inline bool is_finite(float2 value)
 {
     return isfinite(value.x) && isfinite(value.y);
 }
+
+/* Every thread of the warp must call this. */
+__device__ inline void count_clips(unsigned clips, tally *counts)
+{
+    if (!__any_sync(WHOLE_WARP, clips))
+        return;
+    for (int distance = WARP / 2; distance; distance /= 2)
+        clips += __shfl_down_sync(WHOLE_WARP, clips, distance);
+    if (threadIdx.x % WARP == 0)
+        atomicAdd(&counts->clipped, clips);
+}

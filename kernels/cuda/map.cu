@@ -117,12 +117,7 @@ __device__ void pack(const map_job &job, int first, const float2 *v)
             clips += clipped && index < job.total;
         }
     });
-    if (!__any_sync(WHOLE_WARP, clips))
-        return;
-    for (int distance = WARP / 2; distance; distance /= 2)
-        clips += __shfl_down_sync(WHOLE_WARP, clips, distance);
-    if (threadIdx.x % WARP == 0)
-        atomicAdd(&job.counts->clipped, clips);
+    count_clips(clips, job.counts);
 }
 
 __global__ void __launch_bounds__(BLOCK_THREADS, 4) map_kernel(const __grid_constant__ map_job job)

@@ -30,7 +30,9 @@
     ROW(STAGE_DELAY_SUM, delay_sum)                                                                          \
     ROW(STAGE_TRACK, track)                                                                                  \
     ROW(STAGE_FOLD, fold)                                                                                    \
-    ROW(STAGE_RECEIVERS, receivers)
+    ROW(STAGE_RECEIVERS, receivers)                                                                          \
+    ROW(STAGE_UNPACK, unpack)                                                                                \
+    ROW(STAGE_PACK, pack)
 
 #define STAGE_CONSTANT(kind, name) kind,
 

@@ -24,6 +24,9 @@ struct input_request {
     double center_hz;
     int64_t channels;
     bool channel_axis; /* even if there is one channel */
+    /* These are as in struct gpudsp_input. The levels are doubles, which need not be aligned. */
+    const void *levels;
+    int64_t level_count, drop_first, drop_last;
 };
 
 struct output_request {

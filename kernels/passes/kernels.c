@@ -30,7 +30,8 @@ static void take_next(struct kernel *kernel, const struct stage *next, enum fusi
 static bool can_read_through(const struct kernel *kernel, const struct stage *map)
 {
     struct format format = map->in.format;
-    bool is_readable = format_is_native(format) || (format.width <= 2 && !format.big_endian);
+    bool is_readable =
+        format_is_native(format) || (format.kind != FORMAT_FLOAT && format.width <= 2 && !format.big_endian);
     bool only_shifts = map_of(map)->count == 1 && map_starts_with(map, MAP_SHIFT);
     return kernel->traits & TAKES_PACKED && is_readable && !kernel->stage->holds_edges &&
            (map_of(map)->count == 0 || (only_shifts && kernel->traits & TAKES_SHIFT));

@@ -16,5 +16,9 @@ struct compiler {
 int compiler_add_inputs(struct compiler *compiler);
 int compiler_add_outputs(struct compiler *compiler);
 
+/* ports.c: puts stages at the ports whose formats a map cannot convert. That comes after the passes, which so
+ * decide alike for every format. */
+int compiler_add_packing(struct compiler *compiler);
+
 /* statements.c: lowers every statement, in order. */
 int compiler_add_statements(struct compiler *compiler);

@@ -94,22 +94,22 @@ static void print_operator(const struct plan *plan, int index, const int64_t *le
     fputc('\n', out);
 }
 
-static void print_port(const char *what, const struct plan_port *port, bool is_named, struct item item,
-                       int64_t length, FILE *out)
+static void print_port(const char *what, const struct plan_port *port, bool is_named, int64_t length,
+                       FILE *out)
 {
     fprintf(out, "%s%s%s\n", what, is_named ? " " : "", is_named ? port->name : "");
-    print_signal(&port->signal, format_name(item.format).text, length, out);
+    print_signal(&port->signal, format_name(port->format).text, length, out);
 }
 
-static void print_speed(const struct graph *graph, FILE *out)
+static void print_speed(const struct plan *plan, FILE *out)
 {
+    const struct graph *graph = &plan->graph;
     double samples = 0, flops = 0, bytes_up = 0, bytes_down = 0; /* a second */
-    for (const struct stage *stage = graph->stages; stage < graph->stages + graph->count; stage++) {
+    for (const struct stage *stage = graph->stages; stage < graph->stages + graph->count; stage++)
         flops += stage->pace * (double)stage->out.cells * stage->flops;
-        if (stage->kind == STAGE_INPUT) {
-            samples += stage->pace * (double)stage->out.cells;
-            bytes_up += stage_bytes_a_second(stage);
-        }
+    for (int i = 0; i < graph->input_count; i++) {
+        samples += plan->plain.stages[i].pace * (double)plan->plain.stages[i].out.cells;
+        bytes_up += stage_bytes_a_second(&graph->stages[i]);
     }
     for (int i = 0; i < graph->output_count; i++)
         bytes_down += stage_bytes_a_second(&graph->stages[graph->outputs[i]]);
@@ -134,17 +134,19 @@ void plan_explain(const struct plan *plan, int64_t length, FILE *out)
 {
     const struct graph *plain = &plan->plain;
     int64_t lengths[MOST_STAGES] = {0};
+    if (length != ENDLESS)
+        length = clamp64(multiply_saturating(length, plan->inputs->pack_items) - plan->inputs->dropped_items,
+                         0, ENDLESS - 1);
     find_lengths(plain, length, lengths);
     for (int i = 0; i < plain->input_count; i++)
-        print_port("input", &plan->inputs[i], plain->input_count > 1, plain->stages[i].out, lengths[i], out);
+        print_port("input", &plan->inputs[i], plain->input_count > 1, lengths[i], out);
     for (int i = 0; i < plan->operator_count; i++)
         print_operator(plan, i, lengths, out);
     for (int i = 0; i < plain->output_count; i++) {
         int stage = plain->outputs[i];
-        print_port("output", &plan->outputs[i], *plan->outputs[i].name, plain->stages[stage].out,
-                   lengths[stage], out);
+        print_port("output", &plan->outputs[i], *plan->outputs[i].name, lengths[stage], out);
         print_look_ahead(plan_look_ahead(plan, i),
                          ratio_to_double(plan->inputs[graph_main_input(plain, stage)].signal.rate), out);
     }
-    print_speed(&plan->graph, out);
+    print_speed(plan, out);
 }

@@ -74,7 +74,8 @@ static int compile(struct compiler *compiler, struct plan_image **image)
         return error_out_of_memory(error);
     if (compiler_add_inputs(compiler) < 0 || compiler_add_statements(compiler) < 0 ||
         compiler_add_outputs(compiler) < 0 || copy_graph(&plan->plain, &program->graph, error) < 0 ||
-        passes_run(program) < 0 || copy_graph(&plan->graph, &program->graph, error) < 0)
+        passes_run(program) < 0 || compiler_add_packing(compiler) < 0 ||
+        copy_graph(&plan->graph, &program->graph, error) < 0)
         return error->code;
     review(compiler);
     if (fflush(lowering->warnings) != 0)
@@ -155,5 +156,8 @@ int64_t plan_look_ahead(const struct plan *plan, int output)
     struct subgraph subgraph;
     int stage = plan->graph.outputs[output];
     subgraph_of_stage(&subgraph, &plan->graph, NULL, stage);
-    return subgraph_look_ahead(&subgraph, stage, graph_main_input(&plan->graph, stage));
+    int input = graph_main_input(&plan->graph, stage);
+    int64_t packs = subgraph_look_ahead(&subgraph, stage, input);
+    return packs == ENDLESS ? ENDLESS
+                            : min64(multiply_saturating(packs, plan->inputs[input].pack_items), ENDLESS - 1);
 }

@@ -12,7 +12,9 @@
 struct plan_port {
     char name[SIGNAL_NAME_BYTES]; /* "" for a last statement that has none */
     struct signal signal;
-    char *item; /* an output's axes, from item_describe() */
+    struct format format;
+    int pack_items, dropped_items; /* of an input: in each of its packs, and left out of a record */
+    char *item;                    /* an output's axes, from item_describe() */
 };
 
 /* One operator of the chain, for `explain` and for messages. */
@@ -52,8 +54,8 @@ int64_t plan_bytes(const struct plan *plan);
 /* Puts the operator that `stage` comes from in front of an error. */
 void plan_blame(const struct plan *plan, int stage, struct error *error);
 
-/* Writes a table of the operators. `length` is the first input's, or ENDLESS; the others are taken to last as
- * long. */
+/* Writes a table of the operators. `length` is the first input's in packs, or ENDLESS; the others are taken
+ * to last as long. */
 void plan_explain(const struct plan *plan, int64_t length, FILE *out);
 
 /* How far past its own time an output reads of its main input, at worst, in items of that; or ENDLESS. */

@@ -27,6 +27,7 @@ def main():
         graphs.graphs,
         graphs.formulas,
         throughput.overlap,
+        throughput.packed,
         throughput.sweep,
         service.small,
         service.records,

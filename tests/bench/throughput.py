@@ -178,6 +178,16 @@ def overlap():
         print(f"buffers: {buffers}: {', '.join(shares)}")
 
 
+def packed():
+    """`psd` of each format, from host to host."""
+    chain = next(w.chain for w in WORKLOADS if w.name == "psd")
+    print("| Input | GS/s | Of ceiling |\n|---|---|---|")
+    with Daemon() as daemon:
+        for name in ("ci8", "ci4", "ci12", "uhd12", "ri10_be", "ri2", "cf16"):
+            (row,) = bench(daemon, "--format", name, chain)
+            print(f"| {name} | {row['samples_per_second'] / 1e9:.1f} | {row['share_of_ceiling']:.1%} |")
+
+
 def sweep():
     """Shapes near each workload, on the device, as a share of the workload's own rate."""
     for w in WORKLOADS:

@@ -19,7 +19,7 @@ from signals import noise
     ("arguments", "cause"),
     [
         (["conj", "in", "out"], "--format"),
-        (["--format", "cf16", "conj", "in", "out"], "unknown sample format 'cf16'"),
+        (["--format", "cf24", "conj", "in", "out"], "unknown sample format 'cf24'"),
         (["--format", "cf32", "psd size=8", "in", "out"], "--rate"),
         ([*RAW, "--out-format", "ri16", "conj", "in", "out"], "output is complex"),
         ([*RAW, "--out-format", "ci16", "power", "in", "out"], "output is real"),
@@ -146,7 +146,7 @@ def test_stdout_has_only_data_and_stderr_one_line(daemon):
         ("gpudsp run --out-", {"--out-format", "--out-dir", "--out-ext"}),
         ("gpudsp status --out-", set()),
         ("gpudsp run --priority l", {"live"}),
-        ("gpudsp run --format = cf", {"cf32", "cf64"}),
+        ("gpudsp run --format = cf", {"cf16", "cf32", "cf64"}),
         ("gpudsp ops deci", {"decimate"}),
     ],
 )

@@ -31,19 +31,22 @@ static void public_structs(void **state)
     LAYOUT(gpudsp_options, 32, AT(size, 0), AT(socket, 8), AT(daemon, 16), AT(flags, 24));
     LAYOUT(gpudsp_array, 64, AT(size, 0), AT(name, 8), AT(values, 16), AT(is_complex, 24), AT(rank, 28),
            AT(shape, 32));
-    LAYOUT(gpudsp_input, 88, AT(size, 0), AT(format, 8), AT(out_format, 16), AT(rate, 24), AT(center, 32),
+    LAYOUT(gpudsp_input, 112, AT(size, 0), AT(format, 8), AT(out_format, 16), AT(rate, 24), AT(center, 32),
            AT(channels, 40), AT(channel_axis, 44), AT(arrays, 48), AT(array_count, 56), AT(unit, 64),
-           AT(item, 72), AT(name, 80));
+           AT(item, 72), AT(name, 80), AT(levels, 88), AT(level_count, 96), AT(drop_first, 104),
+           AT(drop_last, 108));
+    LAYOUT(gpudsp_format, 48, AT(size, 0), AT(name, 8), AT(kind, 24), AT(bits, 28), AT(is_complex, 32),
+           AT(is_big_endian, 36), AT(is_packed, 40));
     LAYOUT(gpudsp_output, 24, AT(size, 0), AT(name, 8), AT(format, 16));
-    LAYOUT(gpudsp_plan_info, 136, AT(input_format, 0), AT(input_item_bytes, 8), AT(input_rate, 16),
+    LAYOUT(gpudsp_plan_info, 144, AT(input_format, 0), AT(input_item_bytes, 8), AT(input_rate, 16),
            AT(output_format, 24), AT(output_item_bytes, 32), AT(output_rate, 40), AT(output_center, 48),
            AT(output_unit, 56), AT(output_rank, 64), AT(look_ahead, 72), AT(chain, 80), AT(input_center, 88),
            AT(output_per_input, 96), AT(searched_rank, 104), AT(input_count, 108), AT(output_count, 112),
-           AT(warnings, 120), AT(memory_bytes, 128));
-    LAYOUT(gpudsp_port, 128, AT(name, 0), AT(format, 8), AT(item_bytes, 16), AT(rate, 24), AT(center, 32),
+           AT(warnings, 120), AT(memory_bytes, 128), AT(input_pack_items, 136));
+    LAYOUT(gpudsp_port, 144, AT(name, 0), AT(format, 8), AT(item_bytes, 16), AT(rate, 24), AT(center, 32),
            AT(unit, 40), AT(rank, 48), AT(searched_rank, 52), AT(item, 56), AT(main_input, 64),
            AT(look_ahead, 72), AT(per_input, 80), AT(delay, 88), AT(band_low, 96), AT(band_high, 104),
-           AT(frequency_sign, 112), AT(frequency_offset, 120));
+           AT(frequency_sign, 112), AT(frequency_offset, 120), AT(pack_items, 128), AT(item_samples, 136));
     LAYOUT(gpudsp_axis, 32, AT(name, 0), AT(unit, 8), AT(length, 16), AT(origin, 24));
     LAYOUT(gpudsp_region, 24, AT(buffer, 0), AT(offset, 8), AT(bytes, 16));
     LAYOUT(gpudsp_job, 144, AT(size, 0), AT(plan, 8), AT(length, 16), AT(records, 24), AT(input, 32),
@@ -68,8 +71,9 @@ static void wire_structs(void **state)
     LAYOUT(wire_plan, 88, AT(format, 0), AT(out_format, 16), AT(rate, 32), AT(center, 40), AT(channels, 48),
            AT(channel_axis, 52), AT(chain_bytes, 56), AT(array_count, 60), AT(unit, 64), AT(input_count, 80),
            AT(output_count, 82), AT(port_bytes, 84));
-    LAYOUT(wire_port_request, 96, AT(name, 0), AT(format, 32), AT(unit, 48), AT(rate, 64), AT(center, 72),
-           AT(channels, 80), AT(channel_axis, 84), AT(item_bytes, 88));
+    LAYOUT(wire_port_request, 104, AT(name, 0), AT(format, 32), AT(unit, 48), AT(rate, 64), AT(center, 72),
+           AT(channels, 80), AT(channel_axis, 84), AT(item_bytes, 88), AT(level_count, 96),
+           AT(drop_first, 100), AT(drop_last, 102));
     LAYOUT(wire_array, 40, AT(name_bytes, 0), AT(rank, 4), AT(is_complex, 6), AT(shape, 8));
     LAYOUT(wire_plan_info, 168, AT(input_format, 0), AT(output_format, 16), AT(output_unit, 32),
            AT(input_item_bytes, 48), AT(output_item_bytes, 56), AT(input_rate, 64), AT(output_rate, 72),
@@ -77,10 +81,10 @@ static void wire_structs(void **state)
            AT(input_center, 104), AT(output_per_input, 112), AT(searched_rank, 120), AT(unused, 124),
            AT(chain_at, 128), AT(input_count, 136), AT(output_count, 138), AT(port_bytes, 140),
            AT(ports_at, 144), AT(warnings_at, 152), AT(memory_bytes, 160));
-    LAYOUT(wire_port, 168, AT(name, 0), AT(format, 32), AT(unit, 48), AT(item_bytes, 64), AT(rate, 72),
+    LAYOUT(wire_port, 176, AT(name, 0), AT(format, 32), AT(unit, 48), AT(item_bytes, 64), AT(rate, 72),
            AT(center, 80), AT(look_ahead, 88), AT(per_input, 96), AT(main_input, 104), AT(first_axis, 108),
            AT(rank, 112), AT(searched_rank, 116), AT(item_at, 120), AT(delay, 128), AT(band_low, 136),
-           AT(band_high, 144), AT(frequency_sign, 152), AT(frequency_offset, 160));
+           AT(band_high, 144), AT(frequency_sign, 152), AT(frequency_offset, 160), AT(pack_items, 168));
     LAYOUT(wire_axis, 88, AT(name, 0), AT(unit, 24), AT(length, 40), AT(first, 48), AT(wrap, 56),
            AT(step, 64), AT(listed_at, 72), AT(origin, 80));
     LAYOUT(wire_region, 24, AT(buffer, 0), AT(offset, 8), AT(bytes, 16));
@@ -113,6 +117,7 @@ static void constants(void **state)
                          WIRE_REPLY,   WIRE_ERROR,      WIRE_PROGRESS,    WIRE_DONE};
     assert_memory_equal(flags, ((int[]){-1, -1, 1, 2, 0, 1, 1, 2, 4, 1, 2, 1}), sizeof flags);
     assert_memory_equal(types, ((int[]){1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 128, 129, 130, 131}), sizeof types);
+    assert_int_equal(WIRE_FEATURE_PACKS, 2);
     assert_int_equal(GPUDSP_EVEN_IF_STOPPING, 4);
     assert_int_equal(GPUDSP_INTERRUPTIBLE_PLANS, 8);
     assert_int_equal(GPUDSP_COPY_WITH_THREADS, 16);

@@ -52,6 +52,8 @@ static int load_npy(int fd, struct gpudsp_array *array, struct error *error)
     if (count > MOST_NUMBERS || npy.rank > (int)ARRAY_LENGTH(array->shape))
         return error_set(error, -E2BIG, "it is past the limit of %" PRId64 " values, or of 4 axes",
                          MOST_NUMBERS);
+    if (npy.kind == 'f' && npy.element_bytes == 2)
+        return error_set(error, -EINVAL, "float16 is for samples, not coefficients; save it as float32");
     array->is_complex = npy.kind == 'c';
     array->rank = npy.rank;
     memcpy(array->shape, npy.shape, sizeof array->shape);

@@ -81,17 +81,21 @@ char *name_as_utf8(const char *text)
     return copy;
 }
 
+struct format name_format(const char *name)
+{
+    struct format format = {0};
+    format_parse(name, &format, &(struct error){0});
+    return format;
+}
+
 int name_sample_bytes(const char *format)
 {
-    long bits = strlen(format) > 2 ? strtol(format + 2, NULL, 10) : 0;
-    return bits < 8 || bits > 64 ? 0 : (int)bits / 8 * (tolower(*format) == 'c' ? 2 : 1);
+    return format_sample_bytes(name_format(format));
 }
 
 bool name_same_parts(const char *a, const char *b)
 {
-    if (!name_sample_bytes(a) || !name_sample_bytes(b))
-        return false;
-    bool same_kind = tolower(a[1]) == tolower(b[1]) || (strchr("sSiI", a[1]) && strchr("sSiI", b[1]));
-    return same_kind && strtol(a + 2, NULL, 10) == strtol(b + 2, NULL, 10) &&
-           name_ends_with(a, "_be") == name_ends_with(b, "_be");
+    struct format first = name_format(a), second = name_format(b);
+    second.is_complex = first.is_complex;
+    return format_bits(first) && memcmp(&first, &second, sizeof first) == 0;
 }

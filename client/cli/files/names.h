@@ -1,7 +1,7 @@
 /* What a file's name, or a format's, says about it. */
 #pragma once
 
-#include "base/util.h"
+#include "syntax/format.h"
 
 enum file_kind {
     FILE_RAW,
@@ -45,7 +45,10 @@ void name_in_pair(const char *path, const char *extension, char *sibling);
  * each byte beyond ASCII. */
 char *name_as_utf8(const char *text);
 
-/* The bytes of one sample of "ci16_le" and the like; 0 if it is no such name. */
+/* What "ci16_le" and the like mean. It has 0 bits if that is no such name. */
+struct format name_format(const char *name);
+
+/* The bytes of one sample; 0 if it is packed, or there is no such format. */
 int name_sample_bytes(const char *format);
 
 /* Whether two formats differ at most in being real or complex. */

@@ -30,7 +30,7 @@ static int parse_type(const char *at, struct npy *npy, struct error *error)
         return error_set(error, -EINVAL, "its .npy header names no data type");
     long bytes = strtol(at + 3, &end, 10);
     bool power_of_two = bytes > 0 && (bytes & (bytes - 1)) == 0;
-    bool supported = at[2] == 'f'   ? bytes == 4 || bytes == 8
+    bool supported = at[2] == 'f'   ? bytes == 2 || bytes == 4 || bytes == 8
                      : at[2] == 'c' ? bytes == 8 || bytes == 16
                                     : strchr("iub", at[2]) && power_of_two && bytes <= 8;
     if (!supported || *end != at[0])

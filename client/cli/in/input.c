@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/quantity.h"
 #include "client/cli/files/npy.h"
 #include "client/cli/in/readers.h"
 #include "client/cli/say.h"
@@ -81,7 +82,15 @@ static int take_format(struct input *input, const char *format, struct error *er
     if (input->format_is_certain && own_bytes > 1 && !name_same_parts(format, input->format))
         return error_set(error, -EINVAL, "it holds %s, not %.20s, and needs no --format", input->format,
                          format);
-    if (input->format_is_certain && bytes && bytes != own_bytes) {
+    if (input->format_is_certain && name_format(format).packed_bits && own_bytes == 1) {
+        int bits = format_bits(name_format(format)) * format_parts(name_format(format));
+        if (input->channels > 1 && input->channels * 8 % bits)
+            return error_set(error, -EINVAL,
+                             "its rows of %" PRId64 " bytes do not make whole samples of %.20s",
+                             input->channels, format);
+        input->channels = input->channels > 1 ? input->channels * 8 / bits : 1;
+        input->has_channel_axis = false;
+    } else if (input->format_is_certain && bytes && bytes != own_bytes) {
         int64_t row_bytes = multiply_saturating(input->channels, own_bytes);
         if (row_bytes > own_bytes && row_bytes % bytes)
             return error_set(error, -EINVAL, "its %" PRId64 " channels do not make whole samples of %.20s",
@@ -93,8 +102,26 @@ static int take_format(struct input *input, const char *format, struct error *er
     return 0;
 }
 
+static int take_levels(struct input *input, const char *text, struct error *error)
+{
+    for (input->level_count = 0; input->level_count < MOST_LEVELS; text++) {
+        char word[64];
+        size_t length = strcspn(text += strspn(text, " "), ",");
+        snprintf(word, sizeof word, "%.*s", (int)length, text);
+        if (quantity_parse(word, "", &input->levels[input->level_count++], error) < 0) {
+            error_prefix(error, "--levels: ");
+            return -EINVAL;
+        }
+        if (!*(text += length))
+            return 0;
+    }
+    return error_set(error, -E2BIG, "--levels: that is past the limit of %d", MOST_LEVELS);
+}
+
 static int pair_channels(struct input *input, struct error *error)
 {
+    if (name_format(input->format).in_words && !name_format(input->format).is_complex)
+        return error_set(error, -EINVAL, "--iq cannot pair up the samples of %s", input->format);
     if (tolower(*input->format) != 'r')
         return 0;
     if (input->channels == 0 || input->channels % 2)
@@ -117,6 +144,8 @@ static struct port_options options_for(const struct input *input, const struct s
         input->kind == FILE_NPY && input->format[1] != 'f' && plain->format &&
         (name_sample_bytes(input->format) == 1 || name_same_parts(plain->format, input->format));
     bool is_sigmf = input->sigmf.root != NULL;
+    if (!options.levels && (is_main || (!options.format && !*input->format)))
+        options.levels = plain->levels;
     if (!options.format && (is_main || !*input->format || holds_parts))
         options.format = plain->format;
     if (options.rate_hz == 0 && (is_main || input->rate_hz == 0))
@@ -154,7 +183,8 @@ static int apply_options(struct input *input, struct port_options options, struc
             "--channels");
     if (options.channels && (is_saved || input->axis_count))
         return error_set(error, -EINVAL, "--channels would undo the axes that --axes gives it");
-    if (options.format && take_format(input, options.format, error) < 0)
+    if ((options.format && take_format(input, options.format, error) < 0) ||
+        (options.levels && take_levels(input, options.levels, error) < 0))
         return error->code;
     input->rate_hz = options.rate_hz > 0 ? options.rate_hz : input->rate_hz;
     input->center_hz = isnan(options.center_hz) ? input->center_hz : options.center_hz;
@@ -197,9 +227,11 @@ void input_close(struct input *input)
     free(input->item);
 }
 
-int input_measure(struct input *input, int64_t item_bytes, struct error *error)
+int input_measure(struct input *input, const struct gpudsp_port *port, struct error *error)
 {
     const struct sigmf_meta *sigmf = &input->sigmf;
+    int64_t item_bytes = (int64_t)port->item_bytes;
+    input->pack_items = port->pack_items;
     input->item_bytes = item_bytes;
     input->length = input->record_bytes < 0 ? -1 : input->record_bytes / item_bytes;
     input->end = input->length < 0 ? INT64_MAX : input->records * input->length * item_bytes;
@@ -210,10 +242,10 @@ int input_measure(struct input *input, int64_t item_bytes, struct error *error)
     if (sigmf->header_count && sigmf->headers[sigmf->header_count - 1].item > input->length)
         return error_set(error, -EINVAL,
                          "%s: it is cut short: a capture with header bytes starts past its end", input->name);
-    if (input->length >= 0 && sigmf->last_start > input->length)
+    if (input->length >= 0 && sigmf->last_start > input_items(input, input->length))
         say_warning("%s may be cut short: it has %" PRId64
                     " samples, but a capture or annotation starts at %" PRId64,
-                    input->name, input->length, sigmf->last_start);
+                    input->name, input_items(input, input->length), sigmf->last_start);
     return 0;
 }
 

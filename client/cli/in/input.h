@@ -19,6 +19,7 @@ struct source {
 };
 
 #define MOST_ITEM_AXES 4
+#define MOST_LEVELS 256
 
 struct input_axis {
     char name[24];
@@ -33,8 +34,11 @@ struct input {
     struct stat file, sidecar; /* that of the samples, and SigMF's other one */
     bool is_pipe;              /* or anything else that gives bytes as they come */
 
-    char format[48];        /* "" if not known */
-    bool format_is_certain; /* so --format may only pair values up, or say what plain bytes are */
+    char format[48];            /* "" if not known */
+    bool format_is_certain;     /* so --format may only pair values up, or say what plain bytes are */
+    double levels[MOST_LEVELS]; /* the value of each code, */
+    int level_count;            /* unless this is 0 */
+    int drop_first, drop_last;  /* items that are left out of a record's first pack, and of its last */
     double rate_hz, center_hz;
     int64_t channels; /* 0 if not known. They are an item's last axis */
     bool has_record_axis, has_channel_axis;
@@ -51,9 +55,10 @@ struct input {
     int64_t granule;     /* the source reads whole multiples of this many bytes */
     int64_t data_offset; /* of the first sample, before any of SigMF's headers */
 
-    /* Once measured: */
+    /* Once measured. Where items fill no whole bytes, the next two count packs of them; see gpudsp.h. */
     int64_t item_bytes;
-    int64_t length;               /* of a record, or -1 */
+    int64_t length; /* of a record, or -1 */
+    int pack_items;
     int64_t first, position, end; /* bytes of samples, through all records: what is to be read */
 };
 
@@ -63,7 +68,13 @@ int input_open(struct input *input, const struct side_options *options, int inde
                struct error *error);
 void input_close(struct input *input);
 
-int input_measure(struct input *input, int64_t item_bytes, struct error *error);
+int input_measure(struct input *input, const struct gpudsp_port *port, struct error *error);
+
+/* The items in a record of so many packs. */
+static inline int64_t input_items(const struct input *input, int64_t packs)
+{
+    return max64(0, packs * input->pack_items - input->drop_first - input->drop_last);
+}
 
 /* Whether it has no known end, and so could not be read again. */
 static inline bool input_is_live(const struct input *input)

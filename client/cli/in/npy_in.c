@@ -94,7 +94,7 @@ static int lay_out(struct input *input, const struct npy *npy, const struct axis
     return 0;
 }
 
-static int name_format(struct input *input, const struct npy *npy, struct error *error)
+static int choose_format(struct input *input, const struct npy *npy, struct error *error)
 {
     bool is_complex = npy->kind == 'c';
     if (npy->kind == 'b' || (npy->element_bytes == 8 && strchr("iu", npy->kind)))
@@ -113,7 +113,7 @@ int npy_describe(struct input *input, const char *axes, bool insists, struct err
     struct axis_names names;
     struct layout layout;
     if (npy_read_header(input->fd, &npy, error) < 0 || choose_names(axes, insists, &npy, &names, error) < 0 ||
-        lay_out(input, &npy, &names, &layout, error) < 0 || name_format(input, &npy, error) < 0)
+        lay_out(input, &npy, &names, &layout, error) < 0 || choose_format(input, &npy, error) < 0)
         return error->code;
     if (!input->is_pipe && input->file.st_size - npy.header_bytes < npy.data_bytes)
         return error_set(error, -EINVAL,

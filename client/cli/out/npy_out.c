@@ -7,8 +7,8 @@
 static int write_header(const struct output *output, int64_t length, struct error *error)
 {
     const char *format = output->port->format;
-    /* NumPy has no complex integers, so those get a last axis of 2. */
-    bool as_pairs = writer_is_complex(output) && format[1] != 'f';
+    /* NumPy has no complex integers or float16, so those get a last axis of 2. */
+    bool as_pairs = writer_is_complex(output) && (format[1] != 'f' || name_format(format).width == 2);
     struct npy npy = {.kind = writer_is_complex(output) && !as_pairs ? 'c' : format[1],
                       .element_bytes = name_sample_bytes(format) / (as_pairs ? 2 : 1),
                       .big_endian = name_ends_with(format, "_be")};

@@ -68,6 +68,17 @@ static int checkpoint(struct output *output, struct error *error)
     return is_needed ? output->writer->checkpoint(output, error) : 0;
 }
 
+static int check_format(const struct output *output, struct error *error)
+{
+    struct format format = name_format(output->port->format);
+    bool is_sigmf = output->kind == FILE_SIGMF || output->kind == FILE_SIGMF_ARCHIVE;
+    bool is_half = format.kind == FORMAT_FLOAT && format.width == 2;
+    if ((is_sigmf && (format.packed_bits || is_half)) || (output->kind == FILE_NPY && format.packed_bits))
+        return error_set(error, -EINVAL, "%s has no type for %s; write raw samples",
+                         is_sigmf ? "SigMF" : "NumPy", output->port->format);
+    return 0;
+}
+
 static int begin(struct output *output, struct error *error)
 {
     const struct writer *writer = writers[output->kind];
@@ -78,6 +89,8 @@ static int begin(struct output *output, struct error *error)
         return error_set(error, -EINVAL, "such a file holds one record, and there are several; use .npy");
     if (output->part && writer->write)
         return error_set(error, -EINVAL, "parts can write only raw samples, .npy or a SigMF pair");
+    if (check_format(output, error) < 0)
+        return -EINVAL;
     output->writer = writer;
     if (open_files(output, error) < 0 || (writer->begin && writer->begin(output, error) < 0))
         return error->code;

@@ -236,7 +236,8 @@ char *sigmf_describe_output(const struct output *output)
 {
     const struct gpudsp_port *port = output->port;
     const json_t *old = output->input->sigmf.root;
-    bool is_linear = *output->input_port->format == *port->format && strcmp(port->unit, "amplitude") == 0;
+    bool is_linear = name_format(output->input_port->format).is_complex == writer_is_complex(output) &&
+                     strcmp(port->unit, "amplitude") == 0;
     struct change change = {output, output->input_port->center - output->input->sigmf.center_hz,
                             port->center != 0 || (output->input_port->center == 0 && is_linear)};
     json_t *root =

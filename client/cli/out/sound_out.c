@@ -21,6 +21,7 @@ static const struct {
 } encodings[] = {
     {"f32_le", SF_FORMAT_FLOAT, SF_FORMAT_PCM_24},
     {"i16_le", SF_FORMAT_PCM_16, SF_FORMAT_PCM_16},
+    {"i24_le", SF_FORMAT_PCM_24},
     {"i32_le", SF_FORMAT_PCM_32},
     {"f64_le", SF_FORMAT_DOUBLE},
     {"u8", SF_FORMAT_PCM_U8},
@@ -72,7 +73,7 @@ static int choose_format(const struct output *output, SF_INFO *info, struct erro
     if (!info->format)
         return error_set(error, -EINVAL, "it cannot hold %s; %s", output->port->format,
                          is_flac ? "FLAC has 24 bits by default, or 16 with --out-format ri16 or ci16"
-                                 : "WAV takes u8, i16, i32, f32 or f64, little-endian");
+                                 : "WAV takes u8, i16, i24, i32, f32 or f64, little-endian");
     bool may_be_long =
         output->length < 0 ||
         multiply_saturating(output->length, (int64_t)output->port->item_bytes) > MOST_WAV_BYTES;

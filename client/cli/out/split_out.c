@@ -53,6 +53,12 @@ static int allocate(struct output *output, struct error *error)
     dealer->rows = 1;
     for (int i = 0; i < slices->axis; i++)
         dealer->rows *= gpudsp_port_axis(slices->whole, i)->length;
+    if (format_pack_items(name_format(output->port->format), slices->list->port.item_samples / dealer->rows) >
+        1)
+        return error_set(
+            error, -EINVAL,
+            "%s: as %s, the values of one index fill no whole bytes; choose a wider --out-format",
+            output->path, output->port->format);
     dealer->run_bytes = slice_bytes / dealer->rows;
     dealer->capacity = divide_up(max64(LEAST_WRITE_BYTES, LEAST_HELD_BYTES / slices->count), slice_bytes);
     dealer->held = malloc((size_t)dealer->capacity * output->port->item_bytes);

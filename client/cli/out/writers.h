@@ -19,13 +19,13 @@ char *sigmf_describe_output(const struct output *output);
 
 static inline bool writer_is_complex(const struct output *output)
 {
-    return *output->port->format == 'c';
+    return name_format(output->port->format).is_complex;
 }
 
 /* The values in an item. */
 static inline int64_t writer_cells(const struct output *output)
 {
-    return (int64_t)output->port->item_bytes / name_sample_bytes(output->port->format);
+    return output->port->item_samples;
 }
 
 static inline const struct gpudsp_axis *writer_axis(const struct output *output, int axis)

@@ -39,6 +39,11 @@ def all_results(signals: list[Signal]) -> Any:  # noqa: ANN401
     return tuple(signals)
 
 
+def with_levels(inputs: list[Input], levels: PerPort[ArrayLike | None]) -> list[Input]:
+    check_port_names({"levels": levels}, [input.name for input in inputs])
+    return [input.with_levels(levels, inputs[0].format) for input in inputs]
+
+
 class Client:
     """Connects to `socket`, else $GPUDSP_SOCKET, else the system's daemon.
 
@@ -93,6 +98,7 @@ class Client:
         channels: PerPort[int | None] = None,
         axes: PerPort[Axes | None] = None,
         unit: PerPort[str | None] = None,
+        levels: PerPort[ArrayLike | None] = None,
         inputs: Mapping[str, Kind] | None = None,
         outputs: str | Sequence[str] | None = None,
         out_format: PerPort[DTypeLike | None] = None,
@@ -105,7 +111,7 @@ class Client:
         same for each further input. Giving `channels`, even 1, gives items that axis, and `axes` such as
         "rx=4,sample=256" gives them any. What the chain calls @h is passed as `h=`, or in `arrays`.
         """
-        options: dict[str, Any] = {"inputs": inputs, "outputs": outputs, "axes": axes}
+        options: dict[str, Any] = {"inputs": inputs, "outputs": outputs, "axes": axes, "levels": levels}
         values = gather_arrays(chain, {**(arrays or {}), **named_arrays}, options)
         kinds = with_main_input(format, options["inputs"])
         labels = {"rate": rate, "center": center, "unit": unit}
@@ -117,7 +123,7 @@ class Client:
             if name != MAIN_INPUT and isinstance(kind, Description):
                 shape = [option if isinstance(option, Mapping) else None for option in shape]
             given.append(input.with_axes(*(option_for(option, name) for option in shape)))
-        return self._compile(chain, values, given, options["outputs"], out_format)
+        return self._compile(chain, values, with_levels(given, options["levels"]), options["outputs"], out_format)
 
     def run(
         self,
@@ -128,6 +134,7 @@ class Client:
         *,
         center: PerPort[float | None] = None,
         format: PerPort[str | None] = None,
+        levels: PerPort[ArrayLike | None] = None,
         axes: PerPort[Axes | None] = None,
         inputs: Mapping[str, ArrayLike] | None = None,
         outputs: str | Sequence[str] | None = None,
@@ -139,10 +146,11 @@ class Client:
     ) -> Any:  # noqa: ANN401
         """Runs a chain over `x`, of the shape time[, channel] unless `axes` names others, and gives a Signal.
 
-        `format` says what integers or bytes hold, such as "cu8". An input that is a result brings its labels.
-        `inputs` has further inputs by name. If `outputs` is a sequence of the chain's names, it gives a tuple.
+        `format` says what integers or bytes hold, such as "cu8", and `levels` the value of each code. An input that
+        is a result brings its labels. `inputs` has further inputs by name. If `outputs` is a sequence of the chain's
+        names, it gives a tuple.
         """
-        options: dict[str, Any] = {"inputs": inputs, "outputs": outputs}
+        options: dict[str, Any] = {"inputs": inputs, "outputs": outputs, "levels": levels}
         needs_a_look = "@" in chain or "\0" in chain or arrays or named_arrays
         values = gather_arrays(chain, {**(arrays or {}), **named_arrays}, options) if needs_a_look else {}
         call = None
@@ -156,7 +164,7 @@ class Client:
         signals = with_main_input(x, options["inputs"])
         check_port_names({"rate": rate, "center": center, "format": format, "axes": axes}, signals)
         found = [input_from_array(name, signal, format, axes) for name, signal in signals.items()]
-        given = [input.with_options(rate=rate, center=center) for input, _ in found]
+        given = with_levels([input.with_options(rate=rate, center=center) for input, _ in found], options["levels"])
         plan = self._compile(chain, values, given, options["outputs"], out_format, is_kept=True)
         samples = [input.checked(samples) for input, (_, samples) in zip(plan._inputs, found)]
         call = call if samples[0].has_the_bytes_of(x) else None

@@ -35,10 +35,17 @@ class Array(Sized):
     _fields_ = fields(size=SIZE, name=TEXT, values=POINTER, is_complex=INT, rank=INT, shape=I64 * 4)
 
 
+class Format(Sized):
+    _fields_ = fields(
+        size=SIZE, name=c.c_char * 16, kind=INT, bits=INT, is_complex=INT, is_big_endian=INT, is_packed=INT
+    )
+
+
 class Input(Sized):
     _fields_ = [
         *fields(size=SIZE, format=TEXT, out_format=TEXT, rate=DOUBLE, center=DOUBLE, channels=INT, channel_axis=INT),
         *fields(arrays=POINTER, array_count=SIZE, unit=TEXT, item=TEXT, name=TEXT),
+        *fields(levels=c.POINTER(DOUBLE), level_count=SIZE, drop_first=INT, drop_last=INT),
     ]
 
 
@@ -51,7 +58,7 @@ class Info(c.Structure):
         *fields(input_format=TEXT, input_item_bytes=SIZE, input_rate=DOUBLE, output_format=TEXT),
         *fields(output_item_bytes=SIZE, output_rate=DOUBLE, output_center=DOUBLE, output_unit=TEXT, output_rank=INT),
         *fields(look_ahead=I64, chain=TEXT, input_center=DOUBLE, output_per_input=DOUBLE, searched_rank=INT),
-        *fields(input_count=INT, output_count=INT, warnings=TEXT, memory_bytes=SIZE),
+        *fields(input_count=INT, output_count=INT, warnings=TEXT, memory_bytes=SIZE, input_pack_items=INT),
     ]
 
 
@@ -60,6 +67,7 @@ class Port(c.Structure):
         *fields(name=TEXT, format=TEXT, item_bytes=SIZE, rate=DOUBLE, center=DOUBLE, unit=TEXT, rank=INT),
         *fields(searched_rank=INT, item=TEXT, main_input=INT, look_ahead=I64, per_input=DOUBLE),
         *fields(delay=DOUBLE, band_low=DOUBLE, band_high=DOUBLE, frequency_sign=DOUBLE, frequency_offset=DOUBLE),
+        *fields(pack_items=INT, item_samples=I64),
     ]
 
 
@@ -116,6 +124,7 @@ SIGNATURES: dict[str, list[Any]] = {
     "buffer_destroy": [None, POINTER],
     "copy": [None, POINTER, POINTER, POINTER, SIZE],
     "prefault": [None, POINTER, POINTER, SIZE],
+    "format_parse": [INT, TEXT, POINTER],
     "chain_arrays": [INT, TEXT, POINTER],
     "plan_create": [INT, POINTER, TEXT, POINTER, POINTER],
     "plan_create_graph": [INT, POINTER, TEXT, POINTER, SIZE, POINTER, SIZE, POINTER],

@@ -21,7 +21,7 @@ from .native import library
 from .ports import MAIN_INPUT, Input, Output, PerPort, check_port_names, describe_output, option_for
 from .result import Description, Results, Signal
 from .rings import Rings, measure
-from .samples import Axes, Samples, is_plain, sample_bytes
+from .samples import Axes, Samples, is_plain
 from .staging import Staging, can_stage
 from .stream import Stream
 
@@ -30,9 +30,10 @@ Out = NDArray[Any] | tuple[NDArray[Any] | None, ...] | None
 
 def completed(given: Input, port: native.Port) -> Input:
     """With what a configured chain has supplied."""
-    format = port.format.decode()
-    channels = port.item_bytes // sample_bytes(format)
-    return replace(given, format=format, item=given.item if channels == given.channels else (("channel", channels),))
+    item = given.item if port.item_samples == given.channels else (("channel", port.item_samples),)
+    return replace(
+        given, format=port.format.decode(), item=item, pack_items=port.pack_items, pack_bytes=port.item_bytes
+    )
 
 
 def until_ctrl_c(create: Callable[[], int]) -> int:
@@ -122,7 +123,7 @@ class Plan(Generic[Results]):
     def output_shapes(self, length: PerPort[int]) -> tuple[tuple[int, ...], ...]:
         """Of the results for a record of `length` items of every input, or of each by its name."""
         self._check_inputs(length if isinstance(length, Mapping) else dict.fromkeys(self.inputs))
-        return tuple(self._output_shapes([option_for(length, name) for name in self.inputs]))
+        return tuple(self._output_shapes([input.packs_in(option_for(length, input.name)) for input in self._inputs]))
 
     def output_shape(self, length: PerPort[int]) -> tuple[int, ...]:
         """The first of those. Its type is `output.dtype`."""
@@ -130,11 +131,9 @@ class Plan(Generic[Results]):
 
     def explain(self, length: int | None = None) -> str:
         """Each operator's shape, rate, taps, look-ahead and memory."""
-        text = c.c_void_p()
+        text, packs = c.c_void_p(), native.UNKNOWN if length is None else self._inputs[0].packs_in(length)
         with self._connection.locked:
-            check(
-                library().gpudsp_plan_explain(self._handle, native.UNKNOWN if length is None else length, c.byref(text))
-            )
+            check(library().gpudsp_plan_explain(self._handle, packs, c.byref(text)))
         return native.take_text(text)
 
     # ---- Checking a run's arrays ----

@@ -10,11 +10,11 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import native
+from . import native, packed
 from .errors import InputError, check, warn
 from .native import library
 from .result import Axis, Description, Signal
-from .samples import Axes, Item, Samples, as_array, as_samples, axis_names, dtype_of, format_of, own_axes
+from .samples import Axes, Item, Samples, as_array, as_samples, axis_names, dtype_of, format_of, is_packed, own_axes
 
 MAIN_INPUT = "in"
 SAVED = "saved"
@@ -56,6 +56,9 @@ class Input:
     unit: str | None = None
     item: Item = ()
     saved_item: str = ""  # an earlier result's, with its coordinates
+    levels: tuple[float, ...] = ()
+    pack_items: int = 1  # these two come from the plan
+    pack_bytes: int = 0
 
     @classmethod
     def of_kind(cls, name: str, kind: DTypeLike | Description | None) -> "Input":
@@ -69,6 +72,16 @@ class Input:
     def with_options(self, **options: object) -> "Input":
         chosen = {key: option_for(value, self.name, getattr(self, key)) for key, value in options.items()}
         return Input(**vars(self) | chosen)
+
+    def with_levels(self, option: PerPort[ArrayLike | None], main_format: str | None) -> "Input":
+        """Levels with no name are for every input of the main one's format."""
+        levels = option_for(option, self.name)
+        if levels is None or not (isinstance(option, Mapping) or self.format == main_format):
+            return self
+        values = np.asarray(levels)
+        if values.ndim != 1 or not values.size or values.dtype.kind not in "iuf":
+            raise InputError("levels= takes a real number for each code")
+        return replace(self, levels=tuple(map(float, values)))
 
     def with_axes(self, axes: Axes | None, channels: int | None) -> "Input":
         """`axes` is such as "rx=4,sample=256"."""
@@ -95,6 +108,13 @@ class Input:
         """The samples in an item."""
         return math.prod(length for _, length in self.item)
 
+    def packs_in(self, length: int) -> int:
+        if length % self.pack_items:
+            raise InputError(
+                f"{length} items of {self.format} fill no whole bytes; they come {self.pack_items} at a time"
+            )
+        return length // self.pack_items
+
     def as_native(self) -> native.Input:
         given = native.Input(name=self.name.encode(), rate=self.rate or 0, center=self.center or 0)
         given.format, given.unit = self.format and self.format.encode(), self.unit and self.unit.encode()
@@ -103,11 +123,17 @@ class Input:
             given.item = (self.saved_item or json.dumps(axes)).encode()
         elif self.item:
             given.channels, given.channel_axis = min(self.channels, MOST_CHANNELS), True
+        given.levels, given.level_count = (native.DOUBLE * len(self.levels))(*self.levels), len(self.levels)
         return given
 
     def samples_of(self, x: ArrayLike, axes_option: PerPort[Axes | None]) -> Samples:
         """For an input that its plan has completed."""
         assert self.format
+        if is_packed(self.format):
+            rows, channels = packed.as_rows(x, self.format, option_for(axes_option, self.name))
+            if channels not in (None, self.channels):
+                raise InputError(f"an item of the input has {channels} samples, but the plan is for {self.channels}")
+            return self.checked(rows)
         array = as_samples(as_array(x, self.format), self.format)
         axes = axes_for(axes_option, self.name, array.ndim) or own_axes(x, array.ndim)
         if axes == SAVED or (not axes and not self.has_only_channels):
@@ -115,7 +141,9 @@ class Input:
         return self.checked(Samples.named(array, axes, may_be_wide=self.channels > 1))
 
     def checked(self, samples: Samples) -> Samples:
-        """With an item's axes in this input's order."""
+        """With an item's axes in this input's order; or, given the bytes of a packed format, in packs."""
+        if self.format and is_packed(self.format):
+            return packed.as_packs(samples, self.pack_bytes, self.format)
         if samples.item == self.item:
             return samples
         if self.has_only_channels and samples.item_axes in ((), ("channel",)):
@@ -130,6 +158,21 @@ class Input:
         return samples.with_item_axes(self.item_axes)
 
 
+def packed_input(given: Input, x: ArrayLike, axes: Axes | None) -> tuple[Input, Samples]:
+    """An item's axes are an earlier result's, or those that `axes` gives lengths, or else what the array shows."""
+    assert given.format
+    rows, channels = packed.as_rows(x, given.format, axes)
+    sized = [word for word in axis_names(axes or ()) if "=" in word]
+    given = given.with_axes(sized, None if sized or given.item or channels == 1 else channels)
+    if channels not in (None, given.channels):
+        raise InputError(f"an item of the input has {channels} samples, but its axes have {given.channels}")
+    if channels is None and not sized and set(axis_names(axes or ())) - {"record", "time"}:
+        raise InputError(
+            f"bytes of {given.format} don't show an item's axes; give their lengths, as in 'time,channel=4'"
+        )
+    return given, rows
+
+
 def input_from_array(
     name: str, x: ArrayLike, format: PerPort[str | None], axes: PerPort[Axes | None]
 ) -> tuple[Input, Samples]:
@@ -137,6 +180,9 @@ def input_from_array(
     earlier = getattr(x, "description", None) if isinstance(x, Signal) else None
     own_format = earlier.format if earlier else None
     format_name = option_for(format, name, own_format)
+    if format_name and is_packed(format_name := format_of(format_name)):
+        given = replace(Input.of_kind(name, earlier), format=format_name)
+        return packed_input(given, x, None if earlier else option_for(axes, name))
     array = as_array(x, format_name and format_of(format_name))
     format_name = format_of(format_name or array.dtype)
     array = as_samples(array, format_name)
@@ -179,7 +225,8 @@ def describe_output(port: native.Port) -> Description:
     """Call it with the lock of the port's connection."""
     axes = tuple(describe_axis(port, i) for i in range(port.rank + port.searched_rank))
     format = port.format.decode()
-    dtype, parts = dtype_of(format)
+    dtype, parts = (np.dtype(np.uint8), 1) if is_packed(format) else dtype_of(format)
+    shape = tuple(map(len, axes[: port.rank])) + (2,) * (parts == 2)
     return Description(
         rate=port.rate or None,
         center=port.center,
@@ -188,6 +235,6 @@ def describe_output(port: native.Port) -> Description:
         searched=axes[port.rank :],
         format=format,
         dtype=dtype,
-        item_shape=tuple(map(len, axes[: port.rank])) + (2,) * (parts == 2),
+        item_shape=(port.item_bytes,) if is_packed(format) else shape,
         item=port.item.decode(),
     )

@@ -30,7 +30,7 @@ class Description:
     searched: tuple[Axis, ...]  # after `peaks`: the axes that a peak's indices refer to
     format: str
     dtype: np.dtype[Any]
-    item_shape: tuple[int, ...]  # with a last axis of 2 for complex integers
+    item_shape: tuple[int, ...]  # with a last axis of 2 for complex integers; of a packed format, its bytes
     item: str = field(default="", repr=False)  # all that is known of the axes, as JSON
 
 

@@ -1,6 +1,7 @@
 """Between NumPy's types and shapes, and gpudsp's formats and items."""
 
-import re
+import ctypes as c
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeGuard
@@ -8,41 +9,64 @@ from typing import Any, TypeGuard
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from .errors import InputError
+from . import native
+from .errors import InputError, check
 
 Item = tuple[tuple[str, int], ...]  # the name and the length of each axis
 Axes = str | Sequence[str]  # names, which a text has with commas between them
 
 PLAUSIBLE_CHANNELS = 64
-FORMAT = re.compile(r"([cr])([fisu])(8|16|32|64)(_le|_be)?")
+
+
+def is_numpy_name(text: str) -> bool:
+    try:
+        return bool(text) and np.dtype(text) is not None
+    except TypeError:
+        return False
 
 
 def format_of(kind: DTypeLike) -> str:
     """The name of a format, which may be given as a NumPy type."""
-    if isinstance(kind, str) and kind[:1].lower() in "cr" and kind[1:2].lower() in "fisu":
+    if isinstance(kind, str) and not is_numpy_name(kind):
         return kind.lower()
     dtype = np.dtype(kind)
     parts = 2 if dtype.kind == "c" else 1
-    if f"{dtype.kind}{dtype.itemsize}" not in "c8 c16 f4 f8 i1 i2 i4 u1 u2 u4".split():
+    if f"{dtype.kind}{dtype.itemsize}" not in "c8 c16 f2 f4 f8 i1 i2 i4 u1 u2 u4".split():
         raise InputError(f"{dtype} is not a type of sample; use float32, complex64, or integers of up to 32 bits")
     order = "_be" if dtype.byteorder == ">" else ""
     return f"{'cf' if parts == 2 else 'r' + dtype.kind}{8 * dtype.itemsize // parts}{order}"
 
 
+@functools.lru_cache(64)
+def parse_format(format: str) -> native.Format:
+    parsed = native.Format()
+    check(native.library().gpudsp_format_parse(format.encode(), c.byref(parsed)))
+    return parsed
+
+
+def is_packed(format: str) -> bool:
+    return bool(parse_format(format).is_packed)
+
+
+def sample_bits(format: str) -> int:
+    parsed = parse_format(format)
+    return int(parsed.bits * (1 + parsed.is_complex))
+
+
 def dtype_of(format: str) -> tuple[np.dtype[Any], int]:
-    """The type that holds a format, and how many of it make a sample: NumPy has no complex integers."""
-    match = FORMAT.fullmatch(format)
-    if not match or match[3] not in (("32", "64") if match[2] == "f" else ("8", "16", "32")):
-        raise InputError(f"unknown sample format '{format}'; write cu8, ci16, cf32, rf32, ri16_be or the like")
-    kind, size, order = match[2].replace("s", "i"), int(match[3]) // 8, ">" if match[4] == "_be" else "<"
-    if match[1] == "c" and kind == "f":
+    """The type that holds a format that is not packed, and how many of it make a sample.
+
+    That is two for complex integers and complex float16, which NumPy lacks.
+    """
+    parsed = parse_format(format)
+    kind, size, order = chr(parsed.kind), parsed.bits // 8, ">" if parsed.is_big_endian else "<"
+    if parsed.is_complex and kind == "f" and size > 2:
         return np.dtype(f"{order}c{2 * size}"), 1
-    return np.dtype(f"{order}{kind}{size}"), 2 if match[1] == "c" else 1
+    return np.dtype(f"{order}{kind}{size}"), 1 + parsed.is_complex
 
 
 def sample_bytes(format: str) -> int:
-    dtype, parts = dtype_of(format)
-    return dtype.itemsize * parts
+    return sample_bits(format) // 8
 
 
 def as_array(x: ArrayLike | bytes | bytearray, format: str | None = None) -> NDArray[Any]:
@@ -66,7 +90,7 @@ def as_samples(x: NDArray[Any], format: str) -> NDArray[Any]:
     size = sample_bytes(format)
     if x.dtype == dtype and parts == 1:
         return x
-    if x.dtype.kind == dtype.kind and dtype.kind in "fc":
+    if x.dtype.kind == dtype.kind and dtype.kind in "fc" and parts == 1:
         return x.astype(dtype)
     if x.dtype != np.empty(0, dtype).real.dtype or (dtype.kind == "c" and x.shape[1:][-1:] != (2,)):
         raise InputError(f"the array holds {x.dtype}, which is not {format}")
