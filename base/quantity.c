@@ -1,5 +1,6 @@
 #include "base/quantity.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -48,6 +49,11 @@ int quantity_parse(const char *text, const char *unit, double *value, struct err
             rest++;
             break;
         }
+    }
+    /* A bare n is no prefix, since 2n in a formula is a slip for 2*n. */
+    if (length && strcmp(unit, "s") == 0 && strcmp(rest, "ns") == 0 && !isalpha((unsigned char)rest[-1])) {
+        exponent -= 9;
+        rest++;
     }
     if (!length || (*rest && strcmp(rest, unit) != 0))
         return error_set(error, -EINVAL, "'%.40s' is not a number such as 12, 0.5%s or %s%s", text, unit,

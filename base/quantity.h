@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 
-/* A finite decimal, then perhaps one of k M G m u, then perhaps `unit` ("Hz", "s" or ""). The result is the
- * double nearest to what was written: 123.4k is exactly 123400. */
+/* A finite decimal, then perhaps one of k M G m u, then perhaps `unit` ("Hz", "s" or ""), or "ns". The result
+ * is the double nearest to what was written: 123.4k is exactly 123400. */
 int quantity_parse(const char *text, const char *unit, double *value, struct error *error);
 
 /* The same, for a whole number in [low, high]. */

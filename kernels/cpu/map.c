@@ -89,6 +89,7 @@ INLINED void pack_as(struct format format, char *restrict to, int64_t count, con
 #define WITH_FORMAT(...)                                                                                     \
     WITH_CONSTANT(FORMAT_FLOAT, 4, __VA_ARGS__)                                                              \
     WITH_CONSTANT(FORMAT_FLOAT, 8, __VA_ARGS__)                                                              \
+    WITH_CONSTANT(FORMAT_FLOAT, 2, __VA_ARGS__)                                                              \
     WITH_CONSTANT(FORMAT_SIGNED, 2, __VA_ARGS__)                                                             \
     WITH_CONSTANT(FORMAT_SIGNED, 1, __VA_ARGS__)                                                             \
     WITH_CONSTANT(FORMAT_UNSIGNED, 1, __VA_ARGS__)

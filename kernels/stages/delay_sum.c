@@ -18,7 +18,8 @@ int delay_sum_append(struct program *program, struct delay_sum shape, const stru
     }
     if (reach.last - reach.first > MOST_SPREAD)
         return error_set(program->error, -E2BIG,
-                         "the delays spread over %" PRId64 " items, past the limit of %" PRId64,
+                         "the delays, with 0 counted among them, spread over %" PRId64
+                         " items, past the limit of %" PRId64,
                          reach.last - reach.first, MOST_SPREAD);
 
     struct item in = program->item;

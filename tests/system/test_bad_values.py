@@ -56,7 +56,7 @@ REFUSALS = [
     ("delay_sum samples=1,2", "samples must be [beams, 3]"),
     ("delay_sum samples=@cube", "samples must be [beams, 3]"),
     ("delay_sum samples=1j,2,3", "samples must be real"),
-    ("delay_sum samples=1G,2,3", "the delays spread over 1000000000 items"),
+    ("delay_sum samples=1G,2,3", "spread over 1000000000 items"),
     ("shift track=@table", "track needs rows of two real values"),
     ("shift track=1,0,1,5", "the times of track must ascend, and row 2 has 1 s after 1 s"),
     ("shift track=0,1 freq=1", "track and freq cannot both be given"),

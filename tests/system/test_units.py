@@ -55,6 +55,7 @@ def test_a_selection_keeps_its_absolute_coordinates(py):
         ("xcorr with=in size=0.1ms lags=7us average=3ms", "xcorr with=in size=100 lags=7 average=30"),
         ("fold period=0.3ms bins=4 count=3.1ms", "fold period=0.3ms bins=4 count=10"),
         ("delay samples=0.29ms", "delay samples=290"),
+        ("delay samples=3000ns", "delay samples=3"),
         ("delay samples=-2.5us", "delay samples=-2.5"),
         ("delay samples=3us,0", "delay samples=3,0"),
         ("delay samples=0:4us:2us", "delay samples=0,2,4"),
