@@ -4,9 +4,12 @@ add_library(cli STATIC
     bench.c clash.c explain.c interrupt.c many.c options.c pooling.c ports.c probe.c pump.c run.c say.c
     selection.c session.c share.c split.c status.c transfer.c
     files/arrays.c files/chain.c files/draft.c files/names.c files/npy.c files/numbers.c files/parallel.c
-    files/pattern.c files/text.c
-    in/bytes.c in/input.c in/npy_in.c in/reorder.c in/sigmf_archive.c in/sigmf_in.c
-    in/sigmf_meta.c in/sound_in.c in/wav_length.c in/wav_samples.c
+    files/hints.c files/pattern.c files/range.c files/text.c files/utc.c
+    in/bytes.c in/dada_in.c in/guppi_header.c in/guppi_in.c in/input.c in/keys.c in/measure.c in/npy_in.c
+    in/origins.c in/readers.c in/reorder.c in/sdriq_in.c in/sigmf_archive.c in/sigmf_in.c in/sigmf_meta.c
+    in/sound_in.c in/telescope.c in/vdif_frames.c in/vdif_header.c in/vdif_in.c in/wav_length.c
+    in/wav_samples.c
+    out/fil_out.c out/naming.c
     out/csv_out.c out/npy_out.c out/output.c out/part.c out/png_out.c out/sigmf_describe.c out/sigmf_out.c
     out/sound_out.c out/split_out.c out/writers.c
     picture/canvas.c picture/figure.c picture/png_file.c picture/raster.c picture/ruler.c)

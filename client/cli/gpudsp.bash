@@ -8,7 +8,7 @@ _gpudsp() {
     case "$COMP_CWORD,$before,$word" in
     1,*) words="$("$program" --help | sed -nE 's/^  ([a-z]+) .*/\1/p') --help --version" ;;
     *,--format,* | *,--out-format,*) words=$(echo {c,r}{{u,i}{1,2,4,8,10,12,14,16,24,32},f16,f32,f64} uhd12 airspy12) ;;
-    *,--out-ext,*) words="npy wav flac sigmf sigmf-meta csv png raw" ;;
+    *,--out-ext,*) words="npy wav flac sigmf sigmf-meta csv png fil raw" ;;
     *,--priority,*) words="live batch" ;;
     *,--axes,*) words="saved time,channel record,time" ;;
     *,--split,*) words="receiver freq shift channel" ;;

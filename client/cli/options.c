@@ -44,6 +44,18 @@ static int read_bytes(const char *text, void *field, struct error *error)
     return *(int64_t *)field > 0 ? 0 : error_set(error, -EINVAL, "it must be above 0");
 }
 
+static int read_skip(const char *text, void *field, struct error *error)
+{
+    struct skip *skip = field;
+    skip->is_given = true;
+    return quantity_parse_bytes(text, &skip->bytes, error);
+}
+
+static int read_mark(const char *text, void *field, struct error *error)
+{
+    return range_parse_mark(text, field, error);
+}
+
 static int read_latency(const char *text, void *field, struct error *error)
 {
     double seconds;
@@ -127,6 +139,12 @@ static const struct flag {
      "an .npy input's, as time,rx,sample; or 'saved' for SigMF's own"},
     {"--levels", "A,B,...", OPTIONS_INPUT, INPUT_FIELD(levels), read_text,
      "the value of each of its codes, such as -3,-1,1,3 for ru2", 1},
+    {"--skip", "BYTES", OPTIONS_PORTS, INPUT_FIELD(skip), read_skip,
+     "it is raw samples after a header of this size", 2},
+    {"--start", "WHEN", OPTIONS_PORTS, INPUT_FIELD(range.start), read_mark,
+     "read from here: seconds (1.5s), items (2M) or an ISO time", 2},
+    {"--duration", "TIME", OPTIONS_PORTS, INPUT_FIELD(range.duration), read_mark,
+     "read this much, or up to this ISO time", 2},
     {"--out-format", "FMT", OPTIONS_INPUT, OUTPUT_FIELD(format), read_text,
      "the output's samples (default cf32 or rf32)"},
     {"--in", "NAME=FILE", OPTIONS_PORTS, INPUT_FIELD(path), read_text,

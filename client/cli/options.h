@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "client/cli/files/range.h"
 #include "gpudsp.h"
 
 #define EXIT_USAGE 2 /* wrong usage, chain or input */
@@ -21,6 +22,11 @@ struct rank {
     int64_t index, count;
 };
 
+struct skip {
+    bool is_given;
+    int64_t bytes;
+};
+
 /* What the options say of one input or output. A value that was not given is NULL or 0, or for the centre
  * NaN.
  */
@@ -31,6 +37,8 @@ struct port_options {
     double rate_hz, center_hz;
     int64_t channels;
     bool iq;
+    struct skip skip;
+    struct range range;
 };
 
 /* The inputs, or the outputs. */

@@ -23,6 +23,13 @@ static int check_against_earlier(const struct ports *ports, const struct input *
     return EXIT_SUCCESS;
 }
 
+/* Items that are given for every input are those of the first, so that inputs of other rates keep in step. */
+static void keep_in_step(struct mark *mark, struct mark own, double first_rate_hz, double rate_hz)
+{
+    if (mark->unit == MARK_ITEMS && !own.unit && first_rate_hz > 0 && rate_hz > 0 && rate_hz != first_rate_hz)
+        *mark = (struct mark){MARK_SECONDS, .seconds = (double)mark->items / first_rate_hz};
+}
+
 int ports_open(struct ports *ports, const struct options *options, const char *main_path, struct error *error)
 {
     ports->input_count = ports->output_count = 0;
@@ -32,6 +39,9 @@ int ports_open(struct ports *ports, const struct options *options, const char *m
         if (input_open(input, &options->inputs, i, main_path, error) < 0 ||
             check_against_earlier(ports, input, error))
             return EXIT_USAGE;
+        const struct range *own = &options->inputs.named[i].range;
+        keep_in_step(&input->range.start, own->start, ports->inputs->rate_hz, input->rate_hz);
+        keep_in_step(&input->range.duration, own->duration, ports->inputs->rate_hz, input->rate_hz);
     }
     return EXIT_SUCCESS;
 }
@@ -53,11 +63,18 @@ static int choose_format(const struct ports *ports, const struct options *option
     bool is_open = !type->format && type->kind != FILE_CSV && type->kind != FILE_PNG;
     if (!output->format && (ports->output_count == 1 || is_open))
         output->format = options->outputs.plain.format;
-    if (output->format && type->format &&
-        (!name_same_parts(output->format, type->format) ||
-         name_format(output->format).is_complex != name_format(type->format).is_complex))
+    bool differs = output->format && type->format && !name_same_format(output->format, type->format);
+    if (differs && !type->is_newer)
         return usage_error(error, "%s: its name says %s, but --out-format says %.20s", output->path,
                            type->format, output->format);
+    if (differs)
+        say_warning("the name of %s says %s, but it gets %.20s, as --out-format says", output->path,
+                    type->format, output->format);
+    if (!output->format && type->is_newer && !options->out_ext && !name_same_parts(type->format, "cf32"))
+        say_warning(
+            "%s gets %s, as its name says, where gpudsp once wrote float32; --out-format %s says that "
+            "this is meant",
+            output->path, type->format, type->format);
     if (!output->format)
         output->format = type->format;
     return EXIT_SUCCESS;
@@ -92,7 +109,7 @@ static struct gpudsp_input describe_input(const struct input *input)
     return (struct gpudsp_input){.size = sizeof(struct gpudsp_input),
                                  .format = input->format,
                                  .rate = input->rate_hz,
-                                 .center = input->center_hz,
+                                 .center = input->center_hz + input->retuned_hz,
                                  .channels = input->item ? 0 : (int)min64(input->channels, INT_MAX),
                                  .channel_axis = !input->item && input->has_channel_axis,
                                  .unit = input->sigmf.unit,
@@ -112,7 +129,8 @@ static void describe_inputs(const struct ports *ports, const struct chain *chain
     inputs->array_count = chain->arrays.count;
 }
 
-int ports_plan(struct ports *ports, gpudsp_client *client, const struct chain *chain, struct error *error)
+static int create_plan(struct ports *ports, gpudsp_client *client, const struct chain *chain,
+                       struct error *error)
 {
     struct gpudsp_input inputs[GPUDSP_MOST_PORTS];
     struct gpudsp_output outputs[GPUDSP_MOST_PORTS];
@@ -122,12 +140,26 @@ int ports_plan(struct ports *ports, gpudsp_client *client, const struct chain *c
             (struct gpudsp_output){sizeof *outputs, ports->outputs[i].name, ports->outputs[i].format};
     int status = gpudsp_plan_create_graph(client, chain->text, inputs, (size_t)ports->input_count, outputs,
                                           (size_t)ports->output_count, &ports->plan);
-    if (status < 0)
-        return session_fail(status, error);
-    for (int i = 0; i < ports->input_count; i++)
-        if (input_measure(&ports->inputs[i], gpudsp_plan_input(ports->plan, i), error) < 0)
-            return EXIT_USAGE;
-    return EXIT_SUCCESS;
+    return status < 0 ? session_fail(status, error) : EXIT_SUCCESS;
+}
+
+/* A configured chain may supply the format and rate that a range needs. So the range is found after planning,
+ * and if it changes what the plan must know, that is made again. */
+int ports_plan(struct ports *ports, gpudsp_client *client, const struct chain *chain, struct error *error)
+{
+    bool has_changed = false;
+    int status = create_plan(ports, client, chain, error);
+    for (int i = 0; status == EXIT_SUCCESS && i < ports->input_count; i++) {
+        struct input *input = &ports->inputs[i];
+        status =
+            input_measure(input, gpudsp_plan_input(ports->plan, i), error) < 0 ? EXIT_USAGE : EXIT_SUCCESS;
+        has_changed |= input->drop_first || input->drop_last || input->retuned_hz != 0;
+    }
+    if (status || !has_changed)
+        return status;
+    gpudsp_plan_destroy(ports->plan);
+    ports->plan = NULL;
+    return create_plan(ports, client, chain, error);
 }
 
 int ports_plan_again(const struct ports *ports, gpudsp_client *client, const struct chain *chain,

@@ -72,7 +72,7 @@ static bool holds_an_item(const struct feed *feed)
 static bool can_read(const struct input *input)
 {
     struct pollfd pipe = {.fd = input->fd, .events = POLLIN};
-    return !input->is_pipe || poll(&pipe, 1, 0) > 0;
+    return !input->is_pipe || input->position == input->end || poll(&pipe, 1, 0) > 0;
 }
 
 static int read_some(struct pump *pump, int port, struct error *error)
@@ -93,6 +93,8 @@ static int read_some(struct pump *pump, int port, struct error *error)
 
     int64_t bytes =
         input_read(feed->input, (char *)data + feed->held_bytes, room * item_bytes - feed->held_bytes, error);
+    if (bytes == INPUT_NOT_YET && feed->input->is_pipe)
+        return PUMP_MOVED;
     if (bytes <= 0)
         return bytes < 0 ? (int)bytes : end_input(pump, port, error);
     if (!holds_an_item(feed))

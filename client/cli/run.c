@@ -36,6 +36,8 @@ static void summarize(const struct transfer *transfer, int64_t elapsed_ns)
     for (int i = 0; i < transfer->ports.output_count; i++)
         describe_output(&transfer->outputs[i], transfer->ports.output_count > 1, text);
     fprintf(text, " in %.3f s, %.1f MB/s", seconds, (double)transfer_bytes_read(transfer) / seconds / 1e6);
+    for (int i = 0; i < transfer->ports.input_count; i++)
+        input_put_origins(&transfer->ports.inputs[i], transfer->ports.input_count > 1, text);
     if (part)
         fprintf(text, "; part %" PRId64 ", and %" PRId64 " of %" PRId64 " are done", part->index, part->done,
                 part->count);
@@ -147,7 +149,7 @@ static int check_usage(const struct options *options, const char *extension, str
     if (!*name_file_type(extension)->extension && !name_ends_with(extension, ".raw") &&
         !name_ends_with(extension, ".bin"))
         return error_set(error, -EINVAL,
-                         "--out-ext: '%s' is not npy, wav, flac, sigmf, sigmf-meta, csv, png, raw or a "
+                         "--out-ext: '%s' is not npy, wav, flac, sigmf, sigmf-meta, csv, png, fil, raw or a "
                          "format such as cf32",
                          extension + 1);
     return 0;
@@ -181,11 +183,13 @@ const struct command command_run = {
     .summary = "Run a chain of operators over a file or a pipe",
     .examples =
         "A file's name tells its kind: SigMF, .wav, .flac, .npy, or raw samples such as .cu8 and .cf32.\n"
-        "OUTPUT may also be .csv or .png. '-' is raw samples on stdin or stdout.\n"
+        "INPUT may also be DADA, VDIF, GUPPI or .sdriq.\n"
+        "OUTPUT may also be .csv, .png or .fil. '-' is raw samples on stdin or stdout.\n"
         "With --out, OUTPUT may be left out.\n"
         "CHAIN may be @FILE, or a name from the daemon's configuration. 'gpudsp ops' lists the operators.\n\n"
         "  gpudsp run --rate 2.4M 'psd size=4096 | db' capture.cu8 spectrum.png\n"
         "  gpudsp run 'shift freq=-250k | decimate factor=10' wide.sigmf-meta narrow.sigmf-meta\n"
+        "  gpudsp run --start 90s --duration 2s 'psd size=1024 average=64' scan.vdif part.png\n"
         "  gpudsp run 'fir taps=@taps.txt align=center' in.wav out.wav\n"
         "  gpudsp run 'psd size=512' in/*.wav --out-dir out --out-ext csv\n"
         "  gpudsp run --split freq 'channelize size=16' wide.sigmf-meta 'rx/{}.wav'\n"

@@ -19,6 +19,9 @@ static uLong digest_input(uLong hash, const struct input *input, const struct gp
                               (double)port->item_bytes,
                               (double)input->length,
                               (double)input->records,
+                              (double)input->first_item,
+                              (double)input->drop_last,
+                              (double)input->data_offset,
                               (double)input->file.st_mtime,
                               (double)input->sidecar.st_mtime,
                               (double)input->file.st_mtim.tv_nsec};

@@ -84,6 +84,8 @@ static int open_outputs(struct transfer *transfer, const struct ports_job *job, 
                                   .input_port = gpudsp_plan_input(ports->plan, port->main_input),
                                   .chain = gpudsp_plan_info(ports->plan)->chain,
                                   .length = job->output_sizes[i].length,
+                                  .has_default_format =
+                                      !ports->outputs[i].format && !transfer->runner->options->out_ext,
                                   .is_live = pump_is_live(&transfer->pump),
                                   .part = transfer->runner->options->part.count ? &transfer->parts[i] : NULL,
                                   .slices = transfer->slices[i].count ? &transfer->slices[i] : NULL};
@@ -156,6 +158,7 @@ static void warn_of_inputs(const struct transfer *transfer)
             say_warning("dropped the last %" PRId64 " bytes of %s, which make no whole item of %" PRId64
                         " bytes",
                         input_stray_bytes(input), input->name, input->item_bytes);
+        input_warn(input, is_whole);
         if (input_has_grown(input))
             say_warning("%s grew while it was read, and only its first %" PRId64
                         " bytes were taken; to follow "

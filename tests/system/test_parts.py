@@ -124,7 +124,7 @@ def test_a_batch_script_with_no_srun_is_refused_unless_it_is_alone(daemon, folde
         (["0/2", "psd size=8", "../in.cf32", "out"], "give average="),
         (["0/2", "--format", "cu8", "conj", "-", "out"], "whose length is known"),
         (["0/2", "conj", "../in.cf32", "-"], "can all write"),
-        (["0/2", "conj", "../in.cf32", "out.wav"], "only raw samples, .npy or a SigMF pair"),
+        (["0/2", "conj", "../in.cf32", "out.wav"], "only raw samples, .npy, .fil or a SigMF pair"),
         (["2/2", "conj", "../in.cf32", "out"], "from 0 to N-1"),
         (["2", "conj", "../in.cf32", "out"], "I/N"),
         (["auto", "conj", "../in.cf32", "out"], "srun or mpirun"),

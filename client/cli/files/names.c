@@ -13,7 +13,8 @@ static const struct file_type types[] = {
     {".w64", FILE_W64}, {".flac", FILE_FLAC}, {SIGMF_META, FILE_SIGMF}, {SIGMF_DATA, FILE_SIGMF},
     {".sigmf", FILE_SIGMF_ARCHIVE}, {".sigmf.gz", FILE_SIGMF_COMPRESSED},
     {".sigmf.xz", FILE_SIGMF_COMPRESSED}, {".sigmf.zip", FILE_SIGMF_COMPRESSED}, {".csv", FILE_CSV},
-    {".png", FILE_PNG},
+    {".png", FILE_PNG}, {".sdriq", FILE_SDRIQ}, {".dada", FILE_DADA}, {".vdif", FILE_VDIF},
+    {".fil", FILE_FILTERBANK},
     {".cu8", FILE_RAW, "cu8"}, {".cs8", FILE_RAW, "ci8"}, {".ci8", FILE_RAW, "ci8"},
     {".sc8", FILE_RAW, "ci8"}, {".cu16", FILE_RAW, "cu16"}, {".cs16", FILE_RAW, "ci16"},
     {".ci16", FILE_RAW, "ci16"}, {".sc16", FILE_RAW, "ci16"}, {".cf32", FILE_RAW, "cf32"},
@@ -21,6 +22,9 @@ static const struct file_type types[] = {
     {".rf32", FILE_RAW, "rf32"}, {".ri16", FILE_RAW, "ri16"}, {".ri8", FILE_RAW, "ri8"},
     {".ru8", FILE_RAW, "ru8"}, {".ru16", FILE_RAW, "ru16"}, {".ri32", FILE_RAW, "ri32"},
     {".ci32", FILE_RAW, "ci32"}, {".cs32", FILE_RAW, "ci32"},
+    {".complex", FILE_RAW, "cf32", true}, {".complex16s", FILE_RAW, "ci8", true},
+    {".complex16u", FILE_RAW, "cu8", true}, {".complex32s", FILE_RAW, "ci16", true},
+    {".complex32u", FILE_RAW, "cu16", true}, {".c8", FILE_RAW, "ci8", true}, {".c16", FILE_RAW, "ci16", true},
     {".aif", FILE_FOREIGN}, {".aiff", FILE_FOREIGN}, {".mp3", FILE_FOREIGN}, {".m4a", FILE_FOREIGN},
     {".ogg", FILE_FOREIGN}, {".opus", FILE_FOREIGN}, {".npz", FILE_FOREIGN}, {".mat", FILE_FOREIGN},
     {".h5", FILE_FOREIGN}, {".hdf5", FILE_FOREIGN}, {".fits", FILE_FOREIGN}, {".txt", FILE_FOREIGN},
@@ -38,12 +42,32 @@ bool name_ends_with(const char *path, const char *extension)
     return length >= tail && strcasecmp(path + length - tail, extension) == 0;
 }
 
+#define MOST_DATATYPES 512 /* more than there are spellings */
+
+/* Any format's name is an extension too. Its row is made when it is first met, and lasts. */
+static const struct file_type *datatype_row(const char *extension)
+{
+    static struct {
+        char extension[sizeof(struct format_name) + 1];
+        struct file_type type;
+    } rows[MOST_DATATYPES];
+    int i = 0;
+    while (*rows[i].extension && strcasecmp(rows[i].extension, extension) != 0)
+        i++;
+    assert(i + 1 < MOST_DATATYPES);
+    for (size_t at = 0; at + 1 < sizeof rows[i].extension && extension[at]; at++)
+        rows[i].extension[at] = (char)tolower((unsigned char)extension[at]);
+    rows[i].type = (struct file_type){rows[i].extension, FILE_RAW, rows[i].extension + 1, true};
+    return &rows[i].type;
+}
+
 const struct file_type *name_file_type(const char *path)
 {
     const struct file_type *type = types;
     while (!name_ends_with(path, type->extension))
         type++;
-    return type;
+    const char *dot = strrchr(name_base(path), '.');
+    return !*type->extension && dot && format_bits(name_format(dot + 1)) ? datatype_row(dot) : type;
 }
 
 const char *name_base(const char *path)
@@ -98,4 +122,9 @@ bool name_same_parts(const char *a, const char *b)
     struct format first = name_format(a), second = name_format(b);
     second.is_complex = first.is_complex;
     return format_bits(first) && memcmp(&first, &second, sizeof first) == 0;
+}
+
+bool name_same_format(const char *a, const char *b)
+{
+    return name_same_parts(a, b) && name_format(a).is_complex == name_format(b).is_complex;
 }

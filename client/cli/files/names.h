@@ -13,6 +13,11 @@ enum file_kind {
     FILE_SIGMF, /* either file of a pair */
     FILE_SIGMF_ARCHIVE,
     FILE_SIGMF_COMPRESSED,
+    FILE_SDRIQ,
+    FILE_DADA,
+    FILE_VDIF,
+    FILE_GUPPI, /* known only by its header */
+    FILE_FILTERBANK,
     FILE_CSV,
     FILE_PNG,
     FILE_FOREIGN, /* taking one for raw samples would give nonsense that looks like a result */
@@ -26,11 +31,22 @@ struct file_type {
     const char *extension; /* "" for any other */
     enum file_kind kind;
     const char *format; /* of raw samples, if the extension tells */
+    bool is_newer;      /* the first release did not know that it does */
 };
 
 /* Letter case is ignored, here and below. */
 const struct file_type *name_file_type(const char *path);
 bool name_ends_with(const char *path, const char *extension);
+
+static inline bool name_is_sound(enum file_kind kind)
+{
+    return kind == FILE_WAV || kind == FILE_RF64 || kind == FILE_W64 || kind == FILE_FLAC;
+}
+
+static inline bool name_is_instrument(enum file_kind kind)
+{
+    return kind >= FILE_SDRIQ && kind <= FILE_FILTERBANK;
+}
 
 /* What follows the last '/'. */
 const char *name_base(const char *path);
@@ -53,3 +69,6 @@ int name_sample_bytes(const char *format);
 
 /* Whether two formats differ at most in being real or complex. */
 bool name_same_parts(const char *a, const char *b);
+
+/* Whether they are two spellings of one format. */
+bool name_same_format(const char *a, const char *b);

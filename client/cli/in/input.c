@@ -6,79 +6,68 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/io.h"
 #include "base/quantity.h"
-#include "client/cli/files/npy.h"
+#include "client/cli/files/hints.h"
 #include "client/cli/in/readers.h"
 #include "client/cli/say.h"
 
-#define MAGIC_BYTES 16
-#define TAR_MAGIC_AT 257
 #define SAVED_AXES "saved"
 
 /* ---- Opening ---- */
 
-/* A header that is taken for samples would spoil the result, whatever the file is called. */
-static enum file_kind kind_by_magic(const char *start, int64_t bytes)
+static void note_origins(struct input *input, enum origin origin)
 {
-    if (bytes < MAGIC_BYTES)
-        return FILE_RAW;
-    if (bytes > TAR_MAGIC_AT + 6 && memcmp(start + TAR_MAGIC_AT, "ustar", 5) == 0 &&
-        strchr(" ", start[TAR_MAGIC_AT + 5]))
-        return FILE_SIGMF_ARCHIVE;
-    if (memcmp(start, NPY_MAGIC, NPY_MAGIC_BYTES) == 0)
-        return FILE_NPY;
-    if (memcmp(start + 8, "WAVE", 4) == 0 && start[0] == 'R')
-        return FILE_WAV;
-    if (memcmp(start, "riff.\x91\xcf\x11", 8) == 0)
-        return FILE_W64;
-    return memcmp(start, "fLaC", 4) == 0 && memcmp(start + 5, "\0\0\42", 3) == 0 ? FILE_FLAC : FILE_RAW;
+    const bool is_known[FACTS] = {*input->format != '\0', input->rate_hz > 0, input->center_hz != 0,
+                                  input->utc_ns != 0};
+    for (enum fact fact = 0; fact < FACTS; fact++)
+        if (is_known[fact] && !input->origins[fact])
+            input->origins[fact] = origin;
 }
 
-static bool is_sigmf_base(const char *path)
+/* The name fills in what the header left open. SigMF leaves that open on purpose. */
+static void take_name(struct input *input, const char *path)
 {
-    char meta[PATH_MAX];
-    struct stat file;
-    name_in_pair(path, SIGMF_META, meta);
-    return (stat(path, &file) < 0 || S_ISDIR(file.st_mode)) && access(meta, F_OK) == 0;
+    struct hints hints = input->sigmf.root ? (struct hints){0} : hints_from_name(path);
+    note_origins(input, FROM_HEADER);
+    if (input->kind == FILE_RAW && hints.format)
+        snprintf(input->format, sizeof input->format, "%s", hints.format);
+    input->rate_hz = input->rate_hz != 0 ? input->rate_hz : hints.rate_hz;
+    input->center_hz = input->center_hz != 0 ? input->center_hz : hints.center_hz;
+    input->utc_ns = input->utc_ns ? input->utc_ns : hints.utc_ns;
+    input->is_from_radio |= name_is_sound(input->kind) && hints.center_hz != 0;
+    note_origins(input, FROM_NAME);
 }
 
-static int open_file(struct input *input, const char *path, const char *axes, bool insists,
+/* A further input takes a --skip that has no name only if nothing tells its format either. */
+static int open_file(struct input *input, const char *path, const struct side_options *side, int index,
                      struct error *error)
 {
-    const struct file_type *type = name_file_type(path);
-    char start[TAR_MAGIC_AT + MAGIC_BYTES];
-    input->kind = strcmp(path, "-") != 0 && is_sigmf_base(path) ? FILE_SIGMF : type->kind;
-    if (input->kind == FILE_SIGMF)
-        return sigmf_open_pair(input, path, error);
-    if (bytes_open(input, path, error) < 0)
+    const struct port_options *own = &side->named[index], *plain = &side->plain;
+    const char *axes = own->axes ? own->axes : plain->axes;
+    struct asked asked = {.format = own->format ? own->format : plain->format,
+                          .rate_hz = own->rate_hz > 0 ? own->rate_hz : plain->rate_hz,
+                          .axes = axes && strcmp(axes, SAVED_AXES) != 0 ? axes : NULL,
+                          .insists = index == 0 || own->axes,
+                          .skips = own->skip.is_given || (index == 0 && plain->skip.is_given)};
+    if (readers_open(input, path, &asked, error) < 0)
         return error->code;
-    enum file_kind found = kind_by_magic(start, io_read_all_at(input->fd, start, sizeof start, 0));
-    input->kind = found == FILE_RAW ? input->kind : found;
-    switch (input->kind) {
-    case FILE_RAW:
-        snprintf(input->format, sizeof input->format, "%s", type->format ? type->format : "");
-        return 0;
-    case FILE_NPY:
-        return npy_describe(input, axes && strcmp(axes, SAVED_AXES) != 0 ? axes : NULL, insists, error);
-    case FILE_WAV:
-    case FILE_RF64:
-    case FILE_W64:
-    case FILE_FLAC:
-        return sound_describe(input, error);
-    case FILE_SIGMF_ARCHIVE:
-    case FILE_SIGMF_COMPRESSED:
-        return sigmf_describe_archive(input, error);
-    default:
-        return error_set(error, -EINVAL, "%s files cannot be read; use SigMF, WAV, FLAC, .npy or raw samples",
-                         type->extension);
-    }
+    take_name(input, path);
+    const struct file_type *type = name_file_type(path);
+    if (type->is_newer && input->kind == FILE_RAW && asked.format && (index == 0 || own->format) &&
+        !name_same_format(asked.format, type->format))
+        say_warning("the name of %s says %s, but it is read as %.20s", path, type->format, asked.format);
+    if (asked.skips || (plain->skip.is_given && input->kind == FILE_RAW && !*input->format))
+        return bytes_skip(input, own->skip.is_given ? own->skip.bytes : plain->skip.bytes, error);
+    return 0;
 }
 
 /* Where the file's own format is certain, the same bytes of each item are only grouped in another way. */
 static int take_format(struct input *input, const char *format, struct error *error)
 {
     int own_bytes = name_sample_bytes(input->format), bytes = name_sample_bytes(format);
+    if (input->format_is_own)
+        return error_set(error, -EINVAL,
+                         "its header says how its samples are coded, so it takes no --format");
     if (input->format_is_certain && own_bytes > 1 && !name_same_parts(format, input->format))
         return error_set(error, -EINVAL, "it holds %s, not %.20s, and needs no --format", input->format,
                          format);
@@ -99,6 +88,7 @@ static int take_format(struct input *input, const char *format, struct error *er
         input->has_channel_axis = false;
     }
     snprintf(input->format, sizeof input->format, "%s", format);
+    input->origins[FACT_FORMAT] = FROM_OPTION;
     return 0;
 }
 
@@ -156,8 +146,26 @@ static struct port_options options_for(const struct input *input, const struct s
         options.channels = plain->channels;
     if (!options.axes && plain->axes && (is_main || (is_sigmf && strcmp(plain->axes, SAVED_AXES) == 0)))
         options.axes = plain->axes;
+    if (!options.range.start.unit)
+        options.range.start = plain->range.start;
+    if (!options.range.duration.unit)
+        options.range.duration = plain->range.duration;
     options.iq = plain->iq && (is_main || input->channels != 1);
     return options;
+}
+
+static json_t *describe_axis(const struct input_axis *axis)
+{
+    json_t *described = json_pack("{ss sI}", "name", axis->name, "length", (json_int_t)axis->length);
+    if (axis->step_hz == 0)
+        return described;
+    json_t *coordinates = json_array();
+    for (int64_t i = 0; i < axis->length; i++)
+        json_array_append_new(coordinates,
+                              json_real(((double)i - (double)(axis->length - 1) / 2) * axis->step_hz));
+    json_object_update_new(described,
+                           json_pack("{ss sb so}", "unit", "Hz", "band", true, "coordinates", coordinates));
+    return described;
 }
 
 /* Pairing values up may have used up the last axis. */
@@ -166,11 +174,39 @@ static int describe_item(struct input *input, struct error *error)
     json_t *axes = json_array();
     input->axes[input->axis_count - 1].length = input->channels;
     for (int i = 0; i < input->axis_count - (input->channels == 1 && !input->has_channel_axis); i++)
-        json_array_append_new(axes, json_pack("{ss sI}", "name", input->axes[i].name, "length",
-                                              (json_int_t)input->axes[i].length));
+        json_array_append_new(axes, describe_axis(&input->axes[i]));
     input->item = json_dumps(axes, JSON_COMPACT);
     json_decref(axes);
     return input->item ? 0 : error_out_of_memory(error);
+}
+
+/* The centre in a name or a sound file is that of I and Q, and says nothing of real samples. */
+static void check_center(struct input *input)
+{
+    if (!*input->format || name_format(input->format).is_complex)
+        return;
+    if (input->is_from_radio && input->channels == 2)
+        say_warning("%s looks like a radio's I and Q, but is read as two real channels; say --iq",
+                    input->name);
+    if (input->origins[FACT_CENTER] == FROM_NAME ||
+        (input->origins[FACT_CENTER] == FROM_HEADER && name_is_sound(input->kind))) {
+        input->center_hz = 0;
+        input->origins[FACT_CENTER] = FROM_NOWHERE;
+    }
+}
+
+static void take_numbers(struct input *input, const struct port_options *options)
+{
+    if (options->rate_hz > 0) {
+        input->rate_hz = options->rate_hz;
+        input->origins[FACT_RATE] = FROM_OPTION;
+    }
+    if (!isnan(options->center_hz)) {
+        input->center_hz = options->center_hz;
+        input->origins[FACT_CENTER] = FROM_OPTION;
+    }
+    input->channels = options->channels ? options->channels : input->channels;
+    input->range = options->range;
 }
 
 static int apply_options(struct input *input, struct port_options options, struct error *error)
@@ -182,15 +218,18 @@ static int apply_options(struct input *input, struct port_options options, struc
             "--axes describes .npy files, or is 'saved' for SigMF that gpudsp wrote; raw samples take "
             "--channels");
     if (options.channels && (is_saved || input->axis_count))
-        return error_set(error, -EINVAL, "--channels would undo the axes that --axes gives it");
+        return error_set(error, -EINVAL, "--channels would undo the axes that %s gives it",
+                         options.axes ? "--axes" : "its header");
+    if (options.levels && input->format_is_own)
+        return error_set(error, -EINVAL,
+                         "its header says how its samples are coded, so it takes no --levels");
     if ((options.format && take_format(input, options.format, error) < 0) ||
         (options.levels && take_levels(input, options.levels, error) < 0))
         return error->code;
-    input->rate_hz = options.rate_hz > 0 ? options.rate_hz : input->rate_hz;
-    input->center_hz = isnan(options.center_hz) ? input->center_hz : options.center_hz;
-    input->channels = options.channels ? options.channels : input->channels;
+    take_numbers(input, &options);
     if (options.iq && pair_channels(input, error) < 0)
         return error->code;
+    check_center(input);
     if (is_saved)
         return sigmf_take_saved_axes(input, error);
     sigmf_warn_of_lost_frequencies(input);
@@ -201,15 +240,14 @@ int input_open(struct input *input, const struct side_options *options, int inde
                struct error *error)
 {
     const struct port_options *own = &options->named[index];
-    const char *path = index == 0 ? main_path : own->path,
-               *axes = own->axes ? own->axes : options->plain.axes;
+    const char *path = index == 0 ? main_path : own->path;
     *input = (struct input){.name = path && strcmp(path, "-") == 0 ? "standard input" : path,
                             .port = own->name,
                             .fd = -1,
                             .records = 1,
                             .record_bytes = -1,
                             .granule = 1};
-    if ((!path || open_file(input, path, axes, index == 0 || own->axes, error) == 0) &&
+    if ((!path || open_file(input, path, options, index, error) == 0) &&
         apply_options(input, options_for(input, options, index), error) == 0)
         return 0;
     if (path)
@@ -227,28 +265,6 @@ void input_close(struct input *input)
     free(input->item);
 }
 
-int input_measure(struct input *input, const struct gpudsp_port *port, struct error *error)
-{
-    const struct sigmf_meta *sigmf = &input->sigmf;
-    int64_t item_bytes = (int64_t)port->item_bytes;
-    input->pack_items = port->pack_items;
-    input->item_bytes = item_bytes;
-    input->length = input->record_bytes < 0 ? -1 : input->record_bytes / item_bytes;
-    input->end = input->length < 0 ? INT64_MAX : input->records * input->length * item_bytes;
-    if (item_bytes % input->granule || (input->kind == FILE_NPY && input->record_bytes % item_bytes))
-        return error_set(error, -EINVAL,
-                         "%s: its shape does not divide into items of that --format and --channels",
-                         input->name);
-    if (sigmf->header_count && sigmf->headers[sigmf->header_count - 1].item > input->length)
-        return error_set(error, -EINVAL,
-                         "%s: it is cut short: a capture with header bytes starts past its end", input->name);
-    if (input->length >= 0 && sigmf->last_start > input_items(input, input->length))
-        say_warning("%s may be cut short: it has %" PRId64
-                    " samples, but a capture or annotation starts at %" PRId64,
-                    input->name, input_items(input, input->length), sigmf->last_start);
-    return 0;
-}
-
 /* ---- Reading ---- */
 
 void input_narrow(struct input *input, int64_t first, int64_t count)
@@ -257,28 +273,28 @@ void input_narrow(struct input *input, int64_t first, int64_t count)
     input->end = (first + count) * input->item_bytes;
 }
 
-/* Reads no further than the next of SigMF's headers. */
+/* Reads no further than the next of SigMF's headers, or the end of the range in this record. */
 static int64_t read_run(struct input *input, char *to, int64_t bytes, struct error *error)
 {
-    int64_t next_item,
-        skipped = sigmf_meta_skipped(&input->sigmf, input->position / input->item_bytes, &next_item);
+    int64_t item_bytes = input->item_bytes, range_bytes = input->length * item_bytes;
+    int64_t record = range_bytes > 0 ? input->position / range_bytes : 0;
+    int64_t at =
+        input->position + (input->first_pack + record * (input->file_length - input->length)) * item_bytes;
+    int64_t next_item, skipped = sigmf_meta_skipped(&input->sigmf, at / item_bytes, &next_item);
     bytes =
-        min64(bytes, min64(input->end, multiply_saturating(next_item, input->item_bytes)) - input->position);
-    int64_t got =
-        bytes ? input->source->read(input, to, bytes, input->data_offset + skipped + input->position, error)
-              : 0;
+        min64(bytes, min64(input->end - input->position, multiply_saturating(next_item, item_bytes) - at));
+    if (input->length < input->file_length)
+        bytes = min64(bytes, (record + 1) * range_bytes - input->position);
+    int64_t got = bytes ? input->source->read(input, to, bytes, input->data_offset + skipped + at, error) : 0;
+    if (got == INPUT_NOT_YET && input->is_pipe)
+        return got;
     if (got == 0 && bytes > 0 && input->length >= 0)
         got =
             error_set(error, -ENODATA, "it ends after %" PRId64 " of the %" PRId64 " items that it promises",
                       input->position / input->item_bytes, input->records * input->length);
-    enum file_kind found =
-        input->position == 0 && input->kind == FILE_RAW ? kind_by_magic(to, got) : FILE_RAW;
-    if (found != FILE_RAW)
-        got = error_set(error, -EINVAL,
-                        "it is %s, and a pipe takes only raw samples; give the file's name instead",
-                        found == FILE_NPY             ? "an .npy file"
-                        : found == FILE_SIGMF_ARCHIVE ? "an archive"
-                                                      : "a sound file");
+    if (at == 0 && input->kind == FILE_RAW && input->is_pipe && !input->is_skipped &&
+        readers_check_pipe(to, got, error) < 0)
+        got = error->code;
     if (got < 0)
         error_prefix(error, "cannot read %s: ", input->name);
     input->position += max64(got, 0);
@@ -295,13 +311,29 @@ int64_t input_read(struct input *input, char *to, int64_t bytes, struct error *e
     return got < 0 ? got : total;
 }
 
+double input_retuned_hz(const struct input *input, int64_t item)
+{
+    return sigmf_meta_retuned_hz(&input->sigmf, add_saturating(input->first_item, item)) - input->retuned_hz;
+}
+
+void input_warn(const struct input *input, bool is_whole)
+{
+    if (input->source && input->source->warn)
+        input->source->warn(input);
+    if (is_whole && input->length < 0 && input->end_item != INT64_MAX && input->position < input->end)
+        input_warn_of_short_range(input, input_items(input, input->position / input->item_bytes));
+}
+
 int64_t input_stray_bytes(const struct input *input)
 {
+    if (input->length >= 0 && input->end_item != INT64_MAX)
+        return 0;
     return (input->record_bytes < 0 ? input->position : input->record_bytes) % input->item_bytes;
 }
 
 bool input_has_grown(const struct input *input)
 {
     struct stat now;
-    return !input->is_pipe && fstat(input->fd, &now) == 0 && now.st_size > input->file.st_size;
+    return !input->is_pipe && input->end_item == INT64_MAX && fstat(input->fd, &now) == 0 &&
+           now.st_size > input->file.st_size;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "client/cli/files/names.h"
@@ -10,12 +11,16 @@
 
 struct input;
 
+/* In place of a count of bytes: a pipe has given only some that come before those wanted. */
+#define INPUT_NOT_YET (-EAGAIN)
+
 /* The bytes that hold the samples. */
 struct source {
     /* Returns how many were read, 0 at the end, or an error. It may give fewer before its end. From
      * one call to the next, `offset` never goes back. */
     int64_t (*read)(struct input *input, char *to, int64_t bytes, int64_t offset, struct error *error);
-    void (*close)(struct input *input); /* may be NULL */
+    void (*close)(struct input *input);      /* may be NULL */
+    void (*warn)(const struct input *input); /* of what reading has met; may be NULL */
 };
 
 #define MOST_ITEM_AXES 4
@@ -24,6 +29,23 @@ struct source {
 struct input_axis {
     char name[24];
     int64_t length;
+    double step_hz; /* unless 0, it is of frequencies this far apart, with the centre in their middle */
+};
+
+enum fact {
+    FACT_FORMAT,
+    FACT_RATE,
+    FACT_CENTER,
+    FACT_TIME,
+    FACTS
+};
+
+/* Each beats those before it. */
+enum origin {
+    FROM_NOWHERE,
+    FROM_NAME,
+    FROM_HEADER,
+    FROM_OPTION
 };
 
 struct input {
@@ -36,11 +58,16 @@ struct input {
 
     char format[48];            /* "" if not known */
     bool format_is_certain;     /* so --format may only pair values up, or say what plain bytes are */
+    bool format_is_own;         /* the reader recodes the samples, so no option can describe them */
     double levels[MOST_LEVELS]; /* the value of each code, */
     int level_count;            /* unless this is 0 */
     int drop_first, drop_last;  /* items that are left out of a record's first pack, and of its last */
     double rate_hz, center_hz;
-    int64_t channels; /* 0 if not known. They are an item's last axis */
+    int64_t utc_ns; /* of the file's first item; 0 if not known */
+    enum origin origins[FACTS];
+    bool is_from_radio; /* a sound file whose two channels are most likely I and Q */
+    bool is_skipped;    /* --skip has said where its samples start */
+    int64_t channels;   /* 0 if not known. They are an item's last axis */
     bool has_record_axis, has_channel_axis;
     /* Where an item has other axes than `channel`, all of them; but the last one's length is `channels`. */
     struct input_axis axes[MOST_ITEM_AXES];
@@ -49,17 +76,25 @@ struct input {
     int64_t records;
     int64_t record_bytes; /* -1 if not known */
     struct sigmf_meta sigmf;
+    struct range
+        range; /* of each record. It starts as the options say, and may be set until it is measured */
 
     const struct source *source;
     void *state;         /* the source's */
     int64_t granule;     /* the source reads whole multiples of this many bytes */
     int64_t data_offset; /* of the first sample, before any of SigMF's headers */
+    int64_t pipe_offset; /* the bytes that have been taken from a pipe */
 
-    /* Once measured. Where items fill no whole bytes, the next two count packs of them; see gpudsp.h. */
+    /* Once measured. Where items fill no whole bytes, the next four count packs of them; see gpudsp.h. */
     int64_t item_bytes;
-    int64_t length; /* of a record, or -1 */
+    int64_t length;      /* of the range in a record, or -1 */
+    int64_t file_length; /* of a whole record, or -1 */
+    int64_t first_pack;  /* of the range */
     int pack_items;
-    int64_t first, position, end; /* bytes of samples, through all records: what is to be read */
+    int64_t first_item, end_item; /* of the range. The second is INT64_MAX if it goes to the file's end */
+    int64_t first_utc_ns;         /* the time of first_item; 0 if not known */
+    double retuned_hz;            /* how far from center_hz the radio was tuned by then */
+    int64_t first, position, end; /* bytes of the range, through all records: what is to be read */
 };
 
 /* Opens input `index` of the options, which may have no path. The first has `main_path`, which may be NULL
@@ -68,6 +103,8 @@ int input_open(struct input *input, const struct side_options *options, int inde
                struct error *error);
 void input_close(struct input *input);
 
+/* Finds its length and its range. That may change drop_first, drop_last and retuned_hz, which a plan needs.
+ */
 int input_measure(struct input *input, const struct gpudsp_port *port, struct error *error);
 
 /* The items in a record of so many packs. */
@@ -85,11 +122,23 @@ static inline bool input_is_live(const struct input *input)
 /* Limits reading to these items, counted through all records. */
 void input_narrow(struct input *input, int64_t first, int64_t count);
 
-/* Returns the bytes read, 0 at the end, or an error. */
+/* Returns the bytes read, 0 at the end, INPUT_NOT_YET, or an error. */
 int64_t input_read(struct input *input, char *to, int64_t bytes, struct error *error);
+
+/* How far the centre at an item of the range is from that at its first. */
+double input_retuned_hz(const struct input *input, int64_t item);
+
+/* Warns of whatever reading has met. `is_whole` says that it was not stopped early. */
+void input_warn(const struct input *input, bool is_whole);
+
+/* For a range with a duration, of which the input has only `items`. */
+void input_warn_of_short_range(const struct input *input, int64_t items);
 
 /* The bytes at the end of the input that make no whole item. */
 int64_t input_stray_bytes(const struct input *input);
 
 /* Whether it is a file that is longer now than when it was opened. */
 bool input_has_grown(const struct input *input);
+
+/* Such as "; from the name: format cu8, rate 250000 Hz". */
+void input_put_origins(const struct input *input, bool is_named, FILE *text);

@@ -107,12 +107,13 @@ static int choose_format(struct input *input, const struct npy *npy, struct erro
     return 0;
 }
 
-int npy_describe(struct input *input, const char *axes, bool insists, struct error *error)
+static int describe(struct input *input, const struct asked *asked, struct error *error)
 {
     struct npy npy;
     struct axis_names names;
     struct layout layout;
-    if (npy_read_header(input->fd, &npy, error) < 0 || choose_names(axes, insists, &npy, &names, error) < 0 ||
+    if (npy_read_header(input->fd, &npy, error) < 0 ||
+        choose_names(asked->axes, asked->insists, &npy, &names, error) < 0 ||
         lay_out(input, &npy, &names, &layout, error) < 0 || choose_format(input, &npy, error) < 0)
         return error->code;
     if (!input->is_pipe && input->file.st_size - npy.header_bytes < npy.data_bytes)
@@ -123,6 +124,13 @@ int npy_describe(struct input *input, const char *axes, bool insists, struct err
     input->record_bytes = npy.data_bytes / input->records;
     input->channels = layout.shape[layout.rank - 1];
     input->granule = npy.element_bytes;
-    input->data_offset = npy.header_bytes;
+    input->data_offset = input->pipe_offset = npy.header_bytes;
     return reorder_if_needed(input, &layout, error);
 }
+
+static bool is_at_start(const char *start, int64_t bytes)
+{
+    return bytes >= NPY_MAGIC_BYTES && memcmp(start, NPY_MAGIC, NPY_MAGIC_BYTES) == 0;
+}
+
+const struct reader npy_reader = {"an .npy file", is_at_start, describe};

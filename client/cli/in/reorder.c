@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/io.h"
+#include "client/cli/in/readers.h"
 
 #define TILE_BYTES (32 * MIB)
 #define WINDOW_BYTES (256 * KIB)
@@ -118,14 +119,9 @@ static int64_t read_reordered(struct input *input, char *to, int64_t bytes, int6
     return bytes;
 }
 
-static void close_reordered(struct input *input)
-{
-    free(input->state);
-}
-
 int reorder_if_needed(struct input *input, const struct layout *layout, struct error *error)
 {
-    static const struct source reordered = {read_reordered, close_reordered};
+    static const struct source reordered = {read_reordered, bytes_free_state};
     bool in_order = true;
     int64_t stride = 1;
     for (int axis = layout->rank - 1; axis >= 0; stride = multiply_saturating(stride, layout->shape[axis--]))

@@ -10,6 +10,7 @@
 #include "client/cli/in/readers.h"
 
 #define BLOCK_BYTES (256 * KIB)
+#define TAR_MAGIC_AT 257
 
 struct member {
     struct archive *archive;
@@ -100,23 +101,22 @@ static int check_gzip(const struct input *input, struct error *error)
     return is_whole ? 0 : error_set(error, -EINVAL, "it is damaged or cut short: it fails gzip's test");
 }
 
-/* What lies before `offset` is read into `to` as well, and overwritten. */
 static int64_t decompress(struct input *input, char *to, int64_t bytes, int64_t offset, struct error *error)
 {
     struct member *member = input->state;
+    char discarded[64 * KIB];
     for (bool wanted = false; !wanted;) {
         wanted = member->offset == offset;
-        int64_t asked = wanted ? bytes : min64(bytes, offset - member->offset);
-        if (archive_read_data(member->archive, to, (size_t)asked) != asked)
+        int64_t asked = wanted ? bytes : min64(sizeof discarded, offset - member->offset);
+        if (archive_read_data(member->archive, wanted ? to : discarded, (size_t)asked) != asked)
             return archive_fail(member->archive, error);
         member->offset += asked;
     }
     /* A zip file's checksum is tested only as its member ends. */
     bool is_last =
         member->offset + input->sigmf.trailing_bytes + input->item_bytes > archive_entry_size(member->entry);
-    char rest[KIB];
     for (ssize_t got = is_last; got > 0;)
-        if ((got = archive_read_data(member->archive, rest, sizeof rest)) < 0)
+        if ((got = archive_read_data(member->archive, discarded, sizeof discarded)) < 0)
             return archive_fail(member->archive, error);
     return bytes;
 }
@@ -127,10 +127,11 @@ static void close_member(struct input *input)
     free(input->state);
 }
 
-int sigmf_describe_archive(struct input *input, struct error *error)
+static int describe(struct input *input, const struct asked *asked, struct error *error)
 {
     static const struct source decompressed = {decompress, close_member};
     const struct source *plain = input->source;
+    (void)asked;
     if (input->is_pipe)
         return error_set(error, -EINVAL, "an archive cannot be read from a pipe");
     struct member *member = input->state = calloc(1, sizeof *member);
@@ -148,3 +149,11 @@ int sigmf_describe_archive(struct input *input, struct error *error)
     }
     return sigmf_adopt(input, error);
 }
+
+static bool is_at_start(const char *start, int64_t bytes)
+{
+    return bytes > TAR_MAGIC_AT + 6 && memcmp(start + TAR_MAGIC_AT, "ustar", 5) == 0 &&
+           strchr(" ", start[TAR_MAGIC_AT + 5]);
+}
+
+const struct reader sigmf_archive_reader = {"an archive", is_at_start, describe};

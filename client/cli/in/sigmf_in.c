@@ -21,6 +21,8 @@ int sigmf_adopt(struct input *input, struct error *error)
     input->rate_hz = meta->rate_hz;
     input->center_hz = meta->center_hz;
     input->channels = meta->channels;
+    if (meta->capture_count && meta->captures->item == 0)
+        input->utc_ns = meta->captures->utc_ns;
     size_t i;
     const json_t *extension;
     json_array_foreach (json_object_get(json_object_get(meta->root, "global"), "core:extensions"), i,
@@ -28,13 +30,6 @@ int sigmf_adopt(struct input *input, struct error *error)
         if (sigmf_required_name(extension))
             say_warning("%s needs the extension '%.40s' to be read rightly, and gpudsp does not know it",
                         input->name, sigmf_required_name(extension));
-    if (meta->retune_count)
-        say_warning("%s retunes at sample %" PRId64 ", but runs as one signal; only a CSV's frequencies and "
-                    "SigMF's captures follow",
-                    input->name, meta->retunes->item);
-    if (meta->first_skip >= 0)
-        say_warning("%s skips samples before sample %" PRId64 ", but runs as one unbroken signal",
-                    input->name, meta->first_skip);
     return 0;
 }
 

@@ -2,9 +2,9 @@
 
 #include <math.h>
 #include <string.h>
-#include <time.h>
 
 #include "client/cli/files/text.h"
+#include "client/cli/files/utc.h"
 
 #define MOST_INDEX ((int64_t)1 << 61)
 
@@ -65,19 +65,18 @@ static int read_global(const json_t *global, struct sigmf_meta *meta, struct err
 }
 
 struct capture {
-    int64_t item, global_index, header_bytes;
+    int64_t item, global_index, header_bytes, utc_ns;
     double frequency_hz;
     double seconds, resolution_s; /* of its time stamp; NaN if it has none */
 };
 
 static void read_time(const char *text, struct capture *capture)
 {
-    struct tm fields = {0};
-    const char *rest = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &fields) : NULL;
-    if (!rest)
+    if (!text || !(capture->utc_ns = utc_parse(text)))
         return;
-    capture->seconds = (double)timegm(&fields) + (*rest == '.' ? strtod(rest, NULL) : 0);
-    capture->resolution_s = *rest == '.' ? fmax(pow(0.1, (double)strspn(rest + 1, "0123456789")), 1e-6) : 1;
+    const char *point = strchr(text, '.');
+    capture->seconds = (double)capture->utc_ns / SECOND_NS;
+    capture->resolution_s = point ? fmax(pow(0.1, (double)strspn(point + 1, "0123456789")), 1e-6) : 1;
 }
 
 static int read_capture(const json_t *object, const struct sigmf_meta *meta, struct capture *capture,
@@ -128,6 +127,9 @@ static int add_capture(struct sigmf_meta *meta, const struct capture *first, con
         (skips(before, capture, meta->rate_hz) ||
          (capture->global_index < 0 && skips(first, capture, meta->rate_hz))))
         meta->first_skip = capture->item;
+    bool follows_gap = before && (meta->first_skip == capture->item || skips(before, capture, meta->rate_hz));
+    meta->captures[meta->capture_count++] =
+        (struct sigmf_capture){capture->item, capture->utc_ns, follows_gap};
     meta->last_start = capture->item;
     return 0;
 }
@@ -138,6 +140,7 @@ static int read_captures(const json_t *captures, struct sigmf_meta *meta, struct
     if (captures && !json_is_array(captures))
         return error_set(error, -EINVAL, "\"captures\" must be a list, in [ ]");
     if (!(meta->headers = calloc(json_array_size(captures) + 1, sizeof *meta->headers)) ||
+        !(meta->captures = calloc(json_array_size(captures) + 1, sizeof *meta->captures)) ||
         !(meta->retunes = calloc(json_array_size(captures) + 1, sizeof *meta->retunes)))
         return error_out_of_memory(error);
     for (size_t i = 0; i < json_array_size(captures); i++, before = capture) {
@@ -188,6 +191,7 @@ void sigmf_meta_release(struct sigmf_meta *meta)
     json_decref(meta->root);
     free(meta->headers);
     free(meta->retunes);
+    free(meta->captures);
 }
 
 int64_t sigmf_meta_skipped(const struct sigmf_meta *meta, int64_t item, int64_t *next_item)

@@ -19,6 +19,12 @@ struct sigmf_tuning {
     double center_hz;
 };
 
+struct sigmf_capture {
+    int64_t item;
+    int64_t utc_ns;   /* 0 if it has no time */
+    bool follows_gap; /* the radio went on for longer than the dataset does */
+};
+
 /* Start with {0}, and release it in any case. */
 struct sigmf_meta {
     json_t *root;
@@ -33,6 +39,8 @@ struct sigmf_meta {
     int64_t header_count;
     struct sigmf_tuning *retunes; /* after the first frequency, which is center_hz */
     int64_t retune_count;
+    struct sigmf_capture *captures;
+    int64_t capture_count;
     int64_t first_skip; /* an item, or -1 */
     int64_t last_start; /* of any capture or annotation */
 };

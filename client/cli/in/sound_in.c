@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/io.h"
+#include "client/cli/files/utc.h"
 #include "client/cli/in/readers.h"
 #include "client/cli/in/wav_samples.h"
 #include "client/cli/say.h"
@@ -159,10 +160,29 @@ static int describe_wav(struct input *input, const struct encoding *encoding, co
     return has_slots ? wav_samples_in_slots(input, length, error) : 0;
 }
 
-int sound_describe(struct input *input, struct error *error)
+/* An `auxi` chunk starts with two of Windows's SYSTEMTIME, and then the centre. SDR Console's holds XML. */
+static void read_auxi(struct input *input)
+{
+    struct {
+        uint16_t year, month, weekday, day, hour, minute, second, millisecond, stop[8];
+        uint32_t center_hz;
+    } auxi;
+    if (!wav_length_read_chunk(input->fd, input->file.st_size, "auxi", &auxi, sizeof auxi))
+        return;
+    input->is_from_radio = true;
+    if (auxi.month > 12)
+        return;
+    input->center_hz = auxi.center_hz;
+    input->utc_ns =
+        utc_after(utc_from_date(auxi.year, auxi.month, auxi.day, auxi.hour, auxi.minute, auxi.second),
+                  auxi.millisecond / 1000.0L);
+}
+
+static int describe(struct input *input, const struct asked *asked, struct error *error)
 {
     static const struct source decoded = {decode, close_decoder};
     const struct source *plain = input->source;
+    (void)asked;
     if (input->is_pipe)
         return error_set(error, -EINVAL, "a sound file cannot be read from a pipe; pipe raw samples instead");
     struct decoder *decoder = input->state = calloc(1, sizeof *decoder);
@@ -191,5 +211,26 @@ int sound_describe(struct input *input, struct error *error)
     input->granule = (int64_t)name_sample_bytes(encoding->format) * info->channels;
     input->record_bytes =
         info->frames == SF_COUNT_MAX ? -1 : multiply_saturating(info->frames, input->granule);
+    if (container != SF_FORMAT_FLAC)
+        read_auxi(input);
     return container == SF_FORMAT_FLAC ? 0 : describe_wav(input, encoding, plain, length, error);
 }
+
+static bool is_wav(const char *start, int64_t bytes)
+{
+    return bytes >= 12 && start[0] == 'R' && memcmp(start + 8, "WAVE", 4) == 0;
+}
+
+static bool is_w64(const char *start, int64_t bytes)
+{
+    return bytes >= 8 && memcmp(start, "riff.\x91\xcf\x11", 8) == 0;
+}
+
+static bool is_flac(const char *start, int64_t bytes)
+{
+    return bytes >= 8 && memcmp(start, "fLaC", 4) == 0 && memcmp(start + 5, "\0\0\42", 3) == 0;
+}
+
+const struct reader wav_reader = {"a sound file", is_wav, describe};
+const struct reader w64_reader = {"a sound file", is_w64, describe};
+const struct reader flac_reader = {"a sound file", is_flac, describe};

@@ -93,6 +93,14 @@ bool wav_length_next(int fd, int64_t file_bytes, struct wav_length *length)
     return true;
 }
 
+bool wav_length_read_chunk(int fd, int64_t file_bytes, const char *id, void *to, size_t bytes)
+{
+    struct wav wav = {fd, file_bytes, RIFF};
+    int64_t header = find_chunk(&wav, id, 12);
+    return header >= 0 && chunk_bytes(&wav, header) >= (int64_t)bytes &&
+           io_read_all_at(fd, to, bytes, header + 8) == (ssize_t)bytes;
+}
+
 static void read_format(const struct wav *wav, int64_t first, struct wav_length *length)
 {
     uint16_t fields[2] = {0};

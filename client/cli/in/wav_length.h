@@ -17,3 +17,6 @@ bool wav_length_find(int fd, int64_t file_bytes, struct wav_length *length);
 
 /* Moves on from one chunk of samples to the next, in RIFF. Returns false if there is none. */
 bool wav_length_next(int fd, int64_t file_bytes, struct wav_length *length);
+
+/* Reads the start of the first chunk of an id, in RIFF or RF64. Returns false if there is none that long. */
+bool wav_length_read_chunk(int fd, int64_t file_bytes, const char *id, void *to, size_t bytes);

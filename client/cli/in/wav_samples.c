@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/io.h"
+#include "client/cli/in/readers.h"
 
 #define SLOT_BYTES 4
 #define BLOCK_SLOTS 16384
@@ -36,14 +37,9 @@ static int64_t read_chunks(struct input *input, char *to, int64_t bytes, int64_t
     return read_exactly(input, to, bytes, cursor->chunk.offset + within, error) < 0 ? error->code : bytes;
 }
 
-static void close_chunks(struct input *input)
-{
-    free(input->state);
-}
-
 int wav_samples_in_chunks(struct input *input, struct wav_length first, struct error *error)
 {
-    static const struct source chunks = {read_chunks, close_chunks};
+    static const struct source chunks = {read_chunks, bytes_free_state};
     struct chunk_cursor *cursor = malloc(sizeof *cursor);
     if (!cursor)
         return error_out_of_memory(error);

@@ -105,7 +105,8 @@ static void format_start(const struct output *output, int64_t item, char *text)
     if (output->input->has_record_axis)
         text += sprintf(text, "%" PRId64 ",", record);
     if (port->per_input > 0)
-        sprintf(text, "%.15g,", (double)item / (port->rate > 0 ? port->rate : 1));
+        sprintf(text, "%.15g,",
+                ((double)item + writer_items_before(output)) / (port->rate > 0 ? port->rate : 1));
 }
 
 static double coordinate(const struct table *table, int axis, int64_t index)
@@ -118,7 +119,7 @@ static double retuned_hz(const struct output *output, int64_t item)
 {
     const struct gpudsp_port *port = output->port;
     double middle = port->per_input > 0 ? ((double)item + 0.5 - port->delay) / port->per_input : 0;
-    return sigmf_meta_retuned_hz(&output->input->sigmf, (int64_t)fmax(0, fmin(middle, 0x1p62)));
+    return input_retuned_hz(output->input, (int64_t)fmax(0, fmin(middle, 0x1p62)));
 }
 
 static void put_line(const struct output *output, const int64_t *indices, const float *fields)

@@ -9,11 +9,12 @@
 static const struct writer raw_writer = {.takes_records = true};
 
 static const struct writer *const writers[FILE_KINDS] = {
-    [FILE_RAW] = &raw_writer,     [FILE_NPY] = &npy_writer,
-    [FILE_WAV] = &sound_writer,   [FILE_RF64] = &sound_writer,
-    [FILE_W64] = &sound_writer,   [FILE_FLAC] = &sound_writer,
-    [FILE_SIGMF] = &sigmf_writer, [FILE_SIGMF_ARCHIVE] = &sigmf_archive_writer,
-    [FILE_CSV] = &csv_writer,     [FILE_PNG] = &png_writer,
+    [FILE_RAW] = &raw_writer,        [FILE_NPY] = &npy_writer,
+    [FILE_WAV] = &sound_writer,      [FILE_RF64] = &sound_writer,
+    [FILE_W64] = &sound_writer,      [FILE_FLAC] = &sound_writer,
+    [FILE_SIGMF] = &sigmf_writer,    [FILE_SIGMF_ARCHIVE] = &sigmf_archive_writer,
+    [FILE_CSV] = &csv_writer,        [FILE_PNG] = &png_writer,
+    [FILE_FILTERBANK] = &fil_writer,
 };
 
 static int blame(const struct output *output, const char *verb, int status, struct error *error)
@@ -81,6 +82,7 @@ static int check_format(const struct output *output, struct error *error)
 
 static int begin(struct output *output, struct error *error)
 {
+    naming_settle(output);
     const struct writer *writer = writers[output->kind];
     if (!writer)
         return error_set(error, -EINVAL,
@@ -88,7 +90,7 @@ static int begin(struct output *output, struct error *error)
     if (output->input->records > 1 && !writer->takes_records)
         return error_set(error, -EINVAL, "such a file holds one record, and there are several; use .npy");
     if (output->part && writer->write)
-        return error_set(error, -EINVAL, "parts can write only raw samples, .npy or a SigMF pair");
+        return error_set(error, -EINVAL, "parts can write only raw samples, .npy, .fil or a SigMF pair");
     if (check_format(output, error) < 0)
         return -EINVAL;
     output->writer = writer;

@@ -34,6 +34,7 @@ struct output {
     const char *chain;
     int64_t length;              /* of a record; if -1, it is counted, and set before the writer finishes */
     bool is_live;                /* it is made from an input that cannot be read again */
+    bool has_default_format;     /* no option has said what it is to hold */
     struct part *part;           /* NULL unless this process writes one part */
     const struct slices *slices; /* NULL unless it is split */
     const struct slice *slice;   /* NULL unless it is one file of those */

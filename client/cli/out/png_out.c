@@ -341,6 +341,7 @@ static struct side time_side(const struct output *output, const struct raster *r
            items = (double)max64(1, raster->items);
     /* A row of a waterfall starts at its time; a point of a trace, or a record, is centred on its own. */
     double start = runs_down && rate_hz > 0 ? 0 : -0.5, step = rate_hz > 0 ? 1 / rate_hz : 1;
+    start += output->input->records > 1 ? 0 : writer_items_before(output);
     double ends[] = {start * step, (start + items) * step};
     struct ruler ruler = {rate_hz > 0                  ? "time"
                           : output->input->records > 1 ? "record"

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "client/cli/files/utc.h"
 #include "client/cli/out/writers.h"
 
 #define SIGMF_VERSION "1.2.0"
@@ -27,12 +28,23 @@ static double number_of(const json_t *object, const char *key)
     return json_number_value(json_object_get(object, key));
 }
 
+/* Where an index of the input's metadata falls in its range; negative if before it. */
+static double in_range(const struct change *change, double index)
+{
+    const struct input *input = change->output->input;
+    return index - (double)input->sigmf.offset - (double)input->first_item;
+}
+
+static double start_in_range(const struct change *change, const json_t *entry)
+{
+    return in_range(change, number_of(entry, "core:sample_start"));
+}
+
 /* Where an index of the input falls in the output; 0 if before it. */
 static double scaled(const struct change *change, double index)
 {
     const struct gpudsp_port *port = change->output->port;
-    return fmax(0,
-                fmax(0, index - (double)change->output->input->sigmf.offset) * port->per_input + port->delay);
+    return fmax(0, fmax(0, in_range(change, index)) * port->per_input + port->delay);
 }
 
 /* The margin keeps the rounding of a ratio such as 1/10 from moving an exact index. */
@@ -147,23 +159,64 @@ static json_t *describe_global(const struct output *output, json_t *old)
     return global;
 }
 
+/* The first capture may have begun before the range, and may have no time but that of the file's name or
+ * header. */
+static void set_first_time(const struct input *input, json_t *capture, bool began_before)
+{
+    if (began_before)
+        json_object_del(capture, "core:datetime");
+    if (input->first_utc_ns && !json_object_get(capture, "core:datetime"))
+        json_object_set_new(capture, "core:datetime", json_string(utc_text(input->first_utc_ns).text));
+}
+
+/* A range's place in the whole is told by core:global_index; but a gap of unknown length leaves that open. */
+static void set_global_index(const struct change *change, json_t *capture, const json_t *old)
+{
+    const struct input *input = change->output->input;
+    const json_t *given = json_object_get(old, "core:global_index");
+    double index = json_is_number(given) ? json_number_value(given) : number_of(old, "core:sample_start");
+    index += fmax(0, -start_in_range(change, old));
+    if (json_is_number(given) ||
+        (input->first_item > 0 && (!input->sigmf.root || input->sigmf.first_skip < 0)))
+        json_object_set_new(capture, "core:global_index",
+                            json_integer(llround(fmin(index * change->output->port->per_input, 0x1p62))));
+}
+
 static json_t *describe_capture(const struct change *change, json_t *old, int64_t start)
 {
     static const char *const outdated[] = {"core:header_bytes", "core:global_index", "core:frequency", NULL};
     const struct gpudsp_port *port = change->output->port;
+    const struct input *input = change->output->input;
     json_t *capture = copy_object(old);
     bool is_tuned = json_is_number(json_object_get(old, "core:frequency"));
-    double hz = port->center +
-                (is_tuned ? number_of(old, "core:frequency") - change->output->input->sigmf.center_hz : 0);
+    double hz =
+        port->center +
+        (is_tuned ? number_of(old, "core:frequency") - input->sigmf.center_hz - input->retuned_hz : 0);
     remove_keys(capture, outdated);
     json_object_set_new(capture, "core:sample_start", json_integer(start));
     if (port->center != 0 && fabs(hz) <= MOST_SIGMF_HERTZ)
         json_object_set_new(capture, "core:frequency", json_real(hz));
-    if (json_is_number(json_object_get(old, "core:global_index")))
-        json_object_set_new(
-            capture, "core:global_index",
-            json_integer(llround(fmin(number_of(old, "core:global_index") * port->per_input, 0x1p62))));
+    set_global_index(change, capture, old);
+    if (start_in_range(change, old) <= 0)
+        set_first_time(input, capture, input->first_item > 0 && start_in_range(change, old) < 0);
     return capture;
+}
+
+static bool starts_after_range(const struct change *change, const json_t *entry)
+{
+    const struct input *input = change->output->input;
+    return input->end_item != INT64_MAX &&
+           start_in_range(change, entry) >= (double)(input->end_item - input->first_item);
+}
+
+/* The index of the capture that the range starts in. */
+static size_t first_capture(const struct change *change, const json_t *captures)
+{
+    size_t first = 0;
+    while (change->output->input->first_item > 0 && first + 1 < json_array_size(captures) &&
+           start_in_range(change, json_array_get(captures, first + 1)) <= 0)
+        first++;
+    return first;
 }
 
 /* Of captures that fall on one item, the first is kept. */
@@ -171,12 +224,14 @@ static json_t *describe_captures(const struct change *change, const json_t *old)
 {
     json_t *captures = json_array();
     int64_t last = -1;
-    for (size_t i = 0; i == 0 || i < json_array_size(old); i++) {
+    size_t first = first_capture(change, old);
+    for (size_t i = first; i == first || i < json_array_size(old); i++) {
         json_t *capture = json_array_get(old, i);
         int64_t start = index_below(change, number_of(capture, "core:sample_start"));
         /* What a delay puts before the first one belongs to it. */
-        start = i == 0 && change->output->port->delay > 0 ? 0 : start;
-        if (i == 0 || (start > last && start < change->output->length))
+        start = i == first && change->output->port->delay > 0 ? 0 : start;
+        if (i == first ||
+            (start > last && start < change->output->length && !starts_after_range(change, capture)))
             json_array_append_new(captures, describe_capture(change, capture, start));
         last = start;
     }
@@ -220,13 +275,26 @@ static bool is_left(const struct change *change, const json_t *old)
     return high >= port->band_low && low <= port->band_high;
 }
 
-static json_t *describe_annotations(const struct change *change, const json_t *old)
+/* One with no count lasts to the end of its capture. */
+static bool meets_range(const struct change *change, const json_t *annotation, const json_t *range_capture)
+{
+    double start = start_in_range(change, annotation);
+    if (start >= 0 || change->output->input->first_item == 0)
+        return !starts_after_range(change, annotation);
+    if (json_is_number(json_object_get(annotation, "core:sample_count")))
+        return start + number_of(annotation, "core:sample_count") > 0;
+    return start >= start_in_range(change, range_capture);
+}
+
+static json_t *describe_annotations(const struct change *change, const json_t *old, const json_t *captures)
 {
     size_t i;
     json_t *annotation, *annotations = json_array();
+    const json_t *range_capture = json_array_get(captures, first_capture(change, captures));
     json_array_foreach (old, i, annotation) {
         int64_t start = index_below(change, number_of(annotation, "core:sample_start"));
-        if (json_is_object(annotation) && start < change->output->length && is_left(change, annotation))
+        if (json_is_object(annotation) && start < change->output->length &&
+            meets_range(change, annotation, range_capture) && is_left(change, annotation))
             json_array_append_new(annotations, describe_annotation(change, annotation, start));
     }
     return annotations;
@@ -238,12 +306,13 @@ char *sigmf_describe_output(const struct output *output)
     const json_t *old = output->input->sigmf.root;
     bool is_linear = name_format(output->input_port->format).is_complex == writer_is_complex(output) &&
                      strcmp(port->unit, "amplitude") == 0;
-    struct change change = {output, output->input_port->center - output->input->sigmf.center_hz,
-                            port->center != 0 || (output->input_port->center == 0 && is_linear)};
-    json_t *root =
-        json_pack("{so so so}", "global", describe_global(output, json_object_get(old, "global")), "captures",
-                  describe_captures(&change, json_object_get(old, "captures")), "annotations",
-                  describe_annotations(&change, json_object_get(old, "annotations")));
+    struct change change = {
+        output, output->input_port->center - output->input->sigmf.center_hz - output->input->retuned_hz,
+        port->center != 0 || (output->input_port->center == 0 && is_linear)};
+    json_t *root = json_pack(
+        "{so so so}", "global", describe_global(output, json_object_get(old, "global")), "captures",
+        describe_captures(&change, json_object_get(old, "captures")), "annotations",
+        describe_annotations(&change, json_object_get(old, "annotations"), json_object_get(old, "captures")));
     remove_required_extensions(root, old);
     char *text = json_dumps(root, JSON_INDENT(4));
     json_decref(root);

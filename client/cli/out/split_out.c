@@ -82,6 +82,7 @@ static int open_next(const struct output *whole, struct error *error)
                               .chain = whole->chain,
                               .length = whole->length,
                               .is_live = whole->is_live,
+                              .has_default_format = whole->has_default_format,
                               .slice = slice};
     memcpy(output->mark, whole->mark, sizeof output->mark);
     if (whole->part) {

@@ -4,7 +4,13 @@
 #include "client/cli/out/output.h"
 
 extern const struct writer npy_writer, sound_writer, sigmf_writer, sigmf_archive_writer, csv_writer,
-    png_writer;
+    png_writer, fil_writer;
+
+/* Makes an output raw if it cannot be of the kind that its name says, and warns of a name that misleads. */
+void naming_settle(struct output *output);
+
+/* Whether its items have an axis of frequencies. */
+bool fil_has_spectra(const struct output *output);
 
 int writer_put(int fd, const void *data, size_t bytes, struct error *error);
 
@@ -20,6 +26,12 @@ char *sigmf_describe_output(const struct output *output);
 static inline bool writer_is_complex(const struct output *output)
 {
     return name_format(output->port->format).is_complex;
+}
+
+/* The items that the output would have before its first, if the input were read from its start. */
+static inline double writer_items_before(const struct output *output)
+{
+    return (double)output->input->first_item * output->port->per_input;
 }
 
 /* The values in an item. */
