@@ -21,6 +21,7 @@ from instruments import (
     vdif_frame,
     write,
 )
+from PIL import Image
 from processes import PATIENCE, Daemon, recording
 
 X = np.float32(integers((20_000, 2)) / 128).view(np.complex64)[:, 0]
@@ -182,6 +183,18 @@ def test_sigmf_and_csv_say_where_the_range_was(daemon):
     assert capture == [{f"core:{key}": value for key, value in expected.items()}]
     daemon.run("run", "--start", "1.5s", "--duration", "8", "decimate factor=4", GQRX, "y.csv")
     assert np.loadtxt("y.csv", delimiter=",", skiprows=1)[:, 0].tolist() == [1.5, 1.504]
+
+
+def test_a_pictures_times_follow(daemon):
+    def picture(first):
+        np.concatenate([np.zeros(first, np.complex64), X[:64]]).tofile("x.cf32")
+        daemon.run("run", "--rate", "1k", "--start", first, "magnitude", "x.cf32", "y.png")
+        return np.asarray(Image.open("y.png"))
+
+    plain, near, far = picture(0), picture(5000), picture(700_000)
+    top, bottom = slice(0, len(plain) // 10), slice(-len(plain) // 10, None)
+    assert np.array_equal(near[top], plain[top]) and not np.array_equal(near[bottom], plain[bottom])
+    assert np.array_equal(far[bottom], plain[bottom]) and not np.array_equal(far[top], plain[top])
 
 
 def test_annotations_are_cut_to_the_range(daemon):

@@ -335,13 +335,24 @@ const float *png_add_extreme(struct output *output, const struct extreme *extrem
 
 /* ---- Drawing ---- */
 
+static double items_before(const struct output *output)
+{
+    return output->input->records > 1 ? 0 : writer_items_before(output);
+}
+
+/* Times count from the recording's start, unless the range is so far in that their labels would not fit. */
+static bool has_own_origin(const struct output *output, const struct raster *raster)
+{
+    return items_before(output) > 1e4 * (double)raster->items;
+}
+
 static struct side time_side(const struct output *output, const struct raster *raster, bool runs_down)
 {
     double rate_hz = output->input->records > 1 ? 0 : output->port->rate,
            items = (double)max64(1, raster->items);
     /* A row of a waterfall starts at its time; a point of a trace, or a record, is centred on its own. */
     double start = runs_down && rate_hz > 0 ? 0 : -0.5, step = rate_hz > 0 ? 1 / rate_hz : 1;
-    start += output->input->records > 1 ? 0 : writer_items_before(output);
+    start += has_own_origin(output, raster) ? 0 : items_before(output);
     double ends[] = {start * step, (start + items) * step};
     struct ruler ruler = {rate_hz > 0                  ? "time"
                           : output->input->records > 1 ? "record"
@@ -383,6 +394,10 @@ static char *make_subtitle(const struct output *output, const struct picture *pi
     char text[PATH_MAX];
     int used = snprintf(text, sizeof text, "%.255s", name_base(output->input->name));
     used += name_lone_receivers(output, text + used);
+    double rate_hz = output->port->rate;
+    if (picture->time && has_own_origin(output, &picture->raster))
+        used += sprintf(text + used, rate_hz > 0 ? "; time counts from %.15g s" : "; items count from %.15g",
+                        items_before(output) / (rate_hz > 0 ? rate_hz : 1));
     if (pooled > 1)
         snprintf(text + used, sizeof text - (size_t)used,
                  figure->is_map ? "; each cell is the highest of %" PRId64 " values"
