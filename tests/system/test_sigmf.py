@@ -106,7 +106,7 @@ def test_metadata_as_a_windows_editor_saves_it(daemon, tmp_path):
         (b'{"global": {\n"core:datatype": "cu8",\n}}', "line 3"),
         (b'{"global": {"core:datatype": "cu8", "core:datatype": "ci8"}}', "duplicate"),
         (b"[]", "no core:datatype"),
-        (metadata(datatype="cf16_le"), "unknown sample format 'cf16_le'"),
+        (metadata(datatype="cf24_le"), "unknown sample format 'cf24_le'"),
         (metadata(sample_rate="1e6"), "core:sample_rate must be a number"),
         (metadata(sample_rate=-1), "not a usable sample rate"),
         (metadata(num_channels=1.5), "whole number"),
