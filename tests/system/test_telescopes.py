@@ -92,6 +92,7 @@ def test_doubtful_dada(daemon, changes, warning):
         ({"NDIM": 4}, "NDIM is 4"),
         ({"NPOL": 0}, "NPOL is 0"),
         ({"TSAMP": "0,5"}, "TSAMP is '0,5'"),
+        ({"NCHAN": None, "NCHAN\N{NO-BREAK SPACE}": 4}, "NCHAN is"),
         ({"TSAMP": 0}, "TSAMP"),
         ({"nbit": 16}, "NBIT twice"),
         ({"NCHAN": 2, "ORDER": "FTP"}, "ORDER is FTP"),

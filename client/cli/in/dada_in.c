@@ -9,6 +9,7 @@
 #include "client/cli/in/readers.h"
 #include "client/cli/in/telescope.h"
 #include "client/cli/say.h"
+#include "syntax/chain.h"
 
 #define USUAL_HEADER_BYTES 4096
 #define MOST_HEADER_BYTES MIB
@@ -28,7 +29,7 @@ static json_t *parse(const char *text)
     if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
         text += strlen(BYTE_ORDER_MARK);
     for (; *(text += strspn(text, " \t\r\n")); text += strcspn(text, "\r\n")) {
-        size_t key_bytes = strcspn(text, " \t#\r\n");
+        size_t key_bytes = strspn(text, NAME_LETTERS);
         keys_add(keys, text, key_bytes, text + key_bytes, strcspn(text + key_bytes, "#\r\n"));
     }
     return keys;

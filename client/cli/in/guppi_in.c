@@ -188,7 +188,7 @@ static int describe_item(struct input *input, const struct guppi_header *header,
 {
     const struct guppi_shape *shape = &header->shape;
     int64_t channels = shape->channels / shape->antennas;
-    strcpy(input->format, shape->parts == 2 ? "ci8" : "ri8");
+    snprintf(input->format, sizeof input->format, "%s", shape->parts == 2 ? "ci8" : "ri8");
     input->format_is_certain = true;
     if (header->pols_are_doubtful)
         say_warning("%s: its header's NPOL is 2, which is taken as the two parts of one polarization",

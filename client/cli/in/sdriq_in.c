@@ -52,7 +52,7 @@ static int describe(struct input *input, const struct asked *asked, struct error
     if (header.bits != 16 && header.bits != 24)
         return error_set(error, -EINVAL, "its header says %u bits, where SDRangel writes 16 or 24",
                          header.bits);
-    strcpy(input->format, header.bits == 16 ? "ci16" : "ci32");
+    snprintf(input->format, sizeof input->format, "%s", header.bits == 16 ? "ci16" : "ci32");
     input->rate_hz = header.rate_hz;
     input->center_hz = (double)header.center_hz;
     input->utc_ns = utc_from_mjd(UTC_MJD_OF_1970,
