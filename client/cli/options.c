@@ -13,6 +13,7 @@
 #define EVERY_COMMAND 0U
 #define FIRST_CODE 256
 #define MOST_PARTS 65536
+#define DEFAULT_THRESHOLD_DB 10
 
 static int read_text(const char *text, void *field, struct error *error)
 {
@@ -63,6 +64,32 @@ static int read_latency(const char *text, void *field, struct error *error)
         seconds > 3600)
         return error_set(error, -EINVAL, "'%.40s' is not a time such as 20ms or 1s", text);
     *(int64_t *)field = llround(seconds * (double)SECOND_NS);
+    return 0;
+}
+
+static int read_threshold(const char *text, void *field, struct error *error)
+{
+    double *db = field;
+    if (quantity_parse(text, "dB", db, error) < 0 || *db < 0 || *db > 200)
+        return error_set(error, -EINVAL, "'%.40s' is not a level from 0dB to 200dB", text);
+    return 0;
+}
+
+static int read_db_range(const char *text, void *field, struct error *error)
+{
+    struct db_range *range = field;
+    const char *colon = strchrnul(text, ':');
+    char first[64];
+    snprintf(first, sizeof first, "%.*s", (int)(colon - text), text);
+    *range = (struct db_range){.is_given = true, .is_below_peak = !*colon};
+    bool is_read = quantity_parse(first, "dB", &range->low, error) == 0 &&
+                   (!*colon || quantity_parse(colon + 1, "dB", &range->high, error) == 0);
+    if (range->is_below_peak)
+        range->low = -range->low;
+    if (!is_read || range->high - range->low < 0.001 || range->low < -1000 || range->high > 1000)
+        return error_set(error, -EINVAL,
+                         "'%.40s' is not LOW:HIGH, such as -120:-40, or a span below the peak, such as 60",
+                         text);
     return 0;
 }
 
@@ -163,6 +190,12 @@ static const struct flag {
      "live jobs go first (default batch)"},
     {"--latency", "TIME", OPTIONS_RUN, FIELD(latency_ns), read_latency,
      "how long a pipe's samples may wait, such as 20ms"},
+    {"--threshold", "DB", OPTIONS_DETECT, FIELD(threshold_db), read_threshold,
+     "how far over the noise a signal must be (default 10dB)", 1},
+    {"--fft-size", "N", OPTIONS_DETECT, FIELD(fft_size), read_count,
+     "more resolves frequency, less resolves time (usually 1024)", 1},
+    {"--db-range", "LOW:HIGH", OPTIONS_PICTURE, FIELD(db_range), read_db_range,
+     "a picture's scale in dB; or one number, its span below the peak", 1},
     {"--size", "BYTES", OPTIONS_BENCH, FIELD(bench_bytes), read_bytes,
      "of input (default 1GiB, or 64MiB with no GPU)"},
     {"--rounds", "N", OPTIONS_BENCH, FIELD(bench_rounds), read_count, "timed runs of each (default 15)"},
@@ -335,7 +368,8 @@ int options_parse(const struct command *command, int argc, char **argv, struct o
     struct flag_table table;
     fill_table(command, &table);
     *options = (struct options){.inputs = {no_port_options(), {no_port_options()}, 1},
-                                .outputs.plain = no_port_options()};
+                                .outputs.plain = no_port_options(),
+                                .threshold_db = DEFAULT_THRESHOLD_DB};
     snprintf(options->inputs.named->name, PORT_NAME_BYTES, MAIN_INPUT);
     for (int code; (code = getopt_long(argc, argv, ":h", table.rows, NULL)) != -1;) {
         char letter[] = {'-', (char)optopt, '\0'};
@@ -356,7 +390,7 @@ int options_parse(const struct command *command, int argc, char **argv, struct o
     if (options->help || (options->argument_count >= command->least_arguments && !too_many))
         return 0;
     return error_set(error, -EINVAL, "usage: gpudsp %s [options] %s%s", command->name, command->synopsis,
-                     too_many && command->groups & OPTIONS_INPUT ? "; put the chain in quotes" : "");
+                     too_many && strstr(command->synopsis, "CHAIN") ? "; put the chain in quotes" : "");
 }
 
 void options_print_help(const struct command *command)

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "client/cli/files/range.h"
+#include "client/cli/picture/db_range.h"
 #include "gpudsp.h"
 
 #define EXIT_USAGE 2 /* wrong usage, chain or input */
@@ -15,6 +16,8 @@ enum option_group {
     OPTIONS_STATUS = 4,
     OPTIONS_BENCH = 8,
     OPTIONS_PORTS = 16,
+    OPTIONS_DETECT = 256,
+    OPTIONS_PICTURE = 512,
 };
 
 /* Which of how many processes this one is. The count is 0 if it is alone. */
@@ -56,6 +59,9 @@ struct options {
     const char *out_dir, *out_ext;
     const char *split; /* an axis */
     struct rank part;
+    struct db_range db_range;
+    double threshold_db;
+    int64_t fft_size; /* 0 if not given */
     bool is_live;
     int64_t latency_ns; /* 0 if not given */
     int64_t bench_bytes, bench_rounds;
@@ -75,6 +81,7 @@ struct command {
 };
 
 extern const struct command command_run, command_explain, command_status, command_ops, command_bench;
+extern const struct command command_detect;
 
 /* argv[0] is the command's name. */
 int options_parse(const struct command *command, int argc, char **argv, struct options *options,

@@ -155,13 +155,25 @@ static int check_usage(const struct options *options, const char *extension, str
     return 0;
 }
 
+static int check_db_range(const struct options *options, const char *extension, struct error *error)
+{
+    bool has_picture =
+        name_file_type(extension)->kind == FILE_PNG ||
+        (options->argument_count == 3 && name_file_type(options->arguments[2])->kind == FILE_PNG);
+    for (int i = 0; i < options->outputs.named_count; i++)
+        has_picture |= name_file_type(options->outputs.named[i].path)->kind == FILE_PNG;
+    if (options->db_range.is_given && !has_picture)
+        return error_set(error, -EINVAL, "--db-range is for a picture, and no output is a .png");
+    return 0;
+}
+
 static int run_main(const struct options *options, struct error *error)
 {
     char extension[32];
     struct chain chain;
     snprintf(extension, sizeof extension, ".%s",
              options->out_ext ? options->out_ext + (*options->out_ext == '.') : "npy");
-    if (check_usage(options, extension, error) < 0)
+    if (check_usage(options, extension, error) < 0 || check_db_range(options, extension, error) < 0)
         return EXIT_USAGE;
     const char *output_path = options->argument_count > 2 ? options->arguments[2] : NULL;
     if (split_check_usage(options, output_path, error) < 0)
@@ -197,7 +209,7 @@ const struct command command_run = {
         "  rtl_sdr -f 98.5M -s 2.4M - | gpudsp run --format cu8 --rate 2.4M --out-format ri16 \\\n"
         "      --latency 20ms 'decimate factor=10 | fm_demod deviation=75k | resample rate=48k' - - |\n"
         "      aplay -f S16_LE -r 48000\n",
-    .groups = OPTIONS_INPUT | OPTIONS_PORTS | OPTIONS_RUN,
+    .groups = OPTIONS_INPUT | OPTIONS_PORTS | OPTIONS_RUN | OPTIONS_PICTURE,
     .least_arguments = 2,
     .most_arguments = INT_MAX,
     .run = run_main,

@@ -57,9 +57,12 @@ static int fit_ring(gpudsp_client *client, gpudsp_buffer **ring, size_t bytes, s
     return status;
 }
 
-static int open_stream(struct transfer *transfer, struct ports_job *job, struct error *error)
+int transfer_open_stream(struct transfer *transfer, struct ports_job *job, struct error *error)
 {
     struct runner *runner = transfer->runner;
+    /* Half of the latency is spent collecting, and the rest is left for the work. */
+    transfer->pump.hold_ns =
+        (runner->options->latency_ns ? runner->options->latency_ns : DEFAULT_LATENCY_NS) / 2;
     int status = gpudsp_fd(runner->client);
     for (int i = 0; status >= 0 && i < transfer->ports.input_count; i++)
         status = fit_ring(runner->client, &runner->input_rings[i], job->input_sizes[i].best_ring,
@@ -87,6 +90,7 @@ static int open_outputs(struct transfer *transfer, const struct ports_job *job, 
                                   .has_default_format =
                                       !ports->outputs[i].format && !transfer->runner->options->out_ext,
                                   .is_live = pump_is_live(&transfer->pump),
+                                  .db_range = transfer->runner->options->db_range,
                                   .part = transfer->runner->options->part.count ? &transfer->parts[i] : NULL,
                                   .slices = transfer->slices[i].count ? &transfer->slices[i] : NULL};
         if ((output->slices ? split_out_open(output, error) : output_open(output, error)) < 0)
@@ -135,9 +139,7 @@ int transfer_start(struct transfer *transfer, const char *output_path, const str
                                error);
     if (status)
         return status;
-    /* Half of the latency is spent collecting, and the rest is left for the work. */
-    pump->hold_ns = (options->latency_ns ? options->latency_ns : DEFAULT_LATENCY_NS) / 2;
-    return has_work(transfer) ? open_stream(transfer, &job, error) : EXIT_SUCCESS;
+    return has_work(transfer) ? transfer_open_stream(transfer, &job, error) : EXIT_SUCCESS;
 }
 
 /* ---- Ending ---- */

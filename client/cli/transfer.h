@@ -34,6 +34,9 @@ int transfer_open(struct transfer *transfer, struct runner *runner, const char *
 int transfer_start(struct transfer *transfer, const char *output_path, const struct file_type *type,
                    struct error *error);
 
+/* The last step of that, for a command that plans and opens its outputs itself. The job has been measured. */
+int transfer_open_stream(struct transfer *transfer, struct ports_job *job, struct error *error);
+
 /* Takes the run's status so far, and returns its last. After a success it finishes the outputs, and warns of
  * whatever the job met. After a failure it keeps what a live input has given, which cannot be had again. */
 int transfer_end(struct transfer *transfer, int status, struct error *error);

@@ -38,6 +38,7 @@ struct output {
     struct part *part;           /* NULL unless this process writes one part */
     const struct slices *slices; /* NULL unless it is split */
     const struct slice *slice;   /* NULL unless it is one file of those */
+    struct db_range db_range;    /* for a picture */
 
     const struct writer *writer;
     struct draft file, sidecar; /* the second is SigMF's metadata */

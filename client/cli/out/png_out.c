@@ -227,6 +227,9 @@ static int png_begin(struct output *output, struct error *error)
     picture->holds_power = strncmp(unit, "power", 5) == 0;
     picture->in_decibels = picture->side_count > 0 && (writer_is_complex(output) || picture->holds_power);
     picture->figure.value = value_ruler(unit, picture->in_decibels);
+    picture->figure.db_range = output->db_range;
+    if (output->db_range.is_given && !figure_is_in_decibels(&picture->figure))
+        return error_set(error, -EINVAL, "--db-range needs a picture in decibels; end the chain with 'db'");
     output->stored_as = "a picture";
     if (!lay_out(output, picture, series, sides))
         return error_out_of_memory(error);
@@ -344,6 +347,13 @@ static double items_before(const struct output *output)
 static bool has_own_origin(const struct output *output, const struct raster *raster)
 {
     return items_before(output) > 1e4 * (double)raster->items;
+}
+
+void png_set_outlines(struct output *output, const struct outline *outlines, size_t count)
+{
+    struct figure *figure = &((struct picture *)output->state)->figure;
+    figure->outlines = outlines;
+    figure->outline_count = count;
 }
 
 static struct side time_side(const struct output *output, const struct raster *raster, bool runs_down)

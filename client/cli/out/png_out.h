@@ -1,9 +1,14 @@
-/* What a picture lets others do for it: pool the items of each row into their extremes. */
+/* What a picture lets others do for it: mark it, and pool the items of each row into their extremes. */
 #pragma once
 
 #include "client/cli/out/output.h"
 
 #define MOST_EXTREMES 4
+
+struct outline;
+
+/* Boxes to draw on a waterfall. They must last until it is finished. */
+void png_set_outlines(struct output *output, const struct outline *outlines, size_t count);
 
 /* The highest or lowest finite value of a formula, in each cell, over the items of a row. */
 struct extreme {

@@ -83,7 +83,8 @@ static int open_next(const struct output *whole, struct error *error)
                               .length = whole->length,
                               .is_live = whole->is_live,
                               .has_default_format = whole->has_default_format,
-                              .slice = slice};
+                              .slice = slice,
+                              .db_range = whole->db_range};
     memcpy(output->mark, whole->mark, sizeof output->mark);
     if (whole->part) {
         output->part = &dealer->parts[index];

@@ -19,6 +19,9 @@
 #define MOST_SAMPLES 16384
 #define MOST_DB_ON_A_MAP 120
 #define MOST_DB_ON_A_CURVE 200
+#define SILENCE_DB (-299.9F) /* exact zeros are shown as -300 dB */
+#define OUTLINE_COLOUR 0xff3030
+#define OUTLINE_MARGIN 2 /* pixels, so that the line does not hide a thin signal */
 
 /* ---- The range of values ---- */
 
@@ -33,14 +36,22 @@ static int64_t cell_count(const struct figure *figure)
            (figure->is_map ? side_cells(&figure->down) : 1);
 }
 
+/* Gaps of digital silence have no say in the scale. */
+static bool sets_the_scale(const struct figure *figure, float value)
+{
+    return isfinite(value) && (value > SILENCE_DB || !figure_is_in_decibels(figure));
+}
+
 /* A map starts just below its noise, so that the colours go to what stands above it. */
 static double low_percentile(const struct figure *figure)
 {
     float samples[MOST_SAMPLES];
     size_t count = 0;
-    for (int64_t i = 0, step = divide_up(cell_count(figure), MOST_SAMPLES) | 1; i < cell_count(figure);
-         i += step)
-        if (isfinite(figure->high[i]))
+    int64_t total = 0;
+    for (int64_t i = 0; i < cell_count(figure); i++)
+        total += sets_the_scale(figure, figure->high[i]);
+    for (int64_t i = 0, seen = 0, step = divide_up(total, MOST_SAMPLES) | 1; i < cell_count(figure); i++)
+        if (sets_the_scale(figure, figure->high[i]) && seen++ % step == 0)
             samples[count++] = figure->high[i];
     qsort(samples, count, sizeof *samples, ascending);
     return count ? samples[count / 20] : INFINITY;
@@ -51,17 +62,27 @@ static struct ruler choose_range(const struct figure *figure)
     struct ruler value = figure->value;
     double low = INFINITY, high = -INFINITY;
     for (int64_t i = 0; i < cell_count(figure); i++) {
-        low = fmin(low, figure->low[i]);
+        if (sets_the_scale(figure, figure->low[i]))
+            low = fmin(low, figure->low[i]);
+        else if (sets_the_scale(figure, figure->high[i]))
+            low = fmin(low, figure->high[i]);
         high = fmax(high, figure->high[i]);
     }
+    if (figure->db_range.is_given) {
+        double origin = figure->db_range.is_below_peak && isfinite(high) ? high : 0;
+        value.start = origin + figure->db_range.low;
+        value.end = origin + figure->db_range.high;
+        return value;
+    }
     low = figure->is_map ? low_percentile(figure) : low;
-    if (strncmp(value.unit, "dB", 2) == 0)
+    if (figure_is_in_decibels(figure))
         low = fmax(low, high - (figure->is_map ? MOST_DB_ON_A_MAP : MOST_DB_ON_A_CURVE));
     if (!isfinite(high))
         low = high = 0;
+    low = fmin(low, high);
     double margin =
         high > low ? (figure->is_map ? 0 : 0.05) * (high - low) : fmax(1e-3 * fabs(high), high == 0);
-    value.start = fmin(low, high) - margin;
+    value.start = low - margin;
     value.end = high + margin;
     return value;
 }
@@ -102,7 +123,7 @@ static void draw_curve(cairo_t *cairo, struct box box, const struct figure *figu
         for (int k = 0, first = last > (ends[0] + ends[1]) / 2; k < 2 && !isnan(*ends); k++) {
             last = ends[first ^ k];
             cairo_line_to(cairo, box.x + box.width * middle / (double)side->length,
-                          box.y + box.height * (1 - fmax(-1, ruler_fraction(value, last))));
+                          box.y + box.height * (1 - fmax(-1, fmin(ruler_fraction(value, last), 2))));
         }
     }
     cairo_push_group(cairo);
@@ -211,6 +232,29 @@ static void name_panel(cairo_t *cairo, struct box box, const char *name)
     canvas_text(cairo, box.x + 10, box.y + 0.7 * CANVAS_FONT_PIXELS, 0, name);
 }
 
+static void draw_outlines(cairo_t *cairo, struct box box, const struct figure *figure)
+{
+    cairo_save(cairo);
+    cairo_rectangle(cairo, box.x, box.y, box.width, box.height);
+    cairo_clip(cairo);
+    canvas_colour(cairo, OUTLINE_COLOUR);
+    cairo_set_line_width(cairo, 2);
+    for (size_t i = 0; i < figure->outline_count; i++) {
+        double x[2], y[2];
+        for (int end = 0; end < 2; end++) {
+            x[end] =
+                box.x + box.width * ruler_fraction(&figure->across.ruler, figure->outlines[i].across[end]);
+            y[end] =
+                box.y + box.height * (1 - ruler_fraction(&figure->down.ruler, figure->outlines[i].down[end]));
+        }
+        cairo_rectangle(
+            cairo, round(fmin(x[0], x[1])) - OUTLINE_MARGIN, round(fmin(y[0], y[1])) - OUTLINE_MARGIN,
+            round(fabs(x[1] - x[0])) + 2 * OUTLINE_MARGIN, round(fabs(y[1] - y[0])) + 2 * OUTLINE_MARGIN);
+        cairo_stroke(cairo);
+    }
+    cairo_restore(cairo);
+}
+
 static void draw_maps(cairo_t *cairo, const struct figure *figure, const struct ruler *value)
 {
     struct box last = panel_box(figure, figure->series_count - 1);
@@ -219,6 +263,7 @@ static void draw_maps(cairo_t *cairo, const struct figure *figure, const struct 
     struct ticks ticks;
     double reach = 0;
     paint_maps(cairo, bar, figure, value);
+    draw_outlines(cairo, whole, figure);
     side_ticks(&figure->down, last.height, (int)clamp64((int64_t)last.height / 70, 2, 10), false, &ticks);
     for (int i = 0; i < figure->series_count; i++) {
         if (*figure->series[i].name)

@@ -1,7 +1,10 @@
 /* Draws a figure with cairo: curves on one pair of axes, or a panel of colour for each series. */
 #pragma once
 
+#include <string.h>
+
 #include "base/error.h"
+#include "client/cli/picture/db_range.h"
 #include "client/cli/picture/ruler.h"
 
 /* The pixels that the data has. Give a figure no more cells than this, and none is lost. */
@@ -17,12 +20,20 @@ struct side {
     int64_t stride; /* in the figure's arrays */
 };
 
+/* A box on a map: its two ends along each side, in that ruler's unit. */
+struct outline {
+    double across[2], down[2];
+};
+
 struct figure {
     const char *title, *subtitle; /* UTF-8 */
     bool is_map;
     struct side across, down; /* only a map has the second */
     struct ruler value;       /* its ends are for the figure to choose */
     const float *low, *high;  /* a map shows the second */
+    struct db_range db_range;
+    const struct outline *outlines;
+    size_t outline_count;
     int series_count;
     struct {
         char name[64]; /* "" for none */
@@ -33,6 +44,11 @@ struct figure {
 static inline int64_t side_cells(const struct side *side)
 {
     return divide_up(side->length, side->pooled);
+}
+
+static inline bool figure_is_in_decibels(const struct figure *figure)
+{
+    return strncmp(figure->value.unit, "dB", 2) == 0;
 }
 
 /* Writes it as a PNG. */

@@ -1,0 +1,39 @@
+#include "client/cli/detect/grid.h"
+
+#include <inttypes.h>
+
+#include "client/cli/detect/intake.h"
+#include "client/cli/session.h"
+
+#define USUAL_SIZE 1024
+#define LEAST_ROWS 4 /* for the floor to be told from what comes and goes */
+
+int64_t grid_choose_size(int64_t sample_count)
+{
+    int64_t size = USUAL_SIZE;
+    while (sample_count >= 0 && size > LEAST_GRID_SIZE &&
+           sample_count < size / 2 * FRAMES_PER_SLOT * SLOTS_PER_ROW * LEAST_ROWS)
+        size /= 2;
+    return size;
+}
+
+int grid_plan(int64_t size, const struct ports *ports, gpudsp_client *client, const char *samples_format,
+              gpudsp_plan **plan, struct error *error)
+{
+    char text[512];
+    int used = sprintf(text, "samples = gain factor=1; slots = psd size=%" PRId64 " average=%d", size,
+                       FRAMES_PER_SLOT);
+    /* The powers of several channels are averaged. */
+    for (int axis = 0; axis < gpudsp_plan_output(ports->plan, 0)->rank; axis++)
+        used += sprintf(text + used, " | reduce axis=0");
+    sprintf(text + used, "; mean = slots | integrate count=%d; lowest = slots | integrate count=%d op=min",
+            SLOTS_PER_ROW, SLOTS_PER_ROW);
+    const struct gpudsp_output outputs[] = {{sizeof *outputs, "samples", samples_format},
+                                            [1 + PORT_SLOTS] = {sizeof *outputs, "slots"},
+                                            [1 + PORT_MEAN] = {sizeof *outputs, "mean"},
+                                            [1 + PORT_LOWEST] = {sizeof *outputs, "lowest"}};
+    int skipped = samples_format ? 0 : 1;
+    int status = ports_plan_again(ports, client, &(struct chain){.text = text}, outputs + skipped,
+                                  (int)ARRAY_LENGTH(outputs) - skipped, plan);
+    return status < 0 ? session_fail(status, error) : EXIT_SUCCESS;
+}

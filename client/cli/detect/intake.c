@@ -1,0 +1,113 @@
+#include "client/cli/detect/intake.h"
+
+#include <string.h>
+
+#include "client/cli/session.h"
+
+int intake_start(struct intake *intake, struct error *error)
+{
+    intake->gathered = malloc((size_t)intake->bins * (SLOTS_PER_ROW + 2) * sizeof(float));
+    return intake->gathered ? 0 : error_out_of_memory(error);
+}
+
+void intake_release(struct intake *intake)
+{
+    free(intake->gathered);
+}
+
+static int pass_on(struct intake *intake, struct row row, struct error *error)
+{
+    row.first_slot = intake->slots;
+    intake->slots += row.slot_count;
+    return intake->take(intake->context, &row, error);
+}
+
+/* What a port has ready, and how much of it has been used. */
+struct ready {
+    const float *values;
+    int64_t count, used;
+};
+
+static const float *use(const struct intake *intake, struct ready *ready, int64_t count)
+{
+    const float *values = ready->values + ready->used * intake->bins;
+    ready->used += count;
+    return values;
+}
+
+/* The next row's slots, or NULL if some have yet to come. */
+static const float *next_slots(struct intake *intake, struct ready *slots)
+{
+    int64_t left = slots->count - slots->used;
+    if (intake->gathered_count == 0 && left >= SLOTS_PER_ROW)
+        return use(intake, slots, SLOTS_PER_ROW);
+    int64_t count = min64(left, SLOTS_PER_ROW - intake->gathered_count);
+    if (count > 0)
+        memcpy(intake->gathered + (ptrdiff_t)intake->gathered_count * intake->bins, use(intake, slots, count),
+               (size_t)(count * intake->bins) * sizeof(float));
+    intake->gathered_count += (int)count;
+    return intake->gathered_count == SLOTS_PER_ROW ? intake->gathered : NULL;
+}
+
+static int take_rows(struct intake *intake, struct ready *ready, struct error *error)
+{
+    for (int64_t rows = min64(ready[PORT_MEAN].count, ready[PORT_LOWEST].count); rows > 0; rows--) {
+        struct row row = {.slot_count = SLOTS_PER_ROW, .slots = next_slots(intake, &ready[PORT_SLOTS])};
+        if (!row.slots)
+            return 0;
+        row.mean = use(intake, &ready[PORT_MEAN], 1);
+        row.lowest = use(intake, &ready[PORT_LOWEST], 1);
+        intake->gathered_count = 0;
+        if (pass_on(intake, row, error) < 0)
+            return error->code;
+    }
+    /* The last slots of all get no mean, and the stream ends only once they are taken. */
+    if (ready[PORT_SLOTS].count - ready[PORT_SLOTS].used < SLOTS_PER_ROW)
+        next_slots(intake, &ready[PORT_SLOTS]);
+    return 0;
+}
+
+int intake_step(struct intake *intake, struct error *error)
+{
+    struct ready ready[INTAKE_PORTS];
+    for (int i = 0; i < INTAKE_PORTS; i++) {
+        const void *data = NULL;
+        int64_t count = gpudsp_stream_peek_at(intake->stream, intake->first_port + i, &data);
+        if (count < 0) {
+            session_fail(count, error);
+            return (int)count;
+        }
+        ready[i] = (struct ready){data, count};
+    }
+    if (take_rows(intake, ready, error) < 0)
+        return error->code;
+    bool has_moved = false;
+    for (int i = 0; i < INTAKE_PORTS; i++) {
+        /* If the job has failed, the pump says so. */
+        if (ready[i].used)
+            gpudsp_stream_release_at(intake->stream, intake->first_port + i, ready[i].used);
+        has_moved |= ready[i].used > 0;
+    }
+    return has_moved;
+}
+
+int intake_finish(struct intake *intake, struct error *error)
+{
+    int count = intake->gathered_count, bins = intake->bins;
+    if (count == 0)
+        return 0;
+    float *mean = intake->gathered + (ptrdiff_t)SLOTS_PER_ROW * bins, *lowest = mean + bins;
+    for (int i = 0; i < bins; i++) {
+        mean[i] = 0;
+        lowest[i] = INFINITY;
+        for (int k = 0; k < count; k++) {
+            float value = intake->gathered[k * bins + i];
+            mean[i] += value / (float)count;
+            lowest[i] = fminf(lowest[i], value);
+        }
+    }
+    intake->gathered_count = 0;
+    return pass_on(
+        intake, (struct row){.slot_count = count, .mean = mean, .lowest = lowest, .slots = intake->gathered},
+        error);
+}

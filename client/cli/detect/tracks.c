@@ -1,0 +1,286 @@
+#include "client/cli/detect/tracks.h"
+
+#include <stdlib.h>
+
+/* A keyed signal pauses for some symbols, whose length goes with the inverse of its bandwidth. */
+#define LONGEST_PAUSE_SLOTS 12
+#define PAUSE_SLOTS_TIMES_BAND 0.1F /* at 1024 bins: 100 slots for a signal of one bin */
+#define WAITING_SLOTS 40            /* after its end, in case it owns a track that ends later */
+
+#define BRIEF_SLOTS 3
+#define SIBLING_GAP_BINS 12
+#define SIBLING_SLACK_SLOTS 1
+#define BOX_DEPTH 8.0F /* a piece with less of the greatest energy does not widen the box */
+
+static int width_of(const struct piece *piece)
+{
+    return piece->high - piece->low + 1;
+}
+
+static int64_t slots_of(const struct piece *piece)
+{
+    return piece->end - piece->start;
+}
+
+/* The bins that lie between two pieces: negative if they overlap. */
+static int bins_between(const struct piece *a, const struct piece *b)
+{
+    return (int)max64(a->low - b->high, b->low - a->high) - 1;
+}
+
+static bool are_within(float a, float b, float ratio)
+{
+    return a <= b * ratio && b <= a * ratio;
+}
+
+/* ---- Joining ---- */
+
+static struct track track_of(const struct piece *piece)
+{
+    float energy = piece->power * (float)slots_of(piece);
+    return (struct track){.whole = *piece,
+                          .last = *piece,
+                          .energy = energy,
+                          .piece_count = 1,
+                          .own_energy = piece->is_sideband ? 0 : energy,
+                          .sideband_energy = piece->is_sideband ? energy : 0};
+}
+
+static bool is_much_wider(const struct piece *a, const struct piece *b)
+{
+    return 2 * width_of(a) > 3 * width_of(b) + 6;
+}
+
+/* Whether `part` is likely to be wide only from splatter: it is a sliver at the signal's start or end, or a
+ * lone row in which a neighbour was switched. */
+static bool has_doubtful_band(const struct track *part, const struct track *rest)
+{
+    return part->energy * BOX_DEPTH < rest->energy ||
+           (part->piece_count == 1 && slots_of(&rest->whole) >= SLOTS_PER_ROW &&
+            is_much_wider(&part->whole, &rest->last));
+}
+
+static void join(struct track *track, struct track *other)
+{
+    struct piece *whole = &track->whole;
+    if (has_doubtful_band(track, other)) {
+        whole->low = other->whole.low;
+        whole->high = other->whole.high;
+    } else if (!has_doubtful_band(other, track)) {
+        whole->low = (int)min64(whole->low, other->whole.low);
+        whole->high = (int)max64(whole->high, other->whole.high);
+    }
+    if (other->energy > track->energy) {
+        track->energy = other->energy;
+        whole->power = other->whole.power;
+        whole->snr = other->whole.snr;
+    }
+    whole->start = min64(whole->start, other->whole.start);
+    whole->end = max64(whole->end, other->whole.end);
+    if (other->last.end > track->last.end ||
+        (other->last.end == track->last.end && other->last.power > track->last.power))
+        track->last = other->last;
+    track->own_energy += other->own_energy;
+    track->sideband_energy += other->sideband_energy;
+    track->piece_count += other->piece_count;
+    other->is_gone = true;
+}
+
+static int64_t longest_pause(const struct tracker *tracker, const struct track *track)
+{
+    float slots = PAUSE_SLOTS_TIMES_BAND * (float)tracker->floor->bins / (float)width_of(&track->whole);
+    return min64((int64_t)slots, LONGEST_PAUSE_SLOTS);
+}
+
+/* The longer the gap, the more alike they must be. */
+static bool continues(const struct tracker *tracker, const struct track *track, const struct piece *piece)
+{
+    const struct piece *last = &track->last, *whole = &track->whole;
+    if (bins_between(last, piece) > 1 || track->is_gone)
+        return false;
+    int64_t gap = piece->start - last->end, pause = longest_pause(tracker, track);
+    bool is_as_wide = are_within((float)width_of(last) + 2, (float)width_of(piece) + 2, 3) ||
+                      are_within((float)width_of(whole) + 2, (float)width_of(piece) + 2, 3);
+    if (piece->is_sideband != last->is_sideband && !are_within(whole->snr, piece->snr, 3))
+        return false;
+    if ((slots_of(piece) < BRIEF_SLOTS && slots_of(whole) > BRIEF_SLOTS && is_much_wider(piece, whole)) ||
+        (slots_of(whole) < BRIEF_SLOTS && slots_of(piece) > BRIEF_SLOTS && is_much_wider(whole, piece)))
+        return false;
+    if (gap <= 0)
+        return is_as_wide || are_within(last->power, piece->power, 4);
+    if (gap <= pause)
+        return are_within(whole->power, piece->power, is_as_wide ? 16 : 4);
+    return piece->start - track->covered_until <= pause && is_as_wide &&
+           are_within(whole->snr, piece->snr, 3);
+}
+
+static bool add_piece(struct tracker *tracker, const struct piece *piece)
+{
+    struct track added = track_of(piece), *home = NULL;
+    for (struct track *track = tracker->tracks; track < tracker->tracks + tracker->count; track++) {
+        if (!continues(tracker, track, piece))
+            continue;
+        if (home)
+            join(home, track);
+        else
+            home = track;
+    }
+    if (home) {
+        join(home, &added);
+        return true;
+    }
+    if (tracker->count == tracker->capacity) {
+        int capacity = 2 * tracker->capacity + 64;
+        struct track *tracks = realloc(tracker->tracks, (size_t)capacity * sizeof *tracks);
+        if (!tracks)
+            return false;
+        tracker->tracks = tracks;
+        tracker->capacity = capacity;
+    }
+    tracker->tracks[tracker->count++] = added;
+    return true;
+}
+
+/* A track that was not seen up to the row's end may still be there, if its bins hold power enough. */
+static void note_cover(struct track *track, const float *excess, const struct row *row)
+{
+    int64_t row_end = row->first_slot + row->slot_count;
+    if (track->last.end == row_end || max64(track->last.end, track->covered_until) < row->first_slot)
+        return;
+    float power = 0;
+    for (int i = track->last.low; i <= track->last.high; i++)
+        power += excess[i];
+    /* Spoilt samples, which give NaN, cover everything. */
+    if (!(power < track->whole.power * (track->last.end > row->first_slot ? 1.5F : 0.5F)))
+        track->covered_until = row_end;
+}
+
+/* ---- Tracks that are parts of others ---- */
+
+static bool is_near(int64_t a, int64_t b, int64_t slack)
+{
+    return llabs(a - b) <= slack;
+}
+
+static float noise_under(const struct tracker *tracker, const struct piece *piece)
+{
+    return tracker->floor->power[(piece->low + piece->high) / 2];
+}
+
+/* Switching a signal on or off splatters, with a power that falls as the square of the distance. */
+static bool is_splatter(const struct tracker *tracker, const struct piece *part, const struct piece *main)
+{
+    float noise_ratio = noise_under(tracker, part) / noise_under(tracker, main);
+    if (slots_of(part) > BRIEF_SLOTS || part->power * noise_ratio >= main->power)
+        return false;
+    int gap = bins_between(part, main);
+    if (gap < 0)
+        return part->end >= main->start - 1 && part->start <= main->end + 1;
+    int around = tracker->floor->bins - gap - width_of(part) - width_of(main);
+    float distance = (float)max64(1, min64(gap, around));
+    bool is_at_an_edge = (part->start <= main->start + 1 && part->end >= main->start - 1) ||
+                         (part->start <= main->end + 1 && part->end >= main->end - 1);
+    return is_at_an_edge && part->snr * noise_ratio * distance * distance < main->power / 4;
+}
+
+/* Close neighbours that start and end together, such as the two tones of FSK. Lasting from the recording's
+ * start to its end is no such sign. */
+static bool are_siblings(const struct piece *a, const struct piece *b, int64_t now)
+{
+    int64_t slack = SIBLING_SLACK_SLOTS + (slots_of(a) > SLOTS_PER_ROW);
+    return is_near(a->start, b->start, slack) && is_near(a->end, b->end, slack) &&
+           bins_between(a, b) <= SIBLING_GAP_BINS && (a->start > slack || a->end < now - slack);
+}
+
+/* What broke away from a wider signal for a while, as the ragged edge of a weak one does. */
+static bool is_fragment(const struct piece *part, const struct track *main)
+{
+    const struct piece *whole = &main->whole;
+    bool is_compact = width_of(whole) <= 4 * width_of(&main->last) || slots_of(whole) <= 2 * SLOTS_PER_ROW;
+    return is_compact && bins_between(part, whole) < 1 && part->start >= whole->start - 1 &&
+           part->end <= whole->end + 1 && part->power < whole->power && part->snr < 4 * whole->snr;
+}
+
+/* Returns whether it has become part of another. */
+static bool find_owner(struct tracker *tracker, struct track *track, int64_t now)
+{
+    for (struct track *other = tracker->tracks; other < tracker->tracks + tracker->count; other++) {
+        if (other == track || other->is_gone)
+            continue;
+        if (are_siblings(&track->whole, &other->whole, now)) {
+            struct piece box = other->whole;
+            bool are_alike = are_within(track->whole.snr, box.snr, 100);
+            join(other, track);
+            if (are_alike) {
+                other->whole.low = (int)min64(box.low, track->whole.low);
+                other->whole.high = (int)max64(box.high, track->whole.high);
+            }
+            return true;
+        }
+    }
+    for (struct track *other = tracker->tracks; other < tracker->tracks + tracker->count; other++)
+        if (other != track && !other->is_gone &&
+            (is_splatter(tracker, &track->whole, &other->whole) || is_fragment(&track->whole, other)))
+            return track->is_gone = true;
+    return false;
+}
+
+/* ---- Ending ---- */
+
+static int64_t last_seen(const struct track *track)
+{
+    return max64(track->whole.end, track->covered_until);
+}
+
+/* A track is looked at a row before it is given, so that whatever may own it is still there. */
+static void retire(struct tracker *tracker, int64_t now, int64_t settled, int64_t given)
+{
+    struct track *end = tracker->tracks + tracker->count;
+    for (struct track *track = tracker->tracks; track < end; track++)
+        if (!track->is_gone && last_seen(track) <= settled)
+            find_owner(tracker, track, now);
+    tracker->count = 0;
+    for (struct track *track = tracker->tracks; track < end; track++) {
+        if (track->is_gone)
+            continue;
+        if (last_seen(track) > given)
+            tracker->tracks[tracker->count++] = *track;
+        else if (track->whole.snr >= tracker->threshold && track->own_energy > track->sideband_energy)
+            tracker->give(tracker->context, &track->whole);
+    }
+}
+
+static int by_start(const void *a, const void *b)
+{
+    const struct piece *first = a, *second = b;
+    return first->start != second->start ? (int)(first->start - second->start) : first->low - second->low;
+}
+
+bool tracker_add_row(struct tracker *tracker, struct cutter *cutter, const struct row *row)
+{
+    /* Most rows have only pieces that fill them, and need no sorting. */
+    for (int i = 1; i < cutter->count; i++) {
+        if (cutter->pieces[i].start < cutter->pieces[i - 1].start) {
+            qsort(cutter->pieces, (size_t)cutter->count, sizeof *cutter->pieces, by_start);
+            break;
+        }
+    }
+    for (int i = 0; i < cutter->count; i++)
+        if (!add_piece(tracker, &cutter->pieces[i]))
+            return false;
+    for (int i = 0; i < tracker->count; i++)
+        note_cover(&tracker->tracks[i], cutter->excess, row);
+    int64_t now = row->first_slot + row->slot_count;
+    retire(tracker, now, now - SLOTS_PER_ROW, now - WAITING_SLOTS);
+    return true;
+}
+
+void tracker_finish(struct tracker *tracker, int64_t slots)
+{
+    retire(tracker, slots, INT64_MAX, INT64_MAX);
+}
+
+void tracker_release(struct tracker *tracker)
+{
+    free(tracker->tracks);
+}
