@@ -88,6 +88,17 @@ static int refuse_read_file(const char *path, const struct ports *ports, const s
     return 0;
 }
 
+int clash_refuse_path(const char *path, enum file_kind kind, const struct ports *ports,
+                      const struct chain *chain, const struct kept_files *kept, struct error *error)
+{
+    char files[2][PATH_MAX];
+    int count = output_list_files(path, kind, files);
+    for (int file = 0; file < count; file++)
+        if (refuse_read_file(files[file], ports, chain, kept, error) < 0)
+            return blame(path, error);
+    return 0;
+}
+
 /* ---- What is written ---- */
 
 struct destinations {
@@ -136,10 +147,9 @@ static int refuse_all(const struct ports *ports, const struct slices *slices, co
         for (int64_t index = 0; index < max64(1, slices[i].count); index++) {
             const char *path = slices[i].count ? slices[i].paths[index] : ports->outputs[i].path;
             char files[2][PATH_MAX];
-            int count = output_list_files(path, ports->outputs[i].type->kind, files);
-            for (int file = 0; file < count; file++)
-                if (refuse_read_file(files[file], ports, chain, kept, error) < 0)
-                    return blame(path, error);
+            if (clash_refuse_path(path, ports->outputs[i].type->kind, ports, chain, kept, error) < 0)
+                return error->code;
+            output_list_files(path, ports->outputs[i].type->kind, files);
             add_destination(all, files[0], path);
         }
     }

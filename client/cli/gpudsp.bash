@@ -13,6 +13,10 @@ _gpudsp() {
     *,--axes,*) words="saved time,channel record,time" ;;
     *,--split,*) words="receiver freq shift channel" ;;
     *,--part,*) words=auto ;;
+    *,--rotate,*) words="10s 1min 10min 1h" ;;
+    *,--threshold,*) words="6dB 10dB 20dB" ;;
+    *,--fft-size,*) words="16 64 256 1024 4096 16384 65536" ;;
+    *,--db-range,*) words="40 60 80 100" ;;
     *,*,-*) words=$("$program" "$command" --help 2>/dev/null | sed -nE 's/^  (--[a-z-]+) .*/\1/p') ;;
     2,ops,*) words=$("$program" ops 2>/dev/null | cut -d' ' -f1) ;;
     *) words= ;; # which leaves it to the shell's own completion of file names

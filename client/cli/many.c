@@ -90,8 +90,9 @@ static int name_files(struct many *many, const struct options *options, const ch
                      options->split ? "_" PATTERN_MARK : "", extension) < 0)
             return error_out_of_memory(error);
     }
-    /* Of the inputs a.wav and a_1.wav, the first may be split onto the second. */
-    if (options->split && clash_keep(&many->kept, options->arguments + 1, many->count, error) < 0)
+    /* Of the inputs a.wav and a_1.wav, the first may be split or rotated onto the second. */
+    if ((options->split || options->rotate_s > 0) &&
+        clash_keep(&many->kept, options->arguments + 1, many->count, error) < 0)
         return error->code;
     return drop_repeats(many, error);
 }
@@ -189,7 +190,8 @@ static int connect_and_run(struct many *many, const struct options *options, con
     /* One split input may take all the open files and memory that there are. */
     many->slot_count = options->split ? 1 : MOST_PUMPS;
     for (int i = 0; i < many->slot_count; i++)
-        many->slots[i].runner = (struct runner){options, chain, client, options->split ? &many->kept : NULL};
+        many->slots[i].runner =
+            (struct runner){options, chain, client, many->kept.places ? &many->kept : NULL};
     interrupt_catch();
     run_all(many, client, !options->quiet, started_ns);
     gpudsp_close(client);

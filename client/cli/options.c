@@ -67,6 +67,23 @@ static int read_latency(const char *text, void *field, struct error *error)
     return 0;
 }
 
+static int read_period(const char *text, void *field, struct error *error)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"s", 1}, {"min", 60}, {"h", 3600}};
+    double *seconds = field;
+    for (size_t i = 0; i < ARRAY_LENGTH(units); i++) {
+        if (!strstr(text, units[i].name) || quantity_parse(text, units[i].name, seconds, error) < 0)
+            continue;
+        *seconds *= units[i].seconds;
+        if (*seconds >= 1e-6 && *seconds <= 1e9)
+            return 0;
+    }
+    return error_set(error, -EINVAL, "'%.40s' is not a time such as 30s, 10min or 1h", text);
+}
+
 static int read_threshold(const char *text, void *field, struct error *error)
 {
     double *db = field;
@@ -190,6 +207,8 @@ static const struct flag {
      "live jobs go first (default batch)"},
     {"--latency", "TIME", OPTIONS_RUN, FIELD(latency_ns), read_latency,
      "how long a pipe's samples may wait, such as 20ms"},
+    {"--rotate", "TIME", OPTIONS_RUN, FIELD(rotate_s), read_period,
+     "start a new output file after each 30s, 10min, 1h...", 1},
     {"--threshold", "DB", OPTIONS_DETECT, FIELD(threshold_db), read_threshold,
      "how far over the noise a signal must be (default 10dB)", 1},
     {"--fft-size", "N", OPTIONS_DETECT, FIELD(fft_size), read_count,

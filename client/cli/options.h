@@ -60,6 +60,7 @@ struct options {
     const char *split; /* an axis */
     struct rank part;
     struct db_range db_range;
+    double rotate_s; /* 0 if not given */
     double threshold_db;
     int64_t fft_size; /* 0 if not given */
     bool is_live;

@@ -20,6 +20,8 @@ static void describe_output(const struct output *output, bool is_named, FILE *te
     fputc(')', text);
     if (output->slices)
         fprintf(text, " to each of %" PRId64 " files", output->slices->count);
+    else if (output->file_count > 1)
+        fprintf(text, " across %" PRId64 " files", output->file_count);
 }
 
 static void summarize(const struct transfer *transfer, int64_t elapsed_ns)
@@ -50,7 +52,7 @@ static bool can_show_progress(const struct transfer *transfer)
 {
     for (int i = 0; i < transfer->ports.output_count; i++)
         if (transfer->outputs[i].kind == FILE_CSV && !transfer->outputs[i].slices &&
-            !*transfer->outputs[i].file.partial_path)
+            !transfer->outputs[i].rotation && !*transfer->outputs[i].file.partial_path)
             return false;
     return !transfer->runner->options->quiet;
 }
@@ -138,6 +140,9 @@ static int check_usage(const struct options *options, const char *extension, str
         check_named_files(&options->outputs, 0, "--out", error) < 0 ||
         (options->out_dir && check_many(options, error) < 0))
         return -EINVAL;
+    if (options->rotate_s > 0 && options->part.count)
+        return error_set(error, -EINVAL,
+                         "--part shares one file among processes, so it cannot go with --rotate");
     if (!options->out_dir && options->argument_count != 3 &&
         (options->argument_count != 2 || !options->outputs.named_count))
         return error_set(error, -EINVAL,
@@ -206,6 +211,7 @@ const struct command command_run = {
         "  gpudsp run 'psd size=512' in/*.wav --out-dir out --out-ext csv\n"
         "  gpudsp run --split freq 'channelize size=16' wide.sigmf-meta 'rx/{}.wav'\n"
         "  gpudsp run 'd = expr x - ref; d | psd size=512' a.wav d.png --in ref=b.wav --out d=d.wav\n"
+        "  receiver | gpudsp run --format ci16 --rate 1M --rotate 10min 'decimate factor=4' - night.sigmf\n"
         "  rtl_sdr -f 98.5M -s 2.4M - | gpudsp run --format cu8 --rate 2.4M --out-format ri16 \\\n"
         "      --latency 20ms 'decimate factor=10 | fm_demod deviation=75k | resample rate=48k' - - |\n"
         "      aplay -f S16_LE -r 48000\n",

@@ -74,6 +74,34 @@ int transfer_open_stream(struct transfer *transfer, struct ports_job *job, struc
     return status < 0 ? session_fail(status, error) : EXIT_SUCCESS;
 }
 
+static int check_rotated_name(const void *context, const char *path, enum file_kind kind, struct error *error)
+{
+    const struct transfer *transfer = context;
+    return clash_refuse_path(path, kind, &transfer->ports, transfer->runner->chain, transfer->runner->kept,
+                             error);
+}
+
+/* An output that cannot be cut by time is written whole, so long as another can. */
+static int prepare_rotation(struct transfer *transfer, struct error *error)
+{
+    const struct ports *ports = &transfer->ports;
+    const char *obstacle = NULL;
+    transfer->rotation = (struct rotation){transfer->runner->options->rotate_s, check_rotated_name, transfer};
+    for (int i = ports->output_count - 1; transfer->rotation.seconds > 0 && i >= 0; i--)
+        if (!(obstacle = rotate_out_obstacle(ports->outputs[i].path, gpudsp_plan_output(ports->plan, i))))
+            break;
+    return obstacle ? error_set(error, -EINVAL, "--rotate: the output %s", obstacle) : 0;
+}
+
+static int open_output(struct transfer *transfer, struct output *output, struct error *error)
+{
+    if (transfer->rotation.seconds > 0 && !rotate_out_obstacle(output->path, output->port))
+        output->rotation = &transfer->rotation;
+    if (output->slices)
+        return split_out_open(output, error);
+    return output->rotation ? rotate_out_open(output, error) : output_open(output, error);
+}
+
 static int open_outputs(struct transfer *transfer, const struct ports_job *job, struct error *error)
 {
     const struct ports *ports = &transfer->ports;
@@ -93,7 +121,7 @@ static int open_outputs(struct transfer *transfer, const struct ports_job *job, 
                                   .db_range = transfer->runner->options->db_range,
                                   .part = transfer->runner->options->part.count ? &transfer->parts[i] : NULL,
                                   .slices = transfer->slices[i].count ? &transfer->slices[i] : NULL};
-        if ((output->slices ? split_out_open(output, error) : output_open(output, error)) < 0)
+        if (open_output(transfer, output, error) < 0)
             return error->code == -ENOSPC || error->code == -EPIPE || error->code == -EINTR ? EXIT_FAILURE
                                                                                             : EXIT_USAGE;
     }
@@ -121,6 +149,8 @@ int transfer_start(struct transfer *transfer, const char *output_path, const str
         status = split_prepare(&transfer->slices[i], options, runner->client, runner->chain, ports, i, error);
     if (status || clash_refuse(ports, transfer->slices, runner->chain, runner->kept, error) < 0)
         return status ? status : EXIT_USAGE;
+    if (prepare_rotation(transfer, error) < 0)
+        return EXIT_USAGE;
     ports_say_warnings(ports);
     warn_of_look_ahead(ports->plan, options->latency_ns);
 
@@ -233,7 +263,8 @@ static void salvage(struct transfer *transfer, struct error *error)
         const char *kept = output_salvage(output);
         if (kept)
             error_append(error, "; the %" PRId64 " items so far are kept in %s%s", output->items, kept,
-                         output->slices && kept != output->path ? " and its neighbours" : "");
+                         (output->slices || output->rotation) && kept != output->path ? " and its neighbours"
+                                                                                      : "");
     }
 }
 

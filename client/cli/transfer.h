@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/cli/clash.h"
+#include "client/cli/out/rotate_out.h"
 #include "client/cli/ports.h"
 #include "client/cli/pump.h"
 #include "client/cli/session.h"
@@ -21,6 +22,7 @@ struct transfer {
     struct output outputs[GPUDSP_MOST_PORTS];
     struct part parts[GPUDSP_MOST_PORTS];
     struct slices slices[GPUDSP_MOST_PORTS];
+    struct rotation rotation;
     struct pump pump; /* it has no stream if there is nothing to compute */
     struct gpudsp_result result;
 };

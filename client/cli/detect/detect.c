@@ -108,7 +108,7 @@ static int describe_input(struct scan *scan, struct error *error)
     report->input = input;
     report->input_port = gpudsp_plan_input(ports->plan, 0);
     report->samples = gpudsp_plan_output(ports->plan, 0);
-    report->sample_count = input->length < 0 ? -1 : gpudsp_plan_output_length(ports->plan, input->length);
+    report->sample_count = input->length < 0 ? -1 : input_items(input, input->length);
     if (report->samples->rate <= 0)
         return usage_error(error, "%s does not tell its sample rate; give --rate", input->name);
     if (input->records > 1)
@@ -225,9 +225,8 @@ static int finish_report(struct scan *scan, bool has_failed, struct error *error
     if (intake_finish(&scan->intake, error) < 0)
         return EXIT_FAILURE;
     if (report->sample_count < 0) {
-        int64_t items = (input->position - input->first) / input->item_bytes;
-        report->sample_count = has_failed ? sample_at(scan, scan->detector.slots)
-                                          : llround((double)items * report->samples->per_input);
+        int64_t items = input_items(input, (input->position - input->first) / input->item_bytes);
+        report->sample_count = has_failed ? sample_at(scan, scan->detector.slots) : items;
     }
     if (!detector_finish(&scan->detector) || scan->lacks_memory) {
         error_out_of_memory(error);

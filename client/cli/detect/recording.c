@@ -54,14 +54,12 @@ static void name_dataset(const char *path, const json_t *root, char *dataset)
 
 /* ---- The samples ---- */
 
-static bool is_sigmf_datatype(const char *format)
+/* With levels of its own, a code no longer means what SigMF says. */
+static bool is_sigmf_datatype(const struct report *report)
 {
-    static const char *const types[] = {"u8", "i8", "u16", "i16", "u32", "i32", "f32", "f64"};
-    size_t length = strcspn(format + 1, "_");
-    for (size_t i = 0; i < ARRAY_LENGTH(types); i++)
-        if (strlen(types[i]) == length && strncmp(format + 1, types[i], length) == 0)
-            return true;
-    return false;
+    struct gpudsp_format format = {.size = sizeof format};
+    return gpudsp_format_parse(report->input_port->format, &format) == 0 && !format.is_packed &&
+           !(format.kind == 'f' && format.bits == 16) && report->input->level_count == 0;
 }
 
 static bool is_input_file(const struct report *report, const char *path)
@@ -74,13 +72,12 @@ static bool is_input_file(const struct report *report, const char *path)
 static bool can_share_file(const struct recording *recording, const struct report *report)
 {
     const struct input *input = report->input;
-    const char *format = report->input_port->format;
     if (input->is_pipe || input->data_offset || !is_input_file(report, recording->source_path))
         return false;
     if (input->kind == FILE_SIGMF)
-        return (int64_t)report->input_port->item_bytes ==
-               input->sigmf.channels * name_sample_bytes(input->sigmf.datatype);
-    return input->kind == FILE_RAW && is_sigmf_datatype(format) && input_stray_bytes(input) == 0;
+        return report->input_port->item_samples == input->sigmf.channels &&
+               name_same_parts(report->input_port->format, input->sigmf.datatype);
+    return input->kind == FILE_RAW && is_sigmf_datatype(report) && input_stray_bytes(input) == 0;
 }
 
 static int check_length(const struct recording *recording, const struct report *report, struct error *error)
@@ -144,10 +141,10 @@ static int provide_dataset(struct recording *recording, struct report *report, s
         recording->source = DATASET_LINKED;
         recording->is_link_unused = true;
     } else {
-        const char *format = report->input_port->format;
         recording->source = DATASET_COPIED;
         snprintf(report->copy_path, sizeof report->copy_path, "%s", recording->data_path);
-        report->copy_format = is_sigmf_datatype(format) ? format : report->samples->format;
+        report->copy_format =
+            is_sigmf_datatype(report) ? report->input_port->format : report->samples->format;
     }
     return 0;
 }
@@ -202,7 +199,7 @@ static json_t *describe_shared_file(const struct recording *recording, const str
     json_t *root = json_deep_copy(report->input->sigmf.root);
     if (!root)
         root = json_pack("{s{ss ss sI}}", "global", "core:datatype", port->format, "core:version", "1.2.0",
-                         "core:num_channels", (json_int_t)port->item_bytes / name_sample_bytes(port->format));
+                         "core:num_channels", (json_int_t)port->item_samples);
     json_t *global = json_object_get(root, "global");
     json_object_del(global, "core:dataset");
     if (recording->source == DATASET_NAMED)

@@ -152,8 +152,8 @@ static int csv_write(struct output *output, const void *data, int64_t items, str
     int64_t indices[MOST_AXES] = {0};
     for (int64_t item = 0; item < items && !ferror(table->file); item++) {
         char start[64];
-        format_start(output, output->items + item, start);
-        table->retuned_hz = retuned_hz(output, output->items + item);
+        format_start(output, output->first_item + output->items + item, start);
+        table->retuned_hz = retuned_hz(output, output->first_item + output->items + item);
         for (bool more = true; more; more = advance(table, indices), fields += table->fields) {
             if (output->port->searched_rank && isnan(fields[1]))
                 continue;

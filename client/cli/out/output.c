@@ -19,7 +19,7 @@ static const struct writer *const writers[FILE_KINDS] = {
 
 static int blame(const struct output *output, const char *verb, int status, struct error *error)
 {
-    if (status < 0 && !output->slices)
+    if (status < 0 && !output->slices && !output->rotation)
         error_prefix(error, "%s%s: ", verb,
                      strcmp(output->path, "-") == 0 ? "standard output" : output->path);
     return status;

@@ -9,6 +9,7 @@
 #include "gpudsp.h"
 
 struct output;
+struct rotation;
 
 /* Each function may be NULL. One that fails sets the error, to which the file's name is then added. */
 struct writer {
@@ -39,6 +40,10 @@ struct output {
     const struct slices *slices; /* NULL unless it is split */
     const struct slice *slice;   /* NULL unless it is one file of those */
     struct db_range db_range;    /* for a picture */
+
+    const struct rotation *rotation; /* NULL unless it is a series of files */
+    int64_t first_item;              /* of the series, if it is one file of those */
+    int64_t file_count;              /* that a series has begun */
 
     const struct writer *writer;
     struct draft file, sidecar; /* the second is SigMF's metadata */

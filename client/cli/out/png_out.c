@@ -364,6 +364,8 @@ static struct side time_side(const struct output *output, const struct raster *r
     double start = runs_down && rate_hz > 0 ? 0 : -0.5, step = rate_hz > 0 ? 1 / rate_hz : 1;
     start += has_own_origin(output, raster) ? 0 : items_before(output);
     double ends[] = {start * step, (start + items) * step};
+    ends[0] += (double)output->first_item * step;
+    ends[1] += (double)output->first_item * step;
     struct ruler ruler = {rate_hz > 0                  ? "time"
                           : output->input->records > 1 ? "record"
                                                        : "item",

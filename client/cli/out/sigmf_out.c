@@ -13,7 +13,7 @@
 /* Over what the file had. It is cut to size last, so that a full disk does not leave it empty. */
 static int write_meta(const struct output *output, const struct draft *meta, struct error *error)
 {
-    char *text = sigmf_describe_output(output);
+    char *text = sigmf_describe_file(output);
     if (!text)
         return error_out_of_memory(error);
     size_t bytes = strlen(text) + 1;
@@ -146,7 +146,7 @@ static int archive_finish(struct output *output, struct error *error)
     packer->spool.is_kept = packer->spool_meta.is_kept = output->is_live;
     if (packer->spool.fd >= 0 && add_spooled(output, error) < 0)
         return error->code;
-    char *text = sigmf_describe_output(output);
+    char *text = sigmf_describe_file(output);
     int status =
         text ? add_member(output, SIGMF_META, (int64_t)strlen(text), error) : error_out_of_memory(error);
     status = status < 0 ? status : add_bytes(packer, text, strlen(text), error);

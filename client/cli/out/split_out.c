@@ -6,6 +6,7 @@
 
 #include "base/quantity.h"
 #include "client/cli/interrupt.h"
+#include "client/cli/out/rotate_out.h"
 #include "client/cli/out/writers.h"
 
 /* Items are held until each file has a write worth making, however few come at a time. */
@@ -92,7 +93,8 @@ static int open_next(const struct output *whole, struct error *error)
         output->part->first_byte /= count;
         output->part->bytes /= count;
     }
-    return output_open(output, error);
+    output->rotation = whole->rotation;
+    return output->rotation ? rotate_out_open(output, error) : output_open(output, error);
 }
 
 /* Once the first writer has shown what each will take. */

@@ -23,6 +23,9 @@ int writer_needs_floats(const struct output *output, struct error *error);
 /* The text of the output's SigMF metadata, for the caller to free; NULL if out of memory. */
 char *sigmf_describe_output(const struct output *output);
 
+/* The same for an output that may be a later file of a series. */
+char *sigmf_describe_file(const struct output *output);
+
 static inline bool writer_is_complex(const struct output *output)
 {
     return name_format(output->port->format).is_complex;
