@@ -18,6 +18,7 @@
 #define ON_DEPTH 8.0F     /* below a core's strongest slot */
 #define STEADY_SHARE 0.15F
 #define SIDEBAND_DEPTH 8.0F
+#define LOBE_REACH_BINS 16
 #define MIRROR_TOLERANCE 3.0F
 #define WINDOW_WIDTH_BINS 1.08F /* what the window adds to the equivalent width of a tone */
 
@@ -30,7 +31,8 @@ struct span {
 
 struct core {
     struct span span;
-    float peak;                     /* its highest level */
+    int top; /* its strongest bin */
+    float peak;                     /* the level there */
     float sum;                      /* of its excess */
     float centre, equivalent_width; /* bins */
     const struct core *stronger;    /* on whose flank it lies, or NULL */
@@ -178,34 +180,77 @@ static int reach_out(const struct search *search, int from, int limit, int step,
     return last;
 }
 
-/* Returns false if the span has only noise. */
-static bool find_core(const struct search *search, struct span within, struct core *core)
+/* The lowest bin before the skirt rises again, on the way from `edge` to `limit`; or -1 if it does not. */
+static int find_valley(const struct search *search, int edge, int limit, int step)
+{
+    const float *level = search->level;
+    int valley = edge + step;
+    for (int i = valley; i != limit + step; i += step) {
+        if (level[i] < level[valley])
+            valley = i;
+        else if (search->excess[i] > search->gate && level[i] > RISE * level[valley])
+            return valley;
+    }
+    return -1;
+}
+
+/* Gives the core its bins, which are always enough to hold a tone. */
+static void set_span(const struct search *search, struct span span, struct span within, struct core *core)
 {
     const float *excess = search->excess, *level = search->level;
-    int top = within.low;
-    float peak = 0;
-    for (int i = within.low; i <= within.high; i++) {
-        if (level[i] > peak && excess[i] > search->gate) {
-            peak = level[i];
-            top = i;
-        }
-    }
-    if (peak == 0)
-        return false;
-    float least = peak / CORE_DEPTH, sum = 0, total_level = 0, moment = 0;
-    struct span span = {reach_out(search, top, within.low, -1, least),
-                        reach_out(search, top, within.high, 1, least)};
+    float sum = 0, total_level = 0, moment = 0;
+    span.low = (int)clamp64(core->top - 1, within.low, span.low);
+    span.high = (int)clamp64(core->top + 1, span.high, within.high);
     for (int i = span.low; i <= span.high; i++) {
         sum += excess[i];
         total_level += level[i];
-        moment += level[i] * (float)(i - top);
+        moment += level[i] * (float)(i - core->top);
     }
     core->span = span;
-    core->peak = peak;
     core->sum = sum;
-    core->centre = (float)top + (total_level > 0 && isfinite(moment) ? moment / total_level : 0);
+    core->centre = (float)core->top + (total_level > 0 && isfinite(moment) ? moment / total_level : 0);
     core->equivalent_width = fmaxf(1, sum * sum / dot(excess, excess, span) - WINDOW_WIDTH_BINS);
+}
+
+/* Returns false if the span has only noise. */
+static bool find_core(const struct search *search, struct span within, struct core *core)
+{
+    int top = -1;
+    float peak = 0;
+    for (int i = within.low; i <= within.high; i++) {
+        if (search->level[i] > peak && search->excess[i] > search->gate) {
+            peak = search->level[i];
+            top = i;
+        }
+    }
+    if (top < 0)
+        return false;
+    core->top = top;
+    core->peak = peak;
+    struct span span = {reach_out(search, top, within.low, -1, peak / CORE_DEPTH),
+                        reach_out(search, top, within.high, 1, peak / CORE_DEPTH)};
+    set_span(search, span, within, core);
     return true;
+}
+
+/* A side lobe ends at the next valley, so that it does not take in a weak signal beside it. */
+static void keep_one_lobe(const struct search *search, struct core *core)
+{
+    int below = find_valley(search, core->top, core->span.low, -1);
+    int above = find_valley(search, core->top, core->span.high, 1);
+    struct span lobe = {below < 0 ? core->span.low : below, above < 0 ? core->span.high : above};
+    set_span(search, lobe, lobe, core);
+}
+
+/* Side lobes weaken outwards, so each has one at least as strong just inside it. */
+static bool has_inner_lobe(const struct search *search, const struct core *core, const struct core *main)
+{
+    int step = main->top > core->top ? 1 : -1, from = step > 0 ? core->span.high : core->span.low;
+    int reach = (int)max64(LOBE_REACH_BINS, 2 * (int64_t)width_of(core->span));
+    for (int i = from + step; abs(i - from) <= reach; i += step)
+        if (i == main->top || search->level[i] > core->peak / 2)
+            return true;
+    return false;
 }
 
 /* Keying and modulation spread a signal alike to both sides, and a neighbour is rarely so placed. */
@@ -214,7 +259,7 @@ static bool is_sideband(const struct search *search, const struct core *core)
     const struct noise_floor *floor = search->cutter->floor;
     const float *excess = search->excess;
     for (const struct core *main = core->stronger; main; main = main->stronger) {
-        if (main->peak < SIDEBAND_DEPTH * core->peak)
+        if (main->peak < SIDEBAND_DEPTH * core->peak || !has_inner_lobe(search, core, main))
             continue;
         int twice_centre = (int)lrintf(2 * main->centre);
         float own = 0, image = 0;
@@ -245,30 +290,19 @@ static bool is_wrapped_skirt(const struct search *search, const struct core *cor
     return dot(excess, floor->power, beyond) > dot(excess, floor->power, core->span);
 }
 
-/* The lowest bin before the skirt rises again, on the way from `edge` to `limit`; or -1 if it does not. */
-static int find_valley(const struct search *search, int edge, int limit, int step)
-{
-    const float *level = search->level;
-    int valley = edge + step;
-    for (int i = valley; i != limit + step; i += step) {
-        if (level[i] < level[valley])
-            valley = i;
-        else if (search->excess[i] > search->gate && level[i] > RISE * level[valley])
-            return valley;
-    }
-    return -1;
-}
-
 /* Returns the slots in which the span's strongest core is on. */
 static slot_set search_span(const struct search *search, struct span span, const struct core *stronger)
 {
     struct core core = {.stronger = stronger};
     if (!find_core(search, span, &core))
         return search->slots;
+    bool is_lobe = is_sideband(search, &core) || is_wrapped_skirt(search, &core);
+    if (is_lobe)
+        keep_one_lobe(search, &core);
     int width = width_of(core.span);
     slot_set on = search->slots;
     if (core.sum / (float)width + 1 > noise_quantile(search->slot_count, width, CORE_SIGMAS))
-        on = add_pieces(search, &core, is_sideband(search, &core) || is_wrapped_skirt(search, &core));
+        on = add_pieces(search, &core, is_lobe);
     int below = find_valley(search, core.span.low, span.low, -1);
     int above = find_valley(search, core.span.high, span.high, 1);
     if (below >= 0)
@@ -351,6 +385,8 @@ void cutter_cut(struct cutter *cutter, const struct row *row)
             cluster.high = find_bin(cutter, next, false) - 1;
             next = find_bin(cutter, cluster.high + 1, true);
         } while (next < bins && next - cluster.high - 1 <= CLUSTER_GAP_BINS);
+        /* A weak tone may have only its middle bin above the gate. */
+        cluster = (struct span){(int)max64(0, cluster.low - 1), (int)min64(bins - 1, cluster.high + 1)};
         search.first_known = cutter->count;
         slot_set on = search_cluster(&search, cluster);
         if (on != search.slots)

@@ -8,6 +8,7 @@
 #define WAITING_SLOTS 40            /* after its end, in case it owns a track that ends later */
 
 #define BRIEF_SLOTS 3
+#define FAINT_SNR 25.0F
 #define SIBLING_GAP_BINS 12
 #define SIBLING_SLACK_SLOTS 1
 #define BOX_DEPTH 8.0F /* a piece with less of the greatest energy does not widen the box */
@@ -33,6 +34,11 @@ static bool are_within(float a, float b, float ratio)
     return a <= b * ratio && b <= a * ratio;
 }
 
+static int64_t last_seen(const struct track *track)
+{
+    return max64(track->whole.end, track->covered_until);
+}
+
 /* ---- Joining ---- */
 
 static struct track track_of(const struct piece *piece)
@@ -42,6 +48,7 @@ static struct track track_of(const struct piece *piece)
                           .last = *piece,
                           .energy = energy,
                           .piece_count = 1,
+ .on_slots = slots_of(piece),
                           .own_energy = piece->is_sideband ? 0 : energy,
                           .sideband_energy = piece->is_sideband ? energy : 0};
 }
@@ -82,6 +89,7 @@ static void join(struct track *track, struct track *other)
         track->last = other->last;
     track->own_energy += other->own_energy;
     track->sideband_energy += other->sideband_energy;
+    track->on_slots += other->on_slots;
     track->piece_count += other->piece_count;
     other->is_gone = true;
 }
@@ -141,17 +149,19 @@ static bool add_piece(struct tracker *tracker, const struct piece *piece)
     return true;
 }
 
-/* A track that was not seen up to the row's end may still be there, if its bins hold power enough. */
-static void note_cover(struct track *track, const float *excess, const struct row *row)
+/* A track that was not seen up to the row's end may still be there, if its bins hold more power than the slots
+ * in which it was seen account for. */
+static void note_cover(const struct tracker *tracker, struct track *track, const float *excess, const struct row *row)
 {
     int64_t row_end = row->first_slot + row->slot_count;
-    if (track->last.end == row_end || max64(track->last.end, track->covered_until) < row->first_slot)
+    if (track->last.end == row_end || last_seen(track) + longest_pause(tracker, track) < row->first_slot)
         return;
-    float power = 0;
+    float power = 0, unseen = (float)min64(row_end - track->last.end, row->slot_count);
     for (int i = track->last.low; i <= track->last.high; i++)
         power += excess[i];
+    float share = unseen < BRIEF_SLOTS ? 1.5F : 1 - unseen / 2 / (float)row->slot_count;
     /* Spoilt samples, which give NaN, cover everything. */
-    if (!(power < track->whole.power * (track->last.end > row->first_slot ? 1.5F : 0.5F)))
+    if (isnan(power) || power >= track->whole.power * share)
         track->covered_until = row_end;
 }
 
@@ -167,20 +177,28 @@ static float noise_under(const struct tracker *tracker, const struct piece *piec
     return tracker->floor->power[(piece->low + piece->high) / 2];
 }
 
-/* Switching a signal on or off splatters, with a power that falls as the square of the distance. */
-static bool is_splatter(const struct tracker *tracker, const struct piece *part, const struct piece *main)
+static bool holds_an_edge(const struct piece *part, const struct piece *main)
 {
+    return (part->start <= main->start + 1 && part->end >= main->start - 1) ||
+           (part->start <= main->end + 1 && part->end >= main->end - 1);
+}
+
+/* Switching a signal on or off splatters for an instant, with a power that falls as the square of the distance.
+ * Splatter is smooth, so far away it is narrow only where it barely clears the noise. */
+static bool is_splatter(const struct tracker *tracker, const struct track *track, const struct piece *main)
+{
+    const struct piece *part = &track->whole;
     float noise_ratio = noise_under(tracker, part) / noise_under(tracker, main);
-    if (slots_of(part) > BRIEF_SLOTS || part->power * noise_ratio >= main->power)
+    int64_t instants = slots_of(main) <= SLOTS_PER_ROW && slots_of(part) >= slots_of(main) ? 2 : 1;
+    if (track->on_slots > instants + 2 || part->power * noise_ratio >= main->power)
         return false;
     int gap = bins_between(part, main);
     if (gap < 0)
         return part->end >= main->start - 1 && part->start <= main->end + 1;
     int around = tracker->floor->bins - gap - width_of(part) - width_of(main);
     float distance = (float)max64(1, min64(gap, around));
-    bool is_at_an_edge = (part->start <= main->start + 1 && part->end >= main->start - 1) ||
-                         (part->start <= main->end + 1 && part->end >= main->end - 1);
-    return is_at_an_edge && part->snr * noise_ratio * distance * distance < main->power / 4;
+    bool is_smooth = part->snr < FAINT_SNR || (float)width_of(part) * 8 >= distance;
+    return holds_an_edge(part, main) && is_smooth && part->snr * noise_ratio * distance * distance < main->power / 4;
 }
 
 /* Close neighbours that start and end together, such as the two tones of FSK. Lasting from the recording's
@@ -220,17 +238,12 @@ static bool find_owner(struct tracker *tracker, struct track *track, int64_t now
     }
     for (struct track *other = tracker->tracks; other < tracker->tracks + tracker->count; other++)
         if (other != track && !other->is_gone &&
-            (is_splatter(tracker, &track->whole, &other->whole) || is_fragment(&track->whole, other)))
+            (is_splatter(tracker, track, &other->whole) || is_fragment(&track->whole, other)))
             return track->is_gone = true;
     return false;
 }
 
 /* ---- Ending ---- */
-
-static int64_t last_seen(const struct track *track)
-{
-    return max64(track->whole.end, track->covered_until);
-}
 
 /* A track is looked at a row before it is given, so that whatever may own it is still there. */
 static void retire(struct tracker *tracker, int64_t now, int64_t settled, int64_t given)
@@ -269,7 +282,7 @@ bool tracker_add_row(struct tracker *tracker, struct cutter *cutter, const struc
         if (!add_piece(tracker, &cutter->pieces[i]))
             return false;
     for (int i = 0; i < tracker->count; i++)
-        note_cover(&tracker->tracks[i], cutter->excess, row);
+        note_cover(tracker, &tracker->tracks[i], cutter->excess, row);
     int64_t now = row->first_slot + row->slot_count;
     retire(tracker, now, now - SLOTS_PER_ROW, now - WAITING_SLOTS);
     return true;

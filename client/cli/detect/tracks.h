@@ -9,7 +9,7 @@ struct track {
     float energy;                       /* of that strongest piece */
     int64_t covered_until;              /* something stronger hid its bins up to this slot */
     double own_energy, sideband_energy; /* of all its pieces */
-    int64_t piece_count;
+    int64_t piece_count, on_slots;
     bool is_gone; /* it has become part of another, or has been given */
 };
 
