@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "base/suggest.h"
+#include "client/cli/files/names.h"
 
 #define EVERY_COMMAND 0U
 #define FIRST_CODE 256
@@ -75,7 +76,9 @@ static int read_period(const char *text, void *field, struct error *error)
     } units[] = {{"s", 1}, {"min", 60}, {"h", 3600}};
     double *seconds = field;
     for (size_t i = 0; i < ARRAY_LENGTH(units); i++) {
-        if (!strstr(text, units[i].name) || quantity_parse(text, units[i].name, seconds, error) < 0)
+        char number[64];
+        snprintf(number, sizeof number, "%.*s", (int)(strlen(text) - strlen(units[i].name)), text);
+        if (!name_ends_with(text, units[i].name) || quantity_parse(number, "", seconds, error) < 0)
             continue;
         *seconds *= units[i].seconds;
         if (*seconds >= 1e-6 && *seconds <= 1e9)

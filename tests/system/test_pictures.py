@@ -196,3 +196,58 @@ def test_a_long_input_takes_no_more_memory(daemon, tmp_path):
 def test_refusals(daemon, tmp_path, arguments, cause):
     assert cause in daemon.run("run", *RAW, *arguments, "-", tmp_path / "out.png", status=2).stderr
     assert not list(tmp_path.iterdir())
+
+
+def shades(image):
+    """Where each pixel of a map lies on its colour bar, from 0 to 1."""
+    weights = [0.2126, 0.7152, 0.0722]
+    bar = np.sort(image[TOP + 2 : TOP + MAP_HEIGHT - 2, LEFT + WIDTH + 40] @ weights)
+    return np.searchsorted(bar, image[TOP:, LEFT:][:MAP_HEIGHT, :WIDTH] @ weights) / len(bar)
+
+
+@pytest.mark.parametrize(
+    ("option", "expected"),
+    [("-80:0", (0.75, 0.5, 0.25)), ("-50dB:-30dB", (1, 0.5, 0)), ("80", (1, 0.75, 0.5)), ("30dB", (1, 1 / 3, 0))],
+)
+def test_db_range_sets_a_maps_scale(draw, option, expected):
+    x = np.tile(np.repeat([0.1, 0.01, 0.001], 10), 20)
+    image = draw("frame size=30 | db", x, "--db-range", option)
+    assert shades(image)[450, [200, 700, 1200]] == pytest.approx(expected, abs=0.02)
+
+
+def curve_heights(image):
+    area = image[TOP:, LEFT:][:CURVE_HEIGHT, :WIDTH]
+    return [1 - np.flatnonzero(area[:, x, 2] - area[:, x, 0] > 60).mean() / CURVE_HEIGHT for x in (200, 1200)]
+
+
+def test_db_range_sets_a_curves_scale(draw):
+    image = draw("db", np.repeat([0.1, 0.001], 500), "--db-range=-100:0")
+    assert curve_heights(image) == pytest.approx([0.8, 0.4], abs=0.01)
+
+
+@pytest.mark.parametrize("chain", ["fft size=256", "psd size=256 hop=256 average=1 | db"])
+def test_silence_does_not_wash_out_a_map(draw, chain):
+    x = noise(0, 256 * 900) / 100 + tone(0.25, 256 * 900)
+    whole = shades(draw(chain, x))[5:295]
+    x[256 * 300 :] = 0
+    gappy = shades(draw(chain, x))
+    assert np.median(gappy[5:295]) == pytest.approx(np.median(whole), abs=0.02) and gappy[305:-5, 5:-5].max() < 0.02
+
+
+def test_silence_does_not_flatten_a_curve(draw):
+    low, high = sorted(curve_heights(draw("db", np.repeat([0.1, 0, 0.01], 500))))
+    assert high - low > 0.8
+
+
+@pytest.mark.parametrize(
+    ("option", "chain", "name", "message"),
+    [
+        ("0:-60", "db", "out.png", "is not LOW:HIGH"),
+        ("-60", "db", "out.png", "is not LOW:HIGH"),
+        ("60", "real", "out.png", "needs a picture in decibels"),
+        ("60", "db", "out.csv", "no output is a .png"),
+    ],
+)
+def test_db_range_refusals(daemon, tmp_path, option, chain, name, message):
+    done = daemon.run("run", *RAW, "--db-range", option, chain, "-", tmp_path / name, status=2)
+    assert message in done.stderr and not list(tmp_path.iterdir())

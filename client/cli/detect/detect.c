@@ -66,14 +66,15 @@ static void take_signal(void *context, const struct piece *signal)
 }
 
 /* Returns 0 or an error. */
-static int take_row(void *context, const struct row *row, struct error *error)
+static int take_rows(void *context, const struct row *rows, int count, struct error *error)
 {
     struct scan *scan = context;
     struct report *report = &scan->report;
-    if (!detector_add_row(&scan->detector, row) || scan->lacks_memory)
+    if (!detector_add_rows(&scan->detector, rows, count) || scan->lacks_memory)
         return error_out_of_memory(error);
-    if (report->kind->step && report->kind->step(report, row, error) < 0)
-        return blame(report, error->code, error);
+    for (int i = 0; report->kind->step && i < count; i++)
+        if (report->kind->step(report, &rows[i], error) < 0)
+            return blame(report, error->code, error);
     return 0;
 }
 
@@ -170,7 +171,7 @@ static int start_detector(struct scan *scan, struct error *error)
     if (report->kind->begin &&
         report->kind->begin(report, slots, gpudsp_plan_output(scan->plan, first + PORT_MEAN), error) < 0)
         return blame(report, EXIT_USAGE, error);
-    scan->intake = (struct intake){.first_port = first, .bins = bins, .take = take_row, .context = scan};
+    scan->intake = (struct intake){.first_port = first, .bins = bins, .take = take_rows, .context = scan};
     float threshold = (float)pow(10, report->options->threshold_db / 10);
     if (!detector_init(&scan->detector, bins, threshold, take_signal, scan)) {
         error_out_of_memory(error);

@@ -1,13 +1,15 @@
 /* From rows to signals: keeps the floor up to date, and passes each row to the cutter and the tracker. */
 #pragma once
 
+#include "base/crew.h"
 #include "client/cli/detect/tracks.h"
 
 #define HELD_ROWS 64
 
 struct detector {
     struct noise_floor floor;
-    struct cutter cutter;
+    struct crew *crew; /* which shares the cutting of many rows */
+    struct pieces pieces[MOST_ROWS_AT_ONCE];
     struct tracker tracker;
     /* The first rows wait here until the floor is known. */
     struct row held[HELD_ROWS];
@@ -22,6 +24,6 @@ struct detector {
  * if out of memory. Release it in any case, and don't move it. */
 bool detector_init(struct detector *detector, int bins, float threshold,
                    void (*give)(void *context, const struct piece *signal), void *context);
-bool detector_add_row(struct detector *detector, const struct row *row);
+bool detector_add_rows(struct detector *detector, const struct row *rows, int count);
 bool detector_finish(struct detector *detector);
 void detector_release(struct detector *detector);

@@ -15,11 +15,13 @@ void intake_release(struct intake *intake)
     free(intake->gathered);
 }
 
-static int pass_on(struct intake *intake, struct row row, struct error *error)
+static int pass_on(struct intake *intake, struct row *rows, int count, struct error *error)
 {
-    row.first_slot = intake->slots;
-    intake->slots += row.slot_count;
-    return intake->take(intake->context, &row, error);
+    for (int i = 0; i < count; i++) {
+        rows[i].first_slot = intake->slots;
+        intake->slots += rows[i].slot_count;
+    }
+    return count ? intake->take(intake->context, rows, count, error) : 0;
 }
 
 /* What a port has ready, and how much of it has been used. */
@@ -35,35 +37,40 @@ static const float *use(const struct intake *intake, struct ready *ready, int64_
     return values;
 }
 
-/* The next row's slots, or NULL if some have yet to come. */
-static const float *next_slots(struct intake *intake, struct ready *slots)
+/* Copies slots of a row that has not all come, or that lies across the ring's end. */
+static void gather(struct intake *intake, struct ready *slots)
 {
-    int64_t left = slots->count - slots->used;
-    if (intake->gathered_count == 0 && left >= SLOTS_PER_ROW)
-        return use(intake, slots, SLOTS_PER_ROW);
-    int64_t count = min64(left, SLOTS_PER_ROW - intake->gathered_count);
+    int64_t count = min64(slots->count - slots->used, SLOTS_PER_ROW - intake->gathered_count);
     if (count > 0)
         memcpy(intake->gathered + (ptrdiff_t)intake->gathered_count * intake->bins, use(intake, slots, count),
                (size_t)(count * intake->bins) * sizeof(float));
     intake->gathered_count += (int)count;
-    return intake->gathered_count == SLOTS_PER_ROW ? intake->gathered : NULL;
 }
 
 static int take_rows(struct intake *intake, struct ready *ready, struct error *error)
 {
-    for (int64_t rows = min64(ready[PORT_MEAN].count, ready[PORT_LOWEST].count); rows > 0; rows--) {
-        struct row row = {.slot_count = SLOTS_PER_ROW, .slots = next_slots(intake, &ready[PORT_SLOTS])};
-        if (!row.slots)
-            return 0;
-        row.mean = use(intake, &ready[PORT_MEAN], 1);
-        row.lowest = use(intake, &ready[PORT_LOWEST], 1);
+    struct row rows[MOST_ROWS_AT_ONCE];
+    struct ready *slots = &ready[PORT_SLOTS];
+    int most = (int)min64(min64(ready[PORT_MEAN].count, ready[PORT_LOWEST].count), MOST_ROWS_AT_ONCE),
+        count = 0;
+    if (intake->gathered_count > 0)
+        gather(intake, slots);
+    for (; count < most; count++) {
+        bool is_gathered = intake->gathered_count == SLOTS_PER_ROW;
+        if (!is_gathered && slots->count - slots->used < SLOTS_PER_ROW)
+            break;
         intake->gathered_count = 0;
-        if (pass_on(intake, row, error) < 0)
-            return error->code;
+        rows[count] =
+            (struct row){.slot_count = SLOTS_PER_ROW,
+                         .mean = use(intake, &ready[PORT_MEAN], 1),
+                         .lowest = use(intake, &ready[PORT_LOWEST], 1),
+                         .slots = is_gathered ? intake->gathered : use(intake, slots, SLOTS_PER_ROW)};
     }
+    if (pass_on(intake, rows, count, error) < 0)
+        return error->code;
     /* The last slots of all get no mean, and the stream ends only once they are taken. */
-    if (ready[PORT_SLOTS].count - ready[PORT_SLOTS].used < SLOTS_PER_ROW)
-        next_slots(intake, &ready[PORT_SLOTS]);
+    if (slots->count - slots->used < SLOTS_PER_ROW)
+        gather(intake, slots);
     return 0;
 }
 
@@ -107,7 +114,6 @@ int intake_finish(struct intake *intake, struct error *error)
         }
     }
     intake->gathered_count = 0;
-    return pass_on(
-        intake, (struct row){.slot_count = count, .mean = mean, .lowest = lowest, .slots = intake->gathered},
-        error);
+    struct row row = {.slot_count = count, .mean = mean, .lowest = lowest, .slots = intake->gathered};
+    return pass_on(intake, &row, 1, error);
 }

@@ -16,7 +16,7 @@ enum intake_port {
 struct intake {
     gpudsp_stream *stream;
     int first_port, bins;
-    int (*take)(void *context, const struct row *row, struct error *error);
+    int (*take)(void *context, const struct row *rows, int count, struct error *error);
     void *context;
     float *gathered; /* the slots of a row that came in parts, and room for two more spectra */
     int gathered_count;

@@ -14,8 +14,13 @@
 #define CORE_GAP_BINS 2
 #define END_BINS 3        /* from an end of the band, for a core to touch it */
 #define CORE_DEPTH 100.0F /* 20 dB */
-#define RISE 4.0F         /* out of a skirt, for something to be a core of its own */
-#define ON_DEPTH 8.0F     /* below a core's strongest slot */
+#define LINE_BINS 5
+#define PEDESTAL_BINS 4 /* on each side of a line, which give its pedestal's level */
+#define PEDESTAL_DEPTH 10.0F
+#define PEDESTAL_SHARE 0.02F
+#define RISE 4.0F     /* out of a skirt, for something to be a core of its own */
+#define ON_DEPTH 8.0F /* below a core's strongest slot */
+#define FLASH_SLOTS 2
 #define STEADY_SHARE 0.15F
 #define SIDEBAND_DEPTH 8.0F
 #define LOBE_REACH_BINS 16
@@ -31,11 +36,12 @@ struct span {
 
 struct core {
     struct span span;
-    int top; /* its strongest bin */
+    int top;                        /* its strongest bin */
     float peak;                     /* the level there */
     float sum;                      /* of its excess */
     float centre, equivalent_width; /* bins */
-    const struct core *stronger;    /* on whose flank it lies, or NULL */
+    slot_set on;
+    const struct core *stronger; /* on whose flank it lies, or NULL */
 };
 
 /* One look at a cluster, over some of the row's slots. */
@@ -46,8 +52,8 @@ struct search {
     const float *level;  /* the same, as a power and not a ratio, within the cluster */
     slot_set slots;
     int slot_count;
-    float gate;                   /* the excess that noise does not reach */
-    int first_known, known_count; /* the pieces that an earlier look gave */
+    float gate;                 /* the excess that noise does not reach */
+    int first_known, end_known; /* the pieces that an earlier look gave */
 };
 
 bool cutter_init(struct cutter *cutter, const struct noise_floor *floor, float least_snr)
@@ -55,18 +61,15 @@ bool cutter_init(struct cutter *cutter, const struct noise_floor *floor, float l
     size_t bins = (size_t)floor->bins;
     *cutter = (struct cutter){.floor = floor,
                               .least_snr = least_snr,
-                              .capacity = floor->bins * SLOTS_PER_ROW,
-                              .pieces = malloc(bins * SLOTS_PER_ROW * sizeof(struct piece)),
-                              .excess = calloc(bins, sizeof(float)),
-                              .second_excess = calloc(bins, sizeof(float)),
-                              .level = calloc(bins, sizeof(float)),
-                              .is_above = calloc(bins, 1)};
-    return cutter->pieces && cutter->excess && cutter->second_excess && cutter->level && cutter->is_above;
+                              .excess = malloc(bins * sizeof(float)),
+                              .second_excess = malloc(bins * sizeof(float)),
+                              .level = malloc(bins * sizeof(float)),
+                              .is_above = malloc(bins)};
+    return cutter->excess && cutter->second_excess && cutter->level && cutter->is_above;
 }
 
 void cutter_release(struct cutter *cutter)
 {
-    free(cutter->pieces);
     free(cutter->excess);
     free(cutter->second_excess);
     free(cutter->level);
@@ -137,33 +140,50 @@ static float power_while_on(const float *powers, int count)
 
 static bool is_known(const struct search *search, const struct piece *piece)
 {
-    const struct piece *known = search->cutter->pieces + search->first_known;
-    for (int i = 0; i < search->known_count; i++)
+    const struct piece *known = search->cutter->pieces->list;
+    for (int i = search->first_known; i < search->end_known; i++)
         if (known[i].low <= piece->high && known[i].high >= piece->low && known[i].start < piece->end &&
             known[i].end > piece->start)
             return true;
     return false;
 }
 
-/* Adds a piece for each run of slots in which the core is on, and returns those slots. */
-static slot_set add_pieces(const struct search *search, const struct core *core, bool is_sideband)
+static void append(struct cutter *cutter, struct piece piece)
+{
+    struct pieces *pieces = cutter->pieces;
+    if (pieces->count == pieces->capacity) {
+        int capacity = 2 * pieces->capacity + 16;
+        struct piece *list = realloc(pieces->list, (size_t)capacity * sizeof *list);
+        cutter->lacks_memory |= !list;
+        if (!list)
+            return;
+        pieces->list = list;
+        pieces->capacity = capacity;
+    }
+    pieces->list[pieces->count++] = piece;
+}
+
+/* Adds a piece for each run of slots in which the core is on, and returns those slots. A piece that lies
+ * mostly within `as_sideband` is one. */
+static slot_set add_pieces(const struct search *search, const struct core *core, slot_set as_sideband)
 {
     struct cutter *cutter = search->cutter;
     float powers[SLOTS_PER_ROW];
     slot_set on = find_on_slots(search, core, powers);
     for (slot_set left = on; left;) {
         int first = __builtin_ctz(left), count = __builtin_ctz(~(left >> first));
-        left &= ~0U << (first + count);
+        slot_set run = ((1U << count) - 1) << first;
+        left &= ~run;
+        cutter->flashes |= __builtin_popcount(on) <= FLASH_SLOTS ? run : 0;
         struct piece piece = {.start = search->row->first_slot + first,
                               .end = search->row->first_slot + first + count,
                               .low = core->span.low,
                               .high = core->span.high,
                               .power = power_while_on(powers + first, count),
-                              .is_sideband = is_sideband};
+                              .is_sideband = 2 * __builtin_popcount(run & as_sideband) > count};
         piece.snr = piece.power / core->equivalent_width;
-        if (piece.snr >= cutter->least_snr && isfinite(piece.snr) && cutter->count < cutter->capacity &&
-            !is_known(search, &piece))
-            cutter->pieces[cutter->count++] = piece;
+        if (piece.snr >= cutter->least_snr && isfinite(piece.snr) && !is_known(search, &piece))
+            append(cutter, piece);
     }
     return on;
 }
@@ -198,18 +218,47 @@ static int find_valley(const struct search *search, int edge, int limit, int ste
 static void set_span(const struct search *search, struct span span, struct span within, struct core *core)
 {
     const float *excess = search->excess, *level = search->level;
-    float sum = 0, total_level = 0, moment = 0;
+    float sum = 0, total = 0, moment = 0;
     span.low = (int)clamp64(core->top - 1, within.low, span.low);
     span.high = (int)clamp64(core->top + 1, span.high, within.high);
     for (int i = span.low; i <= span.high; i++) {
         sum += excess[i];
-        total_level += level[i];
+        total += level[i];
         moment += level[i] * (float)(i - core->top);
     }
     core->span = span;
     core->sum = sum;
-    core->centre = (float)core->top + (total_level > 0 && isfinite(moment) ? moment / total_level : 0);
+    core->centre = (float)core->top + moment / total;
+    if (!(core->centre >= (float)span.low && core->centre <= (float)span.high))
+        core->centre = (float)core->top;
     core->equivalent_width = fmaxf(1, sum * sum / dot(excess, excess, span) - WINDOW_WIDTH_BINS);
+}
+
+static float total_level(const struct search *search, struct span span)
+{
+    float total = 0;
+    for (int i = span.low; i <= span.high; i++)
+        total += search->level[i];
+    return total;
+}
+
+/* The modulation of AM or on-off keying may be far below the carrier in any one bin, and yet have a fair
+ * share of the power. It lies alike on both sides. */
+static struct span with_pedestal(const struct search *search, struct span line, struct span within)
+{
+    struct span below = {line.low - PEDESTAL_BINS, line.low - 1},
+                above = {line.high + 1, line.high + PEDESTAL_BINS};
+    if (width_of(line) > LINE_BINS || below.low < within.low || above.high > within.high)
+        return line;
+    float least =
+        fminf(total_level(search, below), total_level(search, above)) / PEDESTAL_BINS / PEDESTAL_DEPTH;
+    struct span whole = {reach_out(search, line.low, within.low, -1, least),
+                         reach_out(search, line.high, within.high, 1, least)};
+    int down = line.low - whole.low, up = whole.high - line.high;
+    bool is_pedestal = down <= 2 * up && up <= 2 * down &&
+                       width_of(whole) <= search->cutter->floor->bins / 4 &&
+                       total_level(search, whole) > (1 + PEDESTAL_SHARE) * total_level(search, line);
+    return is_pedestal ? whole : line;
 }
 
 /* Returns false if the span has only noise. */
@@ -229,7 +278,7 @@ static bool find_core(const struct search *search, struct span within, struct co
     core->peak = peak;
     struct span span = {reach_out(search, top, within.low, -1, peak / CORE_DEPTH),
                         reach_out(search, top, within.high, 1, peak / CORE_DEPTH)};
-    set_span(search, span, within, core);
+    set_span(search, with_pedestal(search, span, within), within, core);
     return true;
 }
 
@@ -253,25 +302,31 @@ static bool has_inner_lobe(const struct search *search, const struct core *core,
     return false;
 }
 
-/* Keying and modulation spread a signal alike to both sides, and a neighbour is rarely so placed. */
-static bool is_sideband(const struct search *search, const struct core *core)
+/* Keying and modulation spread a signal alike to both sides, and a neighbour is rarely so placed. Returns the
+ * slots in which something is on that the core may be a sideband of. */
+static slot_set find_sideband_slots(const struct search *search, const struct core *core)
 {
     const struct noise_floor *floor = search->cutter->floor;
     const float *excess = search->excess;
+    slot_set slots = 0;
     for (const struct core *main = core->stronger; main; main = main->stronger) {
         if (main->peak < SIDEBAND_DEPTH * core->peak || !has_inner_lobe(search, core, main))
             continue;
         int twice_centre = (int)lrintf(2 * main->centre);
-        float own = 0, image = 0;
+        float own = 0, image = 0, image_peak = 0;
         for (int i = core->span.low; i <= core->span.high; i++) {
-            int64_t mirrored = modulo(twice_centre - i, floor->bins);
-            own += excess[i] * floor->power[i];
-            image += excess[mirrored] * floor->power[mirrored];
+            int mirrored = twice_centre - i;
+            mirrored += mirrored < 0 ? floor->bins : mirrored >= floor->bins ? -floor->bins : 0;
+            float level = excess[mirrored] * floor->power[mirrored];
+            own += search->level[i];
+            image += level;
+            image_peak = level > image_peak ? level : image_peak;
         }
-        if (image * MIRROR_TOLERANCE > own && image < own * MIRROR_TOLERANCE)
-            return true;
+        if (image * MIRROR_TOLERANCE > own && image < own * MIRROR_TOLERANCE &&
+            image_peak * RISE > core->peak)
+            slots |= main->on | main->on << 1 | main->on >> 1;
     }
-    return false;
+    return slots;
 }
 
 /* The two ends of a complex signal's band are neighbours, so a skirt that leaves by one comes in by the
@@ -296,20 +351,21 @@ static slot_set search_span(const struct search *search, struct span span, const
     struct core core = {.stronger = stronger};
     if (!find_core(search, span, &core))
         return search->slots;
-    bool is_lobe = is_sideband(search, &core) || is_wrapped_skirt(search, &core);
-    if (is_lobe)
+    slot_set as_sideband =
+        is_wrapped_skirt(search, &core) ? search->slots : find_sideband_slots(search, &core);
+    if (as_sideband)
         keep_one_lobe(search, &core);
     int width = width_of(core.span);
-    slot_set on = search->slots;
+    core.on = search->slots;
     if (core.sum / (float)width + 1 > noise_quantile(search->slot_count, width, CORE_SIGMAS))
-        on = add_pieces(search, &core, is_lobe);
+        core.on = add_pieces(search, &core, as_sideband);
     int below = find_valley(search, core.span.low, span.low, -1);
     int above = find_valley(search, core.span.high, span.high, 1);
     if (below >= 0)
         search_span(search, (struct span){span.low, below}, &core);
     if (above >= 0)
         search_span(search, (struct span){above, span.high}, &core);
-    return on;
+    return core.on;
 }
 
 /* ---- Clusters ---- */
@@ -324,12 +380,16 @@ static slot_set search_cluster(const struct search *search, struct span cluster)
     return search_span(search, cluster, NULL);
 }
 
-/* A strong burst hides weaker ones in the row's mean, so the slots without it get a look of their own. */
+/* A strong burst hides weaker ones in the row's mean, and so does a flash of splatter. The slots without them
+ * get a look of their own. `on` is the strongest core's. */
 static void search_again(struct search search, struct span cluster, slot_set on)
 {
     struct cutter *cutter = search.cutter;
     const struct noise_floor *floor = cutter->floor;
-    search.slots &= ~(on | on << 1 | on >> 1);
+    slot_set calm = search.slots & ~cutter->flashes, off = search.slots & ~(on | on << 1 | on >> 1);
+    if (!off && !cutter->flashes)
+        return;
+    search.slots = off & calm ? off & calm : calm;
     search.slot_count = __builtin_popcount(search.slots);
     if (search.slot_count == 0)
         return;
@@ -344,7 +404,7 @@ static void search_again(struct search search, struct span cluster, slot_set on)
         excess[i] = excess[i] * floor->inverse[i] / (float)search.slot_count - 1;
     search.excess = excess;
     search.gate = noise_quantile(search.slot_count, 1, BIN_SIGMAS) - 1;
-    search.known_count = cutter->count - search.first_known;
+    search.end_known = cutter->pieces->count;
     search_cluster(&search, cluster);
 }
 
@@ -367,7 +427,13 @@ static void compare_with_floor(struct cutter *cutter, const float *restrict mean
     }
 }
 
-void cutter_cut(struct cutter *cutter, const struct row *row)
+static int by_start(const void *a, const void *b)
+{
+    const struct piece *first = a, *second = b;
+    return first->start != second->start ? (int)(first->start - second->start) : first->low - second->low;
+}
+
+bool cutter_cut(struct cutter *cutter, const struct row *row, struct pieces *pieces)
 {
     int bins = cutter->floor->bins;
     struct search search = {.cutter = cutter,
@@ -378,7 +444,8 @@ void cutter_cut(struct cutter *cutter, const struct row *row)
                             .slot_count = row->slot_count,
                             .gate = noise_quantile(row->slot_count, 1, BIN_SIGMAS) - 1};
     compare_with_floor(cutter, row->mean, search.gate);
-    cutter->count = 0;
+    cutter->pieces = pieces;
+    pieces->count = 0;
     for (int next = find_bin(cutter, 0, true); next < bins;) {
         struct span cluster = {.low = next};
         do {
@@ -387,9 +454,12 @@ void cutter_cut(struct cutter *cutter, const struct row *row)
         } while (next < bins && next - cluster.high - 1 <= CLUSTER_GAP_BINS);
         /* A weak tone may have only its middle bin above the gate. */
         cluster = (struct span){(int)max64(0, cluster.low - 1), (int)min64(bins - 1, cluster.high + 1)};
-        search.first_known = cutter->count;
+        search.first_known = pieces->count;
+        cutter->flashes = 0;
         slot_set on = search_cluster(&search, cluster);
-        if (on != search.slots)
-            search_again(search, cluster, on);
+        search_again(search, cluster, on);
     }
+    if (pieces->count > 1)
+        qsort(pieces->list, (size_t)pieces->count, sizeof *pieces->list, by_start);
+    return !cutter->lacks_memory;
 }

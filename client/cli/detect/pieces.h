@@ -12,18 +12,26 @@ struct piece {
     bool is_sideband; /* it looks like a side lobe or skirt of something stronger */
 };
 
+/* In the order of their starts. Start with {0}, and free `list`. */
+struct pieces {
+    struct piece *list;
+    int count, capacity;
+};
+
+/* What one thread cuts rows with. */
 struct cutter {
     const struct noise_floor *floor;
     float least_snr;
-    struct piece *pieces; /* of the last row */
-    int count, capacity;
-    float *excess; /* [bin]: that row's mean over the floor, less 1 */
+    /* For each bin of the row that is being cut: */
+    float *excess; /* its mean over the floor, less 1 */
     float *second_excess, *level;
     uint8_t *is_above;
+    struct pieces *pieces;
+    uint32_t flashes; /* a bit for each slot in which something in the cluster was on for an instant */
+    bool lacks_memory;
 };
 
-/* Returns false if out of memory. Release it in any case. */
+/* These return false if out of memory. Release it in any case. */
 bool cutter_init(struct cutter *cutter, const struct noise_floor *floor, float least_snr);
+bool cutter_cut(struct cutter *cutter, const struct row *row, struct pieces *pieces);
 void cutter_release(struct cutter *cutter);
-
-void cutter_cut(struct cutter *cutter, const struct row *row);

@@ -22,8 +22,8 @@ struct tracker {
     int count, capacity;
 };
 
-/* Takes the pieces that the cutter has just made of `row`. Returns false if out of memory. */
-bool tracker_add_row(struct tracker *tracker, struct cutter *cutter, const struct row *row);
+/* Returns false if out of memory. */
+bool tracker_add_row(struct tracker *tracker, const struct row *row, const struct pieces *pieces);
 
 /* Gives all that are left. `slots` is how many the recording had. */
 void tracker_finish(struct tracker *tracker, int64_t slots);
