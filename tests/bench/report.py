@@ -15,8 +15,8 @@ def main():
     sys.path[1:1] = [str(root / "tests/system"), str(root / "client/python")]
     names = ("throughput", "service", "jobs", "graphs", "chains", "isolation", "everyday")
     throughput, service, jobs, graphs, chains, isolation, everyday = map(importlib.import_module, names)
-    names = ("cpu_worker", "receivers", "single_operators")
-    cpu_worker, receivers, single_operators = map(importlib.import_module, names)
+    names = ("cpu_worker", "receivers", "single_operators", "detection")
+    cpu_worker, receivers, single_operators, detection = map(importlib.import_module, names)
 
     on_gpu = [
         throughput.table,
@@ -40,6 +40,7 @@ def main():
         cpu_worker.cpu,
         cpu_worker.peers,
         receivers.receivers_cpu,
+        detection.detect,
         service.loop,
         service.live,
         service.pipe,

@@ -18,14 +18,15 @@
 #define PEDESTAL_BINS 4 /* on each side of a line, which give its pedestal's level */
 #define PEDESTAL_DEPTH 10.0F
 #define PEDESTAL_SHARE 0.02F
-#define RISE 4.0F     /* out of a skirt, for something to be a core of its own */
-#define ON_DEPTH 8.0F /* below a core's strongest slot */
+#define PEDESTAL_INNER_SHARE 0.7F /* a skirt has more of its power in its inner half */
+#define RISE 4.0F                 /* out of a skirt, for something to be a core of its own */
+#define ON_DEPTH 8.0F             /* below a core's strongest slot */
 #define FLASH_SLOTS 2
 #define STEADY_SHARE 0.15F
 #define SIDEBAND_DEPTH 8.0F
 #define LOBE_REACH_BINS 16
 #define MIRROR_TOLERANCE 3.0F
-#define WINDOW_WIDTH_BINS 1.08F /* what the window adds to the equivalent width of a tone */
+#define WINDOW_WIDTH_BINS 1.3F /* what the window and noise add to a tone's equivalent width */
 
 typedef uint32_t slot_set; /* a bit for each slot of a row */
 
@@ -102,13 +103,19 @@ static float power_over_floor(const struct search *search, const float *spectrum
 
 /* ---- When a core is on ---- */
 
+/* Whether the bins, whose excess adds up to `sum`, have power in every slot of the row. */
+static bool is_steady(const struct search *search, struct span span, float sum)
+{
+    return search->slot_count == search->row->slot_count &&
+           power_over_floor(search, search->row->lowest, span) >= STEADY_SHARE * sum;
+}
+
 /* Fills `powers` for each slot. */
 static slot_set find_on_slots(const struct search *search, const struct core *core, float *powers)
 {
     const struct row *row = search->row;
     int width = width_of(core->span);
-    if (search->slot_count == row->slot_count &&
-        power_over_floor(search, row->lowest, core->span) >= STEADY_SHARE * core->sum) {
+    if (is_steady(search, core->span, core->sum)) {
         for (int k = 0; k < row->slot_count; k++)
             powers[k] = core->sum;
         return search->slots;
@@ -255,10 +262,19 @@ static struct span with_pedestal(const struct search *search, struct span line, 
     struct span whole = {reach_out(search, line.low, within.low, -1, least),
                          reach_out(search, line.high, within.high, 1, least)};
     int down = line.low - whole.low, up = whole.high - line.high;
-    bool is_pedestal = down <= 2 * up && up <= 2 * down &&
-                       width_of(whole) <= search->cutter->floor->bins / 4 &&
-                       total_level(search, whole) > (1 + PEDESTAL_SHARE) * total_level(search, line);
-    return is_pedestal ? whole : line;
+    if (down > 2 * up || up > 2 * down || width_of(whole) > search->cutter->floor->bins / 4)
+        return line;
+    float lower = total_level(search, (struct span){whole.low, below.high});
+    float upper = total_level(search, (struct span){above.low, whole.high});
+    float own = total_level(search, line), added = lower + upper;
+    float inner = total_level(search, (struct span){line.low - down / 2, line.high + up / 2}) - own;
+    const float *mean = search->row->mean;
+    bool is_flash = is_steady(search, line, power_over_floor(search, mean, line)) &&
+                    !is_steady(search, above, power_over_floor(search, mean, above) / 2);
+    bool is_even = lower < MIRROR_TOLERANCE * upper && upper < MIRROR_TOLERANCE * lower;
+    return is_even && !is_flash && added > PEDESTAL_SHARE * own && inner < PEDESTAL_INNER_SHARE * added
+               ? whole
+               : line;
 }
 
 /* Returns false if the span has only noise. */

@@ -8,7 +8,7 @@
 #define WAITING_SLOTS 40            /* after its end, in case it owns a track that ends later */
 
 #define BRIEF_SLOTS 3
-#define FAINT_SNR 25.0F
+#define FAINT_SNR 40.0F
 #define SIBLING_GAP_BINS 12
 #define SIBLING_DEPTH 100.0F /* one with less of the power does not widen the box */
 #define SIBLING_SLACK_SLOTS 1
@@ -42,21 +42,21 @@ static int64_t last_seen(const struct track *track)
 
 static bool is_sideband(const struct track *track)
 {
-    return track->sideband_energy >= track->own_energy;
+    return track->sideband_votes >= track->own_votes;
 }
 
 /* ---- Joining ---- */
 
 static struct track track_of(const struct piece *piece)
 {
-    float energy = piece->power * (float)slots_of(piece);
+    float energy = piece->power * (float)slots_of(piece), votes = piece->snr * (float)slots_of(piece);
     return (struct track){.whole = *piece,
                           .last = *piece,
                           .energy = energy,
                           .piece_count = 1,
                           .on_slots = slots_of(piece),
-                          .own_energy = piece->is_sideband ? 0 : energy,
-                          .sideband_energy = piece->is_sideband ? energy : 0};
+                          .own_votes = piece->is_sideband ? 0 : votes,
+                          .sideband_votes = piece->is_sideband ? votes : 0};
 }
 
 static bool is_much_wider(const struct piece *a, const struct piece *b)
@@ -93,8 +93,8 @@ static void join(struct track *track, struct track *other)
     if (other->last.end > track->last.end ||
         (other->last.end == track->last.end && other->last.power > track->last.power))
         track->last = other->last;
-    track->own_energy += other->own_energy;
-    track->sideband_energy += other->sideband_energy;
+    track->own_votes += other->own_votes;
+    track->sideband_votes += other->sideband_votes;
     track->on_slots += other->on_slots;
     track->piece_count += other->piece_count;
     other->is_gone = true;
@@ -102,7 +102,8 @@ static void join(struct track *track, struct track *other)
 
 static int64_t longest_pause(const struct tracker *tracker, const struct track *track)
 {
-    float slots = PAUSE_SLOTS_TIMES_BAND * (float)tracker->floor->bins / (float)width_of(&track->whole);
+    float equivalent_width = track->whole.power / track->whole.snr;
+    float slots = PAUSE_SLOTS_TIMES_BAND * (float)tracker->floor->bins / (equivalent_width + 1);
     return min64((int64_t)slots, LONGEST_PAUSE_SLOTS);
 }
 
@@ -126,23 +127,43 @@ static bool continues(const struct tracker *tracker, const struct track *track, 
         return is_as_wide || are_within(last->power, piece->power, 4);
     if (slots_of(piece) < BRIEF_SLOTS && piece->snr < tracker->threshold)
         return false;
+    int shift = abs(piece->low + piece->high - last->low - last->high) / 2;
+    if (shift > 2 + min64(width_of(piece), width_of(last)) / 2)
+        return false;
     if (gap <= pause)
         return are_within(whole->power, piece->power, is_as_wide ? 16 : 4);
     return piece->start - track->covered_until <= pause && is_as_wide &&
            are_within(whole->snr, piece->snr, 3);
 }
 
+/* 1 if they have the same power, and otherwise more. */
+static float unlikeness(const struct track *track, const struct piece *piece)
+{
+    return track->whole.power > piece->power ? track->whole.power / piece->power
+                                             : piece->power / track->whole.power;
+}
+
+/* Two tracks that have run side by side for long stay two, though a flash may bridge them, unless they began
+ * together. */
+static struct track *choose_home(struct track *home, struct track *track, const struct piece *piece)
+{
+    if (!home)
+        return track;
+    bool began_together =
+        home->whole.start > 0 && llabs(home->whole.start - track->whole.start) <= SLOTS_PER_ROW / 2;
+    if (!began_together && min64(home->on_slots, track->on_slots) > SLOTS_PER_ROW &&
+        bins_between(&home->last, &track->last) > 0)
+        return unlikeness(track, piece) < unlikeness(home, piece) ? track : home;
+    join(home, track);
+    return home;
+}
+
 static bool add_piece(struct tracker *tracker, const struct piece *piece)
 {
     struct track added = track_of(piece), *home = NULL;
-    for (struct track *track = tracker->tracks; track < tracker->tracks + tracker->count; track++) {
-        if (!continues(tracker, track, piece))
-            continue;
-        if (home)
-            join(home, track);
-        else
-            home = track;
-    }
+    for (struct track *track = tracker->tracks; track < tracker->tracks + tracker->count; track++)
+        if (continues(tracker, track, piece))
+            home = choose_home(home, track, piece);
     if (home) {
         join(home, &added);
         return true;
@@ -195,12 +216,13 @@ static bool holds_an_edge(const struct piece *part, const struct piece *main)
 
 /* Switching a signal on or off splatters for an instant, with a power that falls as the square of the
  * distance. Splatter is smooth, so far away it is narrow only where it barely clears the noise. */
-static bool is_splatter(const struct tracker *tracker, const struct track *track, const struct piece *main)
+static bool is_splatter(const struct tracker *tracker, const struct track *track, const struct track *source)
 {
-    const struct piece *part = &track->whole;
+    const struct piece *part = &track->whole, *main = &source->whole;
     float noise_ratio = noise_under(tracker, part) / noise_under(tracker, main);
     int64_t instants = slots_of(main) <= SLOTS_PER_ROW && slots_of(part) >= slots_of(main) ? 2 : 1;
-    if (track->on_slots > instants + 2 || part->power * noise_ratio >= 2 * main->power)
+    if (track->on_slots > instants + 2 || part->power * noise_ratio >= 2 * main->power ||
+        track->energy * noise_ratio >= source->energy)
         return false;
     int gap = bins_between(part, main);
     if (gap < 0)
@@ -266,11 +288,16 @@ static void find_owner(struct tracker *tracker, struct track *track, int64_t now
             return;
         }
     }
-    for (struct track *other = tracker->tracks; other < tracker->tracks + tracker->count; other++)
-        if (other != track && !other->is_gone && !track->is_gone &&
-            (is_splatter(tracker, track, &other->whole) || is_fragment(&track->whole, other) ||
-             is_skirt(&track->whole, &other->whole, now)))
+    for (struct track *other = tracker->tracks; other < tracker->tracks + tracker->count; other++) {
+        if (other == track || other->is_gone)
+            continue;
+        bool is_part = !is_sideband(other) &&
+                       (is_fragment(&track->whole, other) || is_skirt(&track->whole, &other->whole, now));
+        if (is_part || is_splatter(tracker, track, other)) {
             track->is_gone = true;
+            return;
+        }
+    }
 }
 
 /* ---- Ending ---- */

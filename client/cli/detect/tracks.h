@@ -4,11 +4,11 @@
 #include "client/cli/detect/pieces.h"
 
 struct track {
-    struct piece whole;                 /* its box, with the power and SNR of its piece of most energy */
-    struct piece last;                  /* the piece that ends last */
-    float energy;                       /* of that strongest piece */
-    int64_t covered_until;              /* something stronger hid its bins up to this slot */
-    double own_energy, sideband_energy; /* of all its pieces */
+    struct piece whole;               /* its box, with the power and SNR of its piece of most energy */
+    struct piece last;                /* the piece that ends last */
+    float energy;                     /* of that strongest piece */
+    int64_t covered_until;            /* something stronger hid its bins up to this slot */
+    double own_votes, sideband_votes; /* of its pieces, by length and SNR */
     int64_t piece_count, on_slots;
     bool is_gone; /* it has become part of another, or has been given */
 };
