@@ -154,6 +154,11 @@ def test_gaps_do_not_move_the_floor(detect, filler):
     assert (start, end) == pytest.approx((800_000, 900_000), abs=SLOT) and snr_db == pytest.approx(20, abs=1)
 
 
+def test_bursts_with_no_noise_at_all(detect):
+    x = add_tone(add_tone(np.zeros(LENGTH, complex), 0.1234, 30, 100_000, 400_000), -0.31, 30, 600_000, 900_000)
+    assert detect(x)[:, :2] == pytest.approx(np.array([[100_000, 400_000], [600_000, 900_000]]), abs=SLOT)
+
+
 def test_digital_silence_gives_nothing(detect):
     assert len(detect(np.zeros(LENGTH, complex))) == 0
 
@@ -260,9 +265,8 @@ def test_dcf77_is_one_carrier_that_dips_once_a_second(daemon):
     options = ["--iq", "--center", "77.5k"]
     rows = rows_of(daemon.run("detect", *options, recording(KIWI), "-").stdout)
     start, end, low, high, snr_db = rows[rows[:, 4].argmax()]
-    assert len(rows) <= 2 and (start, end) == pytest.approx((0, 351_744 / 12_001))
-    # Its phase is keyed at 646 chips a second.
-    assert 76_800 < low < 77_500 < high < 78_200 and snr_db > 30
+    assert len(rows) == 1 and (start, end) == pytest.approx((0, 351_744 / 12_001))
+    assert 77_400 < low < 77_500 < high < 77_600 and snr_db > 30
 
     chain = "tune freq=77.5k rate=200 | magnitude"
     level = np.frombuffer(daemon.run("run", *options, chain, recording(KIWI), "-").stdout, np.float32)[20:-20]

@@ -61,6 +61,14 @@ static void order_pairs(float *restrict low, float *restrict high, int count)
     }
 }
 
+static float find_strongest(const struct noise_floor *floor, int rows)
+{
+    float strongest = 0;
+    for (int i = 0; i < rows * floor->bins; i++)
+        strongest = greater(floor->rows[i], strongest);
+    return strongest;
+}
+
 /* An insertion sort of every bin at once, which keeps only the lowest values. */
 static void take_quantile(struct noise_floor *floor)
 {
@@ -74,13 +82,10 @@ static void take_quantile(struct noise_floor *floor)
         for (int rank = 0; rank < kept; rank++)
             order_pairs(lowest + rank * bins, rest, floor->bins);
     }
-    float bias = noise_quantile(SLOTS_PER_ROW, 1, QUANTILE_SIGMAS), strongest = 0;
-    for (size_t i = 0; i < bins; i++) {
-        floor->power[i] = lowest[(kept - 1) * bins + i] / bias;
-        strongest = greater(strongest, floor->power[i]);
-    }
+    float bias = noise_quantile(SLOTS_PER_ROW, 1, QUANTILE_SIGMAS),
+          least = greater(find_strongest(floor, rows) * DEEPEST, FLT_MIN);
     for (size_t i = 0; i < bins; i++)
-        floor->power[i] = greater(floor->power[i], greater(strongest * DEEPEST, FLT_MIN));
+        floor->power[i] = greater(lowest[(kept - 1) * bins + i] / bias, least);
 }
 
 /* ---- Along frequency ---- */

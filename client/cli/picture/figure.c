@@ -21,7 +21,8 @@
 #define MOST_DB_ON_A_CURVE 200
 #define SILENCE_DB (-299.9F) /* exact zeros are shown as -300 dB */
 #define OUTLINE_COLOUR 0xff3030
-#define OUTLINE_MARGIN 2 /* pixels, so that the line does not hide a thin signal */
+#define MOST_BOLD_OUTLINES 200 /* more would hide the picture */
+#define OUTLINE_MARGIN 2       /* pixels, so that the line does not hide a thin signal */
 
 /* ---- The range of values ---- */
 
@@ -238,7 +239,7 @@ static void draw_outlines(cairo_t *cairo, struct box box, const struct figure *f
     cairo_rectangle(cairo, box.x, box.y, box.width, box.height);
     cairo_clip(cairo);
     canvas_colour(cairo, OUTLINE_COLOUR);
-    cairo_set_line_width(cairo, 2);
+    cairo_set_line_width(cairo, figure->outline_count > MOST_BOLD_OUTLINES ? 0.4 : 2);
     for (size_t i = 0; i < figure->outline_count; i++) {
         double x[2], y[2];
         for (int end = 0; end < 2; end++) {

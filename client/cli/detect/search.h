@@ -1,0 +1,56 @@
+/* One look at a cluster of bins, as pieces.c and cores.c share it. */
+#pragma once
+
+#include "client/cli/detect/pieces.h"
+
+#define STEADY_SHARE 0.15F
+
+typedef uint32_t slot_set; /* a bit for each slot of a row */
+
+/* Bins; both are included. */
+struct span {
+    int low, high;
+};
+
+/* One look at a cluster, over some of the row's slots. */
+struct search {
+    struct cutter *cutter;
+    const struct row *row;
+    const float *excess; /* the mean of those slots */
+    const float *level;  /* the same, as a power and not a ratio, within the cluster */
+    slot_set slots;
+    int slot_count;
+    float gate;                 /* the excess that noise does not reach */
+    int first_known, end_known; /* the pieces that an earlier look gave */
+};
+
+static inline int width_of(struct span span)
+{
+    return span.high - span.low + 1;
+}
+
+/* The sum of a[i] * b[i] over a span. Separate totals let the compiler use vectors. */
+static inline float dot(const float *a, const float *b, struct span span)
+{
+    float totals[8] = {0}, total = 0;
+    int i = span.low;
+    for (; i + 7 <= span.high; i += 8)
+        for (int k = 0; k < 8; k++)
+            totals[k] += a[i + k] * b[i + k];
+    for (; i <= span.high; i++)
+        total += a[i] * b[i];
+    return total + ((totals[0] + totals[4]) + (totals[1] + totals[5])) +
+           ((totals[2] + totals[6]) + (totals[3] + totals[7]));
+}
+
+static inline float power_over_floor(const struct search *search, const float *spectrum, struct span span)
+{
+    return dot(spectrum, search->cutter->floor->inverse, span) - (float)width_of(span);
+}
+
+/* Whether the bins, whose excess adds up to `sum`, have power in every slot of the row. */
+static inline bool is_steady(const struct search *search, struct span span, float sum)
+{
+    return search->slot_count == search->row->slot_count &&
+           power_over_floor(search, search->row->lowest, span) >= STEADY_SHARE * sum;
+}
