@@ -101,6 +101,13 @@ def test_the_side_lobes_of_unfiltered_keying_are_no_signals(detect):
     assert (low + high) / 2 == pytest.approx(0.6 / 2 / np.pi, abs=0.02)
 
 
+def test_a_burst_that_happens_to_mirror_a_carrier_is_no_side_lobe(detect):
+    x = add_tone(add_tone(hiss(), 0.2, 50), 0.2 + 12 * BIN, 30)
+    rows = detect(add_tone(x, 0.2 - 12 * BIN, 30, 310_000, 700_000))
+    (burst,) = rows[rows[:, 0] > 0]
+    assert burst[:2] == pytest.approx([310_000, 700_000], abs=SLOT) and burst[2] < 0.2 - 12 * BIN < burst[3]
+
+
 @pytest.mark.parametrize("start", [0, 300_000])
 @pytest.mark.parametrize("message", ["tone", "noise"])
 def test_the_box_of_am_holds_its_sidebands(detect, start, message):

@@ -141,7 +141,7 @@ static bool has_inner_lobe(const struct search *search, const struct core *core,
 
 /* Keying and modulation spread a signal alike to both sides, and a neighbour is rarely so placed. Returns the
  * slots in which something is on that the core may be a sideband of. */
-static slot_set find_sideband_slots(const struct search *search, const struct core *core)
+static slot_set find_sideband_slots(const struct search *search, struct core *core)
 {
     const struct noise_floor *floor = search->cutter->floor;
     const float *excess = search->excess;
@@ -160,8 +160,13 @@ static slot_set find_sideband_slots(const struct search *search, const struct co
             image_peak = level > image_peak ? level : image_peak;
         }
         if (image * MIRROR_TOLERANCE > own && image < own * MIRROR_TOLERANCE &&
-            image_peak * RISE > core->peak)
+            image_peak * RISE > core->peak) {
             slots |= main->on | main->on << 1 | main->on >> 1;
+            struct span mirror = {twice_centre - core->span.high, twice_centre - core->span.low};
+            core->has_steady_image |=
+                main->on == search->slots && mirror.low >= 0 && mirror.high < floor->bins &&
+                is_steady(search, mirror, power_over_floor(search, search->row->mean, mirror));
+        }
     }
     return slots;
 }

@@ -11,10 +11,11 @@ struct core {
     float sum;                      /* of its excess */
     float centre, equivalent_width; /* bins */
     slot_set on;
+    bool has_steady_image;       /* what it mirrors, and what lies between, are on throughout the row */
     const struct core *stronger; /* on whose flank it lies, or NULL */
 };
 
-/* Fills in all but `on` and `stronger`. Returns false if the span has only noise. */
+/* Fills in its bins and their measures. Returns false if the span has only noise. */
 bool core_find(const struct search *search, struct span within, struct core *core);
 
 /* Returns the slots in which the core would be a side lobe or skirt of something stronger. If there are any,

@@ -120,6 +120,9 @@ static slot_set add_pieces(const struct search *search, const struct core *core,
                               .high = core->span.high,
                               .power = power_while_on(powers + first, count),
                               .is_sideband = 2 * __builtin_popcount(run & as_sideband) > count};
+        piece.is_independent = core->has_steady_image && count > FLASH_SLOTS &&
+                               __builtin_popcount(on) + FLASH_SLOTS < search->slot_count;
+        piece.is_sideband &= !piece.is_independent;
         piece.snr = piece.power / core->equivalent_width;
         if (piece.snr >= cutter->least_snr && isfinite(piece.snr) && !is_known(search, &piece))
             append(cutter, piece);

@@ -9,7 +9,8 @@ struct piece {
     int low, high;      /* bins; both are included */
     float power;        /* above the floor while it is on, in units of one bin's noise */
     float snr;
-    bool is_sideband; /* it looks like a side lobe or skirt of something stronger */
+    bool is_sideband;    /* it looks like a side lobe or skirt of something stronger */
+    bool is_independent; /* it came or went while its mirror image stayed, so the likeness is chance */
 };
 
 /* In the order of their starts. Start with {0}, and free `list`. */

@@ -42,7 +42,7 @@ static int64_t last_seen(const struct track *track)
 
 static bool is_sideband(const struct track *track)
 {
-    return track->sideband_votes >= track->own_votes;
+    return !track->is_independent && track->sideband_votes >= track->own_votes;
 }
 
 /* ---- Joining ---- */
@@ -54,6 +54,7 @@ static struct track track_of(const struct piece *piece)
                           .last = *piece,
                           .energy = energy,
                           .piece_count = 1,
+                          .is_independent = piece->is_independent,
                           .on_slots = slots_of(piece),
                           .own_votes = piece->is_sideband ? 0 : votes,
                           .sideband_votes = piece->is_sideband ? votes : 0};
@@ -96,6 +97,7 @@ static void join(struct track *track, struct track *other)
     track->own_votes += other->own_votes;
     track->sideband_votes += other->sideband_votes;
     track->on_slots += other->on_slots;
+    track->is_independent |= other->is_independent;
     track->piece_count += other->piece_count;
     other->is_gone = true;
 }

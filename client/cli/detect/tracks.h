@@ -10,7 +10,8 @@ struct track {
     int64_t covered_until;            /* something stronger hid its bins up to this slot */
     double own_votes, sideband_votes; /* of its pieces, by length and SNR */
     int64_t piece_count, on_slots;
-    bool is_gone; /* it has become part of another, or has been given */
+    bool is_independent; /* as one of its pieces was */
+    bool is_gone;        /* it has become part of another, or has been given */
 };
 
 struct tracker {
