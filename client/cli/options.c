@@ -9,7 +9,6 @@
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "base/suggest.h"
-#include "client/cli/files/names.h"
 
 #define EVERY_COMMAND 0U
 #define FIRST_CODE 256
@@ -70,21 +69,12 @@ static int read_latency(const char *text, void *field, struct error *error)
 
 static int read_period(const char *text, void *field, struct error *error)
 {
-    static const struct {
-        const char *name;
-        double seconds;
-    } units[] = {{"s", 1}, {"min", 60}, {"h", 3600}};
-    double *seconds = field;
-    for (size_t i = 0; i < ARRAY_LENGTH(units); i++) {
-        char number[64];
-        snprintf(number, sizeof number, "%.*s", (int)(strlen(text) - strlen(units[i].name)), text);
-        if (!name_ends_with(text, units[i].name) || quantity_parse(number, "", seconds, error) < 0)
-            continue;
-        *seconds *= units[i].seconds;
-        if (*seconds >= 1e-6 && *seconds <= 1e9)
-            return 0;
-    }
-    return error_set(error, -EINVAL, "'%.40s' is not a time such as 30s, 10min or 1h", text);
+    struct mark mark;
+    if (range_parse_mark(text, &mark, error) < 0 || mark.unit != MARK_SECONDS || mark.seconds < 1e-6 ||
+        mark.seconds > 1e9)
+        return error_set(error, -EINVAL, "'%.40s' is not a time such as 30s, 10min or 1h", text);
+    *(double *)field = mark.seconds;
+    return 0;
 }
 
 static int read_threshold(const char *text, void *field, struct error *error)
@@ -186,11 +176,11 @@ static const struct flag {
      "an .npy input's, as time,rx,sample; or 'saved' for SigMF's own"},
     {"--levels", "A,B,...", OPTIONS_INPUT, INPUT_FIELD(levels), read_text,
      "the value of each of its codes, such as -3,-1,1,3 for ru2", 1},
-    {"--skip", "BYTES", OPTIONS_PORTS, INPUT_FIELD(skip), read_skip,
+    {"--skip", "BYTES", OPTIONS_PORTS | OPTIONS_DETECT, INPUT_FIELD(skip), read_skip,
      "it is raw samples after a header of this size", 2},
-    {"--start", "WHEN", OPTIONS_PORTS, INPUT_FIELD(range.start), read_mark,
+    {"--start", "WHEN", OPTIONS_PORTS | OPTIONS_DETECT, INPUT_FIELD(range.start), read_mark,
      "read from here: seconds (1.5s), items (2M) or an ISO time", 2},
-    {"--duration", "TIME", OPTIONS_PORTS, INPUT_FIELD(range.duration), read_mark,
+    {"--duration", "TIME", OPTIONS_PORTS | OPTIONS_DETECT, INPUT_FIELD(range.duration), read_mark,
      "read this much, or up to this ISO time", 2},
     {"--out-format", "FMT", OPTIONS_INPUT, OUTPUT_FIELD(format), read_text,
      "the output's samples (default cf32 or rf32)"},

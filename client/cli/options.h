@@ -16,8 +16,8 @@ enum option_group {
     OPTIONS_STATUS = 4,
     OPTIONS_BENCH = 8,
     OPTIONS_PORTS = 16,
-    OPTIONS_DETECT = 256,
-    OPTIONS_PICTURE = 512,
+    OPTIONS_DETECT = 32,
+    OPTIONS_PICTURE = 64,
 };
 
 /* Which of how many processes this one is. The count is 0 if it is alone. */

@@ -115,6 +115,23 @@ def test_an_archive_is_copied_with_its_annotations(daemon):
     check(daemon, "new.sigmf-meta", NOTES)
 
 
+def test_a_range_keeps_the_recordings_times(daemon):
+    options = ["--start", "50ms", "--duration", "200ms"]
+    row = daemon.run("detect", *options, "in.sigmf-meta", "-").stdout.splitlines()[1].split(b",")
+    assert [float(text) for text in row[:2]] == pytest.approx([0.1, 0.2], abs=0.003)
+    for out in ("new.sigmf-meta", "in.sigmf-meta"):
+        daemon.run("detect", *options, "in.sigmf-meta", out)
+        check(daemon, out, NOTES)
+
+
+def test_a_copy_of_a_range_counts_from_its_own_start(daemon):
+    daemon.run("run", "gain factor=1", "in.sigmf-meta", "packed.sigmf")
+    for _ in range(2):
+        daemon.run("detect", "--start", "50ms", "packed.sigmf", "new.sigmf-meta")
+        starts = [note["core:sample_start"] for note in load("new.sigmf-meta")["annotations"]]
+        assert starts == pytest.approx([0, 50_000, 250_000], abs=2048)
+
+
 def test_indices_include_the_offset(daemon):
     save("later", [], **{"core:offset": 7_000_000})
     daemon.run("detect", "later.sigmf-meta", "later.sigmf-meta")

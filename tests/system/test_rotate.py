@@ -102,7 +102,7 @@ def test_each_recording_has_its_own_time_and_annotations(daemon, out, extension)
     keys = ("core:sample_start", "core:frequency", "core:datetime")
     assert [[tuple(capture[key] for key in keys) for capture in each["captures"]] for each in metas] == [
         [(0, 1e6, "2025-12-31T23:59:55.25Z")],
-        [(0, 1e6, "2026-01-01T00:00:05.25Z"), (3000, 2e6, "2026-01-01T03:00:00Z")],
+        [(0, 1e6, "2026-01-01T00:00:05.250Z"), (3000, 2e6, "2026-01-01T03:00:00Z")],
         [(0, 2e6, "2026-01-01T03:00:04Z")],
     ]
     assert [each["annotations"] for each in metas] == [
@@ -184,3 +184,15 @@ def test_refusals(daemon, out, arguments, message):
     X.tofile(out / "a_00000020s.cf32")
     assert message in daemon.run("run", *arguments.split(), status=2).stderr
     assert contents(out) == {"a_00000020s.cf32": X.tobytes()}
+
+
+def test_each_filterbank_has_its_own_start(daemon, out):
+    meta = {
+        "global": {"core:datatype": "cf32_le", "core:version": "1.2.0", "core:sample_rate": 1000},
+        "captures": [{"core:sample_start": 0, "core:frequency": 1e6, "core:datetime": "2026-01-01T00:00:00Z"}],
+    }
+    Path("in.sigmf-meta").write_text(json.dumps(meta))
+    X.tofile("in.sigmf-data")
+    daemon.run("run", "--rotate", "10s", "psd size=20 average=1", "in.sigmf-meta", "out/a.fil")
+    days = [np.frombuffer((out / name).read_bytes().partition(b"tstart")[2][:8])[0] for name in names(out)]
+    assert (np.array(days) - 61041) * 86400 == pytest.approx([0, 10, 20], abs=1e-3)

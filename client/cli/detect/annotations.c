@@ -73,7 +73,7 @@ static const json_t *fill_in_tuning(json_t *root, const struct gpudsp_port *samp
 }
 
 /* Annotations count as their own metadata does, whatever --rate and --center have said. */
-static void convert_detections(struct report *report, json_t *root)
+static void convert_detections(struct report *report, json_t *root, bool is_input_file)
 {
     const struct gpudsp_port *samples = report->samples;
     const json_t *global = json_object_get(root, "global");
@@ -81,15 +81,17 @@ static void convert_detections(struct report *report, json_t *root)
     double scale = number_of(global, "core:sample_rate") / samples->rate;
     double first = number_of(json_array_get(json_object_get(root, "captures"), 0), "core:sample_start");
     int64_t offset = first < number_of(global, "core:offset") ? 0 : (int64_t)number_of(global, "core:offset");
-    if (center_hz != samples->center || fabs(scale - 1) > 1e-9)
+    offset += is_input_file ? report->input->first_item : 0;
+    double own_center_hz = samples->center - (is_input_file ? report->input->retuned_hz : 0);
+    if (center_hz != own_center_hz || fabs(scale - 1) > 1e-9)
         say_warning("%s keeps its own rate and centre, and the annotations' frequencies follow those",
                     report->path);
     for (struct detection *signal = report->detections; signal < report->detections + report->count;
          signal++) {
         signal->start += offset;
         signal->end += offset;
-        signal->low_hz = center_hz + (signal->low_hz - samples->center) * scale;
-        signal->high_hz = center_hz + (signal->high_hz - samples->center) * scale;
+        signal->low_hz = center_hz + (signal->low_hz - own_center_hz) * scale;
+        signal->high_hz = center_hz + (signal->high_hz - own_center_hz) * scale;
     }
 }
 
@@ -222,7 +224,7 @@ static int annotations_finish(struct report *report, bool has_failed, struct err
     if (!root)
         return error->code;
     declare_extension(json_object_get(root, "global"));
-    convert_detections(report, root);
+    convert_detections(report, root, recording_is_input_file(&state->recording));
     report_sort(report);
     int status = write_metadata(state->file.fd, report, root, error);
     json_decref(root);

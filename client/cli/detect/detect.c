@@ -57,8 +57,8 @@ static void take_signal(void *context, const struct piece *signal)
     struct detection detection = {.start = sample_at(scan, signal->start),
                                   .end = sample_at(scan, signal->end),
                                   .snr_db = 10 * log10((double)signal->snr)};
-    double center_hz = samples->center + sigmf_meta_retuned_hz(&scan->report.input->sigmf,
-                                                               (detection.start + detection.end) / 2);
+    double center_hz =
+        samples->center + input_retuned_hz(scan->report.input, (detection.start + detection.end) / 2);
     detection.low_hz = center_hz + low * samples->rate / size;
     detection.high_hz = center_hz + high * samples->rate / size;
     scan->lacks_memory |= !report_add(&scan->report, detection);

@@ -260,7 +260,12 @@ json_t *recording_describe(const struct recording *recording, const struct repor
         json_object_set_new(root, "annotations", json_array());
     if (older && !is_older)
         keep_older_fields(root, older);
-    keep_annotations(root, is_older ? report->input->sigmf.root : older);
+    /* IN's own indices do not hold in a copy of a range, which got its annotations when it was made. */
+    if (!is_older)
+        keep_annotations(root, older);
+    else if (recording_is_input_file(recording) ||
+             (report->input->first_item == 0 && report->input->end_item == INT64_MAX))
+        keep_annotations(root, report->input->sigmf.root);
     json_decref(older);
     if (!root)
         error_out_of_memory(error);

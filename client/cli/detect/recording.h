@@ -22,6 +22,12 @@ struct recording {
 int recording_open(struct recording *recording, struct report *report, struct error *error);
 void recording_close(struct recording *recording);
 
+/* Whether its samples are all of IN's file, and not only the range that was searched. */
+static inline bool recording_is_input_file(const struct recording *recording)
+{
+    return recording->source != DATASET_COPIED && recording->existing_count < 0;
+}
+
 /* Its metadata, with the annotations of IN and those that OUT has now; or NULL, with the error set. */
 json_t *recording_describe(const struct recording *recording, const struct report *report,
                            struct error *error);

@@ -5,7 +5,7 @@
 #include "client/cli/out/output.h"
 
 struct detection {
-    int64_t start, end; /* samples; the end is not included */
+    int64_t start, end; /* samples of the input's range; the end is not included */
     double low_hz, high_hz;
     double snr_db;
 };

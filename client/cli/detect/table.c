@@ -27,13 +27,15 @@ static int write_lines(struct report *report, struct error *error)
     char text[64 * LINE_BYTES];
     size_t used = 0, count = report->count;
     double rate_hz = report->samples->rate;
+    int64_t first = report->input->first_item; /* times count from the recording's start */
     report_sort(report);
     report->count = 0;
     for (size_t i = 0; i < count; i++) {
         const struct detection *signal = &report->detections[i];
         used += (size_t)snprintf(text + used, LINE_BYTES, "%.12g,%.12g,%.13g,%.13g,%.1f\n",
-                                 (double)signal->start / rate_hz, (double)signal->end / rate_hz,
-                                 signal->low_hz, signal->high_hz, signal->snr_db);
+                                 (double)(first + signal->start) / rate_hz,
+                                 (double)(first + signal->end) / rate_hz, signal->low_hz, signal->high_hz,
+                                 signal->snr_db);
         if (i + 1 < count && used + LINE_BYTES <= sizeof text)
             continue;
         if (writer_put(file->fd, text, used, error) < 0)

@@ -44,7 +44,7 @@ static int waterfall_finish(struct report *report, bool has_failed, struct error
     for (size_t i = 0; i < report->count; i++) {
         const struct detection *signal = &report->detections[i];
         /* The picture's frequencies do not follow a recording that retunes. */
-        double retuned_hz = sigmf_meta_retuned_hz(&report->input->sigmf, (signal->start + signal->end) / 2);
+        double retuned_hz = input_retuned_hz(report->input, (signal->start + signal->end) / 2);
         outlines[i] = (struct outline){
             {signal->low_hz - retuned_hz, signal->high_hz - retuned_hz},
             {(double)signal->start / report->samples->rate, (double)signal->end / report->samples->rate}};

@@ -49,7 +49,7 @@ static void put_real(struct header *header, const char *key, double value)
 static int put_header(const struct output *output, struct error *error)
 {
     const struct filterbank *bank = output->state;
-    int64_t utc_ns = output->input->first_utc_ns;
+    int64_t utc_ns = utc_after(output->input->first_utc_ns, (long double)output->first_item * bank->step_s);
     struct header header = {0};
     put_text(&header, "HEADER_START");
     put_text(&header, "source_name");

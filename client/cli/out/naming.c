@@ -28,7 +28,7 @@ static void warn_of_hints(const struct output *output)
 
 void naming_settle(struct output *output)
 {
-    bool speaks = !output->slice || output->slice->index == 0;
+    bool speaks = (!output->slice || output->slice->index == 0) && output->first_item == 0;
     if (name_is_instrument(output->kind) && (output->kind != FILE_FILTERBANK || !fil_has_spectra(output))) {
         if (speaks)
             say_warning("%s gets raw samples, with no header: %s", output->path,

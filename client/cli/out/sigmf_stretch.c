@@ -1,31 +1,10 @@
 /* The SigMF metadata of one file of a series: that of the whole output, cut down to the file's items. */
-#include <math.h>
-#include <string.h>
-#include <time.h>
-
-#include "base/clock.h"
+#include "client/cli/files/utc.h"
 #include "client/cli/out/writers.h"
 
 static int64_t integer_of(const json_t *object, const char *key)
 {
     return json_integer_value(json_object_get(object, key));
-}
-
-/* NULL if `text` is not a time as SigMF writes them. */
-static json_t *later_time(const char *text, double seconds)
-{
-    struct tm fields = {0};
-    char whole[32], fraction[16];
-    const char *rest = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &fields) : NULL;
-    if (!rest || seconds > 1e9)
-        return NULL;
-    int64_t ns = llround((*rest == '.' ? strtod(rest, NULL) : 0) * SECOND_NS) + llround(seconds * SECOND_NS);
-    time_t time = timegm(&fields) + ns / SECOND_NS;
-    strftime(whole, sizeof whole, "%Y-%m-%dT%H:%M:%S", gmtime_r(&time, &fields));
-    int length = snprintf(fraction, sizeof fraction, ".%09d", (int)(ns % SECOND_NS));
-    while (length > 0 && strchr("0.", fraction[length - 1]))
-        length--;
-    return json_sprintf("%s%.*s%s", whole, length, fraction, rest + strspn(rest, ".0123456789"));
 }
 
 /* The capture in which the file begins becomes its first. */
@@ -34,11 +13,11 @@ static void begin_within(json_t *capture, int64_t first, double rate_hz)
     int64_t start = integer_of(capture, "core:sample_start"), passed = first - start;
     int64_t index =
         json_object_get(capture, "core:global_index") ? integer_of(capture, "core:global_index") : start;
-    json_t *time =
-        later_time(json_string_value(json_object_get(capture, "core:datetime")), (double)passed / rate_hz);
+    const char *time = json_string_value(json_object_get(capture, "core:datetime"));
+    int64_t utc_ns = utc_after(time ? utc_parse(time) : 0, (long double)passed / rate_hz);
     json_object_set_new(capture, "core:global_index", json_integer(index + passed));
-    if (time)
-        json_object_set_new(capture, "core:datetime", time);
+    if (utc_ns)
+        json_object_set_new(capture, "core:datetime", json_string(utc_text(utc_ns).text));
     else
         json_object_del(capture, "core:datetime");
 }

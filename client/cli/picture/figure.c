@@ -245,8 +245,9 @@ static void draw_outlines(cairo_t *cairo, struct box box, const struct figure *f
         for (int end = 0; end < 2; end++) {
             x[end] =
                 box.x + box.width * ruler_fraction(&figure->across.ruler, figure->outlines[i].across[end]);
-            y[end] =
-                box.y + box.height * (1 - ruler_fraction(&figure->down.ruler, figure->outlines[i].down[end]));
+            y[end] = box.y + box.height *
+                                 (1 - ruler_fraction(&figure->down.ruler,
+                                                     figure->down.ruler.end + figure->outlines[i].down[end]));
         }
         cairo_rectangle(
             cairo, round(fmin(x[0], x[1])) - OUTLINE_MARGIN, round(fmin(y[0], y[1])) - OUTLINE_MARGIN,

@@ -20,7 +20,8 @@ struct side {
     int64_t stride; /* in the figure's arrays */
 };
 
-/* A box on a map: its two ends along each side, in that ruler's unit. */
+/* A box on a map: its two ends along each side, in that ruler's unit. Those that run down count from the top.
+ */
 struct outline {
     double across[2], down[2];
 };
