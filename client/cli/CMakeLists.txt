@@ -1,8 +1,8 @@
 gpudsp_require(FILES jansson sndfile libarchive zlib cairo)
 
 add_library(cli STATIC
-    bench.c clash.c explain.c interrupt.c many.c options.c pooling.c ports.c probe.c pump.c run.c say.c
-    selection.c session.c share.c split.c status.c transfer.c
+    bench.c clash.c explain.c extract.c interrupt.c many.c options.c pooling.c ports.c probe.c pump.c queue.c run.c
+    say.c selection.c session.c share.c split.c status.c transfer.c
     detect/annotations.c detect/cores.c detect/detect.c detect/detector.c detect/grid.c detect/intake.c
     detect/noise_floor.c detect/pieces.c detect/recording.c detect/report.c detect/table.c detect/tracks.c
     detect/waterfall.c

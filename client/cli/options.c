@@ -194,6 +194,8 @@ static const struct flag {
      "run many inputs, each to a file of its name in here"},
     {"--out-ext", "EXT", OPTIONS_RUN, FIELD(out_ext), read_text,
      "the kind of those files (default npy), or of stdout"},
+    {"--out-dir", "DIR", OPTIONS_EXTRACT, FIELD(out_dir), read_text, "the folder for the recordings"},
+    {"--out-ext", "EXT", OPTIONS_EXTRACT, FIELD(out_ext), read_text, "their kind (default sigmf-meta)"},
     {"--part", "I/N|auto", OPTIONS_RUN, FIELD(part), read_part,
      "do one share of the output; auto asks srun or mpirun"},
     {"--priority", "live|batch", OPTIONS_RUN, FIELD(is_live), read_priority,

@@ -18,6 +18,7 @@ enum option_group {
     OPTIONS_PORTS = 16,
     OPTIONS_DETECT = 32,
     OPTIONS_PICTURE = 64,
+    OPTIONS_EXTRACT = 128,
 };
 
 /* Which of how many processes this one is. The count is 0 if it is alone. */
@@ -82,7 +83,7 @@ struct command {
 };
 
 extern const struct command command_run, command_explain, command_status, command_ops, command_bench;
-extern const struct command command_detect;
+extern const struct command command_detect, command_extract;
 
 /* argv[0] is the command's name. */
 int options_parse(const struct command *command, int argc, char **argv, struct options *options,

@@ -148,12 +148,15 @@ static int create_plan(struct ports *ports, gpudsp_client *client, const struct 
 int ports_plan(struct ports *ports, gpudsp_client *client, const struct chain *chain, struct error *error)
 {
     bool has_changed = false;
+    for (int i = 0; i < ports->input_count; i++)
+        input_foresee_tuning(&ports->inputs[i]);
     int status = create_plan(ports, client, chain, error);
     for (int i = 0; status == EXIT_SUCCESS && i < ports->input_count; i++) {
         struct input *input = &ports->inputs[i];
+        double foreseen_hz = input->retuned_hz;
         status =
             input_measure(input, gpudsp_plan_input(ports->plan, i), error) < 0 ? EXIT_USAGE : EXIT_SUCCESS;
-        has_changed |= input->drop_first || input->drop_last || input->retuned_hz != 0;
+        has_changed |= input->drop_first || input->drop_last || input->retuned_hz != foreseen_hz;
     }
     if (status || !has_changed)
         return status;

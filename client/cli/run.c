@@ -151,13 +151,7 @@ static int check_usage(const struct options *options, const char *extension, str
     if (!options->out_dir && options->out_ext && !writes_standard_output(options))
         return error_set(error, -EINVAL,
                          "--out-ext is for --out-dir and for '-'; a file's own name tells its kind");
-    if (!*name_file_type(extension)->extension && !name_ends_with(extension, ".raw") &&
-        !name_ends_with(extension, ".bin"))
-        return error_set(error, -EINVAL,
-                         "--out-ext: '%s' is not npy, wav, flac, sigmf, sigmf-meta, csv, png, fil, raw or a "
-                         "format such as cf32",
-                         extension + 1);
-    return 0;
+    return name_check_extension(extension, error);
 }
 
 static int check_db_range(const struct options *options, const char *extension, struct error *error)

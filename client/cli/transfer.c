@@ -17,14 +17,32 @@
 
 /* ---- Starting ---- */
 
-int transfer_open(struct transfer *transfer, struct runner *runner, const char *input_path,
-                  struct error *error)
+static void reset(struct transfer *transfer, struct runner *runner)
 {
     transfer->runner = runner;
     transfer->pump = (struct pump){.outputs = transfer->outputs};
     transfer->result = (struct gpudsp_result){.size = sizeof transfer->result};
     memset(transfer->slices, 0, sizeof transfer->slices);
+}
+
+int transfer_open(struct transfer *transfer, struct runner *runner, const char *input_path,
+                  struct error *error)
+{
+    reset(transfer, runner);
     return ports_open(&transfer->ports, runner->options, input_path, error);
+}
+
+int transfer_open_again(struct transfer *transfer, struct runner *runner, const struct input *opened,
+                        struct error *error)
+{
+    struct ports *ports = &transfer->ports;
+    if (!input_borrow(ports->inputs, opened))
+        return transfer_open(transfer, runner, opened->name, error);
+    reset(transfer, runner);
+    ports->input_count = 1;
+    ports->output_count = 0;
+    ports->plan = NULL;
+    return EXIT_SUCCESS;
 }
 
 /* Of the output that comes soonest. */

@@ -31,6 +31,11 @@ struct transfer {
 int transfer_open(struct transfer *transfer, struct runner *runner, const char *input_path,
                   struct error *error);
 
+/* The same for the one input of a file that is already open, and outlasts the transfer. That is not read
+ * again, if its samples can be had in any order. */
+int transfer_open_again(struct transfer *transfer, struct runner *runner, const struct input *opened,
+                        struct error *error);
+
 /* Plans, opens the outputs, and leaves the pump ready. The chain's last statement goes to `output_path`,
  * unless that is NULL. */
 int transfer_start(struct transfer *transfer, const char *output_path, const struct file_type *type,

@@ -128,3 +128,14 @@ bool name_same_format(const char *a, const char *b)
 {
     return name_same_parts(a, b) && name_format(a).is_complex == name_format(b).is_complex;
 }
+
+int name_check_extension(const char *extension, struct error *error)
+{
+    if (*name_file_type(extension)->extension || name_ends_with(extension, ".raw") ||
+        name_ends_with(extension, ".bin"))
+        return 0;
+    return error_set(error, -EINVAL,
+                     "--out-ext: '%s' is not npy, wav, flac, sigmf, sigmf-meta, csv, png, fil, raw or a "
+                     "format such as cf32",
+                     extension + 1);
+}

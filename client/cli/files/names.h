@@ -48,6 +48,9 @@ static inline bool name_is_instrument(enum file_kind kind)
     return kind >= FILE_SDRIQ && kind <= FILE_FILTERBANK;
 }
 
+/* Refuses one that names no kind of file. It starts with its dot. */
+int name_check_extension(const char *extension, struct error *error);
+
 /* What follows the last '/'. */
 const char *name_base(const char *path);
 

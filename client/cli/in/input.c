@@ -255,8 +255,22 @@ int input_open(struct input *input, const struct side_options *options, int inde
     return error->code;
 }
 
+bool input_borrow(struct input *input, const struct input *lender)
+{
+    if (lender->is_pipe || lender->source->close)
+        return false;
+    *input = *lender;
+    input->is_borrowed = true;
+    json_incref(input->sigmf.root);
+    return true;
+}
+
 void input_close(struct input *input)
 {
+    if (input->is_borrowed) {
+        json_decref(input->sigmf.root);
+        return;
+    }
     if (input->source && input->source->close)
         input->source->close(input);
     if (input->fd >= 0)

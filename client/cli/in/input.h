@@ -54,6 +54,7 @@ struct input {
     enum file_kind kind;
     int fd;                    /* -1 if there is no file, only a description */
     struct stat file, sidecar; /* that of the samples, and SigMF's other one */
+    bool is_borrowed;          /* it owns nothing but a reference to SigMF's root */
     bool is_pipe;              /* or anything else that gives bytes as they come */
 
     char format[48];            /* "" if not known */
@@ -102,6 +103,13 @@ struct input {
 int input_open(struct input *input, const struct side_options *options, int index, const char *main_path,
                struct error *error);
 void input_close(struct input *input);
+
+/* Makes a second input of one that has not been measured, and that outlasts it. It may be given another SigMF
+ * root. Returns false if that source can be read only in order. */
+bool input_borrow(struct input *input, const struct input *lender);
+
+/* Sets retuned_hz, if that can be known without a plan. A chain may be valid only for the right centre. */
+void input_foresee_tuning(struct input *input);
 
 /* Finds its length and its range. That may change drop_first, drop_last and retuned_hz, which a plan needs.
  */

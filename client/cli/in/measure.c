@@ -129,6 +129,14 @@ static void cut(struct input *input)
         end_pack < 0 ? INT64_MAX : input->records * (end_pack - input->first_pack) * input->item_bytes;
 }
 
+void input_foresee_tuning(struct input *input)
+{
+    int64_t item = 0;
+    if (input->range.start.unit &&
+        find_item(input, input->range.start, 0, input->rate_hz, &item, &(struct error){0}) == 0 && item > 0)
+        input->retuned_hz = sigmf_meta_retuned_hz(&input->sigmf, item);
+}
+
 /* ---- Measuring ---- */
 
 static void warn_of_captures(const struct input *input)
