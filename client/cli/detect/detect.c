@@ -158,6 +158,10 @@ static int open_stream(struct scan *scan, struct error *error)
     int status = ports_measure(&job, error);
     status = status ? status : transfer_open_stream(transfer, &job, error);
     scan->intake.stream = transfer->pump.stream;
+    /* A GPU's worker would take these page faults on one thread, as it pins the ring. */
+    gpudsp_buffer *slots = scan->runner.output_rings[scan->intake.first_port + PORT_SLOTS];
+    if (status == EXIT_SUCCESS)
+        crew_populate(scan->detector.crew, gpudsp_buffer_data(slots), gpudsp_buffer_size(slots));
     return status;
 }
 
@@ -207,7 +211,7 @@ static int pump_to_the_end(struct scan *scan, int64_t started_ns, struct error *
     struct pump *pump = &transfer->pump;
     bool shows_progress = !scan->report.options->quiet && strcmp(scan->report.path, "-") != 0;
     for (int news; (news = pump_step(pump, error)) != PUMP_ENDED;) {
-        int taken = news < 0 ? news : intake_step(&scan->intake, error);
+        int taken = news < 0 ? news : intake_step(&scan->intake, news == PUMP_IDLE, error);
         if (taken < 0)
             return EXIT_FAILURE;
         if (shows_progress)
@@ -243,6 +247,7 @@ static int finish_report(struct scan *scan, bool has_failed, struct error *error
 static int end(struct scan *scan, int status, struct error *error)
 {
     bool has_failed = status != EXIT_SUCCESS;
+    intake_stop(&scan->intake);
     status = transfer_end(&scan->transfer, status, error);
     if (status == EXIT_SUCCESS)
         return finish_report(scan, false, error);

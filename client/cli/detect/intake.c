@@ -4,17 +4,6 @@
 
 #include "client/cli/session.h"
 
-int intake_start(struct intake *intake, struct error *error)
-{
-    intake->gathered = malloc((size_t)intake->bins * (SLOTS_PER_ROW + 2) * sizeof(float));
-    return intake->gathered ? 0 : error_out_of_memory(error);
-}
-
-void intake_release(struct intake *intake)
-{
-    free(intake->gathered);
-}
-
 static int pass_on(struct intake *intake, struct row *rows, int count, struct error *error)
 {
     for (int i = 0; i < count; i++) {
@@ -23,12 +12,6 @@ static int pass_on(struct intake *intake, struct row *rows, int count, struct er
     }
     return count ? intake->take(intake->context, rows, count, error) : 0;
 }
-
-/* What a port has ready, and how much of it has been used. */
-struct ready {
-    const float *values;
-    int64_t count, used;
-};
 
 static const float *use(const struct intake *intake, struct ready *ready, int64_t count)
 {
@@ -74,28 +57,56 @@ static int take_rows(struct intake *intake, struct ready *ready, struct error *e
     return 0;
 }
 
-int intake_step(struct intake *intake, struct error *error)
+static void take_in_background(void *context)
 {
-    struct ready ready[INTAKE_PORTS];
+    struct intake *intake = context;
+    struct error error;
+    if (take_rows(intake, intake->ready, &error) < 0)
+        intake->failure = error;
+}
+
+int intake_start(struct intake *intake, struct error *error)
+{
+    intake->gathered = malloc((size_t)intake->bins * (SLOTS_PER_ROW + 2) * sizeof(float));
+    return intake->gathered && background_start(&intake->background, take_in_background, intake)
+               ? 0
+               : error_out_of_memory(error);
+}
+
+int intake_step(struct intake *intake, bool waits, struct error *error)
+{
+    if (!background_collect(&intake->background, waits))
+        return true;
+    if (intake->failure.code)
+        return (*error = intake->failure).code;
+    bool has_changed = false;
     for (int i = 0; i < INTAKE_PORTS; i++) {
+        struct ready *ready = &intake->ready[i];
         const void *data = NULL;
+        /* If the job has failed, the pump says so. */
+        if (ready->used)
+            gpudsp_stream_release_at(intake->stream, intake->first_port + i, ready->used);
         int64_t count = gpudsp_stream_peek_at(intake->stream, intake->first_port + i, &data);
         if (count < 0) {
             session_fail(count, error);
             return (int)count;
         }
-        ready[i] = (struct ready){data, count};
+        has_changed |= ready->used || count != ready->count;
+        *ready = (struct ready){data, count};
     }
-    if (take_rows(intake, ready, error) < 0)
-        return error->code;
-    bool has_moved = false;
-    for (int i = 0; i < INTAKE_PORTS; i++) {
-        /* If the job has failed, the pump says so. */
-        if (ready[i].used)
-            gpudsp_stream_release_at(intake->stream, intake->first_port + i, ready[i].used);
-        has_moved |= ready[i].used > 0;
-    }
-    return has_moved;
+    if (has_changed)
+        background_ask(&intake->background);
+    return has_changed;
+}
+
+void intake_stop(struct intake *intake)
+{
+    background_stop(&intake->background);
+}
+
+void intake_release(struct intake *intake)
+{
+    free(intake->gathered);
 }
 
 int intake_finish(struct intake *intake, struct error *error)

@@ -1,7 +1,9 @@
-/* Makes rows of what three ports of a stream give, where it lies in their rings if that can be. */
+/* Makes rows of what three ports of a stream give, where it lies in their rings if that can be. The rows are
+ * taken on a thread of their own, so that the input is read meanwhile. */
 #pragma once
 
 #include "base/error.h"
+#include "client/cli/detect/background.h"
 #include "client/cli/detect/row.h"
 #include "gpudsp.h"
 
@@ -13,6 +15,12 @@ enum intake_port {
     INTAKE_PORTS,
 };
 
+/* What a port has ready, and how much of it has been used. */
+struct ready {
+    const float *values;
+    int64_t count, used;
+};
+
 struct intake {
     gpudsp_stream *stream;
     int first_port, bins;
@@ -21,14 +29,21 @@ struct intake {
     float *gathered; /* the slots of a row that came in parts, and room for two more spectra */
     int gathered_count;
     int64_t slots; /* of the rows so far */
+    struct background background;
+    /* The thread's, while it is busy: */
+    struct ready ready[INTAKE_PORTS];
+    struct error failure;
 };
 
 /* Once the first fields are filled. Release it in any case. */
 int intake_start(struct intake *intake, struct error *error);
 void intake_release(struct intake *intake);
 
-/* Returns whether anything had come, or an error. */
-int intake_step(struct intake *intake, struct error *error);
+/* Returns whether there are rows under way, or an error. With `waits`, it first waits for any that are. */
+int intake_step(struct intake *intake, bool waits, struct error *error);
+
+/* Waits for those rows, and takes no more. */
+void intake_stop(struct intake *intake);
 
 /* Makes a last, short row of the slots that are left. */
 int intake_finish(struct intake *intake, struct error *error);

@@ -9,7 +9,7 @@
 
 #define FRAMES_PER_SLOT 4 /* which overlap by half */
 #define SLOTS_PER_ROW 16
-#define MOST_ROWS_AT_ONCE 256
+#define MOST_ROWS_AT_ONCE 512
 
 struct row {
     int64_t first_slot;
