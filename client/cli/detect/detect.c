@@ -18,7 +18,7 @@ struct scan {
     struct runner runner;
     struct transfer transfer; /* its own plan gives the samples, and its only output is their copy, if any */
     int64_t fft_size;
-    gpudsp_plan *plan;
+    gpudsp_plan *plan, *described; /* the second gives the slots as powers, and is never run */
     struct intake intake;
     struct detector detector;
     struct report report;
@@ -169,7 +169,11 @@ static int start_detector(struct scan *scan, struct error *error)
 {
     struct report *report = &scan->report;
     int first = scan->transfer.pump.output_count;
-    const struct gpudsp_port *slots = gpudsp_plan_output(scan->plan, first + PORT_SLOTS);
+    int status = grid_plan(scan->fft_size, &scan->transfer.ports, scan->runner.client, NULL, false,
+                           &scan->described, error);
+    if (status)
+        return status;
+    const struct gpudsp_port *slots = gpudsp_plan_output(scan->described, PORT_SLOTS);
     int bins = (int)gpudsp_port_axis(slots, 0)->length;
     report->slot_samples = scan->fft_size / 2 * FRAMES_PER_SLOT;
     if (report->kind->begin &&
@@ -194,9 +198,9 @@ static int start(struct scan *scan, struct error *error)
     status = status ? status : open_report(report, error);
     scan->fft_size =
         report->options->fft_size ? report->options->fft_size : grid_choose_size(report->sample_count);
-    status =
-        status ? status
-               : grid_plan(scan->fft_size, &transfer->ports, client, report->copy_format, &scan->plan, error);
+    status = status ? status
+                    : grid_plan(scan->fft_size, &transfer->ports, client, report->copy_format, true,
+                                &scan->plan, error);
     if (status == EXIT_SUCCESS && report->copy_format)
         status = open_copy(scan, error);
     status = status ? status : start_detector(scan, error);
@@ -275,6 +279,7 @@ static void close_scan(struct scan *scan)
     intake_release(&scan->intake);
     transfer_close(&scan->transfer);
     gpudsp_plan_destroy(scan->plan);
+    gpudsp_plan_destroy(scan->described);
     gpudsp_close(scan->runner.client);
 }
 

@@ -8,10 +8,9 @@
 #define ROWS_PER_SAMPLE 32 /* of the floor */
 #define SAMPLES_PER_UPDATE 8
 #define HYSTERESIS 2.5F /* a signal goes on while it is within 4 dB of the threshold */
-#define ROW_WEIGHT_BYTES                                                                                     \
-    (16 * KIB) /* a crew counts work in bytes, and cutting a row is like copying these                       \
-                */
-#define SPECTRA_PER_ROW (SLOTS_PER_ROW + 2)
+/* A crew counts work in bytes, and cutting a row is like copying these. */
+#define ROW_WEIGHT_BYTES (16 * KIB)
+#define SPECTRA_PER_ROW (SLOTS_PER_ROW / 2 + 2) /* counted in floats */
 
 bool detector_init(struct detector *detector, int bins, float threshold,
                    void (*give)(void *context, const struct piece *signal), void *context)
@@ -87,7 +86,8 @@ static void hold(struct detector *detector, const struct row *row)
 {
     size_t bins = (size_t)detector->floor.bins;
     float *mean = detector->held_values + (size_t)detector->held_count * SPECTRA_PER_ROW * bins;
-    float *lowest = mean + bins, *slots = lowest + bins;
+    float *lowest = mean + bins;
+    slot_code *slots = (slot_code *)(lowest + bins);
     memcpy(mean, row->mean, bins * sizeof *mean);
     memcpy(lowest, row->lowest, bins * sizeof *lowest);
     memcpy(slots, row->slots, (size_t)row->slot_count * bins * sizeof *slots);

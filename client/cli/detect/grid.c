@@ -18,7 +18,7 @@ int64_t grid_choose_size(int64_t sample_count)
 }
 
 int grid_plan(int64_t size, const struct ports *ports, gpudsp_client *client, const char *samples_format,
-              gpudsp_plan **plan, struct error *error)
+              bool codes_slots, gpudsp_plan **plan, struct error *error)
 {
     char text[512];
     int used = sprintf(text, "samples = gain factor=1; slots = psd size=%" PRId64 " average=%d", size,
@@ -26,12 +26,15 @@ int grid_plan(int64_t size, const struct ports *ports, gpudsp_client *client, co
     /* The powers of several channels are averaged. */
     for (int axis = 0; axis < gpudsp_plan_output(ports->plan, 0)->rank; axis++)
         used += sprintf(text + used, " | reduce axis=0");
-    sprintf(text + used, "; mean = slots | integrate count=%d; lowest = slots | integrate count=%d op=min",
+    sprintf(text + used,
+            "; mean = slots | integrate count=%d; lowest = slots | integrate count=%d op=min; codes = slots "
+            "| expr sqrt(sqrt(sqrt(x)))",
             SLOTS_PER_ROW, SLOTS_PER_ROW);
-    const struct gpudsp_output outputs[] = {{sizeof *outputs, "samples", samples_format},
-                                            [1 + PORT_SLOTS] = {sizeof *outputs, "slots"},
-                                            [1 + PORT_MEAN] = {sizeof *outputs, "mean"},
-                                            [1 + PORT_LOWEST] = {sizeof *outputs, "lowest"}};
+    const struct gpudsp_output outputs[] = {
+        {sizeof *outputs, "samples", samples_format},
+        [1 + PORT_SLOTS] = {sizeof *outputs, codes_slots ? "codes" : "slots", codes_slots ? "rf16" : NULL},
+        [1 + PORT_MEAN] = {sizeof *outputs, "mean"},
+        [1 + PORT_LOWEST] = {sizeof *outputs, "lowest"}};
     int skipped = samples_format ? 0 : 1;
     int status = ports_plan_again(ports, client, &(struct chain){.text = text}, outputs + skipped,
                                   (int)ARRAY_LENGTH(outputs) - skipped, plan);

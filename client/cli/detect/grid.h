@@ -10,6 +10,7 @@
 int64_t grid_choose_size(int64_t sample_count);
 
 /* The plan of the ports must give the input's samples as they are. The new plan's outputs are those samples,
- * if they are given a format, and then the ones of enum intake_port. Returns an exit status. */
+ * if they are given a format, and then the ones of enum intake_port. A plan that does not code its slots
+ * serves only to describe them. Returns an exit status. */
 int grid_plan(int64_t size, const struct ports *ports, gpudsp_client *client, const char *samples_format,
-              gpudsp_plan **plan, struct error *error);
+              bool codes_slots, gpudsp_plan **plan, struct error *error);

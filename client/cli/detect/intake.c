@@ -13,11 +13,11 @@ static int pass_on(struct intake *intake, struct row *rows, int count, struct er
     return count ? intake->take(intake->context, rows, count, error) : 0;
 }
 
-static const float *use(const struct intake *intake, struct ready *ready, int64_t count)
+static const void *use(struct ready *ready, int64_t count)
 {
-    const float *values = ready->values + ready->used * intake->bins;
+    const char *spectra = ready->spectra + ready->used * ready->bytes;
     ready->used += count;
-    return values;
+    return spectra;
 }
 
 /* Copies slots of a row that has not all come, or that lies across the ring's end. */
@@ -25,8 +25,8 @@ static void gather(struct intake *intake, struct ready *slots)
 {
     int64_t count = min64(slots->count - slots->used, SLOTS_PER_ROW - intake->gathered_count);
     if (count > 0)
-        memcpy(intake->gathered + (ptrdiff_t)intake->gathered_count * intake->bins, use(intake, slots, count),
-               (size_t)(count * intake->bins) * sizeof(float));
+        memcpy(intake->gathered + (ptrdiff_t)intake->gathered_count * intake->bins, use(slots, count),
+               (size_t)(count * slots->bytes));
     intake->gathered_count += (int)count;
 }
 
@@ -43,11 +43,10 @@ static int take_rows(struct intake *intake, struct ready *ready, struct error *e
         if (!is_gathered && slots->count - slots->used < SLOTS_PER_ROW)
             break;
         intake->gathered_count = 0;
-        rows[count] =
-            (struct row){.slot_count = SLOTS_PER_ROW,
-                         .mean = use(intake, &ready[PORT_MEAN], 1),
-                         .lowest = use(intake, &ready[PORT_LOWEST], 1),
-                         .slots = is_gathered ? intake->gathered : use(intake, slots, SLOTS_PER_ROW)};
+        rows[count] = (struct row){.slot_count = SLOTS_PER_ROW,
+                                   .mean = use(&ready[PORT_MEAN], 1),
+                                   .lowest = use(&ready[PORT_LOWEST], 1),
+                                   .slots = is_gathered ? intake->gathered : use(slots, SLOTS_PER_ROW)};
     }
     if (pass_on(intake, rows, count, error) < 0)
         return error->code;
@@ -67,8 +66,10 @@ static void take_in_background(void *context)
 
 int intake_start(struct intake *intake, struct error *error)
 {
-    intake->gathered = malloc((size_t)intake->bins * (SLOTS_PER_ROW + 2) * sizeof(float));
-    return intake->gathered && background_start(&intake->background, take_in_background, intake)
+    intake->gathered = malloc((size_t)intake->bins * SLOTS_PER_ROW * sizeof(slot_code));
+    intake->spare = malloc((size_t)intake->bins * 3 * sizeof(float));
+    return intake->gathered && intake->spare &&
+                   background_start(&intake->background, take_in_background, intake)
                ? 0
                : error_out_of_memory(error);
 }
@@ -92,7 +93,8 @@ int intake_step(struct intake *intake, bool waits, struct error *error)
             return (int)count;
         }
         has_changed |= ready->used || count != ready->count;
-        *ready = (struct ready){data, count};
+        *ready = (struct ready){
+            data, intake->bins * (int64_t)(i == PORT_SLOTS ? sizeof(slot_code) : sizeof(float)), count};
     }
     if (has_changed)
         background_ask(&intake->background);
@@ -107,6 +109,7 @@ void intake_stop(struct intake *intake)
 void intake_release(struct intake *intake)
 {
     free(intake->gathered);
+    free(intake->spare);
 }
 
 int intake_finish(struct intake *intake, struct error *error)
@@ -114,17 +117,15 @@ int intake_finish(struct intake *intake, struct error *error)
     int count = intake->gathered_count, bins = intake->bins;
     if (count == 0)
         return 0;
-    float *mean = intake->gathered + (ptrdiff_t)SLOTS_PER_ROW * bins, *lowest = mean + bins;
-    for (int i = 0; i < bins; i++) {
-        mean[i] = 0;
-        lowest[i] = INFINITY;
-        for (int k = 0; k < count; k++) {
-            float value = intake->gathered[k * bins + i];
-            mean[i] += value / (float)count;
-            lowest[i] = fminf(lowest[i], value);
+    float *mean = intake->spare, *lowest = mean + bins, *slot = lowest + bins;
+    struct row row = {.slot_count = count, .mean = mean, .lowest = lowest, .slots = intake->gathered};
+    for (int k = 0; k < count; k++) {
+        row_read_slot(&row, k, bins, 0, bins - 1, slot);
+        for (int i = 0; i < bins; i++) {
+            mean[i] = (k ? mean[i] : 0) + slot[i] / (float)count;
+            lowest[i] = k ? fminf(lowest[i], slot[i]) : slot[i];
         }
     }
     intake->gathered_count = 0;
-    struct row row = {.slot_count = count, .mean = mean, .lowest = lowest, .slots = intake->gathered};
     return pass_on(intake, &row, 1, error);
 }

@@ -17,7 +17,8 @@ enum intake_port {
 
 /* What a port has ready, and how much of it has been used. */
 struct ready {
-    const float *values;
+    const char *spectra;
+    int64_t bytes; /* of one */
     int64_t count, used;
 };
 
@@ -26,7 +27,8 @@ struct intake {
     int first_port, bins;
     int (*take)(void *context, const struct row *rows, int count, struct error *error);
     void *context;
-    float *gathered; /* the slots of a row that came in parts, and room for two more spectra */
+    slot_code *gathered; /* the slots of a row that came in parts */
+    float *spare;        /* room for three spectra */
     int gathered_count;
     int64_t slots; /* of the rows so far */
     struct background background;

@@ -63,9 +63,13 @@ static void order_pairs(float *restrict low, float *restrict high, int count)
 
 static float find_strongest(const struct noise_floor *floor, int rows)
 {
-    float strongest = 0;
-    for (int i = 0; i < rows * floor->bins; i++)
-        strongest = greater(floor->rows[i], strongest);
+    /* Powers are not negative, and so are in the order of their bits, for which the compiler uses vectors. */
+    const int32_t *bits = (const int32_t *)floor->rows;
+    int32_t most = 0;
+    for (int i = 0, count = rows * floor->bins; i < count; i++)
+        most = bits[i] > most ? bits[i] : most;
+    float strongest;
+    memcpy(&strongest, &most, sizeof strongest);
     return strongest;
 }
 

@@ -23,8 +23,9 @@ bool cutter_init(struct cutter *cutter, const struct noise_floor *floor, float l
                               .excess = malloc(bins * sizeof(float)),
                               .second_excess = malloc(bins * sizeof(float)),
                               .level = malloc(bins * sizeof(float)),
+                              .slot = malloc(bins * sizeof(float)),
                               .is_above = malloc(bins)};
-    return cutter->excess && cutter->second_excess && cutter->level && cutter->is_above;
+    return cutter->excess && cutter->second_excess && cutter->level && cutter->slot && cutter->is_above;
 }
 
 void cutter_release(struct cutter *cutter)
@@ -32,10 +33,18 @@ void cutter_release(struct cutter *cutter)
     free(cutter->excess);
     free(cutter->second_excess);
     free(cutter->level);
+    free(cutter->slot);
     free(cutter->is_above);
 }
 
 /* ---- When a core is on ---- */
+
+/* It lasts until the next is read. */
+static const float *read_slot(const struct search *search, int slot, struct span span)
+{
+    row_read_slot(search->row, slot, search->cutter->floor->bins, span.low, span.high, search->cutter->slot);
+    return search->cutter->slot;
+}
 
 /* Fills `powers` for each slot. */
 static slot_set find_on_slots(const struct search *search, const struct core *core, float *powers)
@@ -49,8 +58,9 @@ static slot_set find_on_slots(const struct search *search, const struct core *co
     }
     float strongest = 0;
     for (int k = 0; k < row->slot_count; k++) {
-        const float *spectrum = row->slots + (ptrdiff_t)k * search->cutter->floor->bins;
-        powers[k] = search->slots >> k & 1 ? power_over_floor(search, spectrum, core->span) : 0;
+        powers[k] = search->slots >> k & 1
+                        ? power_over_floor(search, read_slot(search, k, core->span), core->span)
+                        : 0;
         strongest = powers[k] > strongest ? powers[k] : strongest;
     }
     float noise = (noise_quantile(1, width, SLOT_SIGMAS) - 1) * (float)width;
@@ -178,7 +188,7 @@ static void search_again(struct search search, struct span cluster, slot_set on)
     float *restrict excess = cutter->second_excess;
     memset(excess, 0, (size_t)floor->bins * sizeof *excess);
     for (slot_set left = search.slots; left; left &= left - 1) {
-        const float *spectrum = search.row->slots + (ptrdiff_t)__builtin_ctz(left) * floor->bins;
+        const float *spectrum = read_slot(&search, __builtin_ctz(left), cluster);
         for (int i = cluster.low; i <= cluster.high; i++)
             excess[i] += spectrum[i];
     }

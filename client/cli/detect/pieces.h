@@ -25,7 +25,7 @@ struct cutter {
     float least_snr;
     /* For each bin of the row that is being cut: */
     float *excess; /* its mean over the floor, less 1 */
-    float *second_excess, *level;
+    float *second_excess, *level, *slot;
     uint8_t *is_above;
     struct pieces *pieces;
     uint32_t flashes; /* a bit for each slot in which something in the cluster was on for an instant */

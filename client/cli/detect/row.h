@@ -6,17 +6,38 @@
 
 #include <math.h>
 #include <stdint.h>
+#include <string.h>
 
 #define FRAMES_PER_SLOT 4 /* which overlap by half */
 #define SLOTS_PER_ROW 16
 #define MOST_ROWS_AT_ONCE 512
 
+/* A power's eighth root, as a float16. That has the range of a float32, and is within 0.02 dB. Slots are most
+ * of what the devices give, and in full they would slow the reading of the input. */
+typedef uint16_t slot_code;
+
 struct row {
     int64_t first_slot;
     int slot_count;             /* SLOTS_PER_ROW, but for the last row */
     const float *mean, *lowest; /* [bin], over its slots */
-    const float *slots;         /* [slot][bin] */
+    const slot_code *slots;     /* [slot][bin] */
 };
+
+/* Writes the powers of a slot's bins from `low` to `high`, in their places. What was not finite becomes
+ * infinite. */
+static inline void row_read_slot(const struct row *row, int slot, int bins, int low, int high,
+                                 float *restrict powers)
+{
+    const slot_code *restrict codes = row->slots + (int64_t)slot * bins;
+    for (int i = low; i <= high; i++) {
+        uint32_t bits = codes[i] ? ((uint32_t)codes[i] << 13) + (112U << 23) : 0; /* as a float32 */
+        float root;
+        memcpy(&root, &bits, sizeof root);
+        root *= root;
+        root *= root;
+        powers[i] = root * root;
+    }
+}
 
 /* How many times its true level a mean of noise over so many slots and bins exceeds as rarely as a normal
  * variable exceeds `sigmas`. It is the Wilson-Hilferty form of a gamma distribution's quantile. Overlapping

@@ -1,4 +1,5 @@
 /* Detections as boxes on a waterfall of the spectra in which they were found. */
+#include "client/cli/detect/grid.h"
 #include "client/cli/detect/report.h"
 #include "client/cli/out/png_out.h"
 #include "client/cli/picture/figure.h"
@@ -7,6 +8,7 @@ struct waterfall {
     struct output picture;
     char title[64];
     bool shows_slots; /* and not rows, of which a short recording has too few */
+    float slot[MOST_GRID_SIZE];
 };
 
 static int waterfall_begin(struct report *report, const struct gpudsp_port *slots,
@@ -31,8 +33,15 @@ static int waterfall_begin(struct report *report, const struct gpudsp_port *slot
 static int waterfall_step(struct report *report, const struct row *row, struct error *error)
 {
     struct waterfall *waterfall = report->state;
-    return waterfall->shows_slots ? output_write(&waterfall->picture, row->slots, row->slot_count, error)
-                                  : output_write(&waterfall->picture, row->mean, 1, error);
+    int bins = (int)waterfall->picture.port->item_samples;
+    if (!waterfall->shows_slots)
+        return output_write(&waterfall->picture, row->mean, 1, error);
+    for (int k = 0; k < row->slot_count; k++) {
+        row_read_slot(row, k, bins, 0, bins - 1, waterfall->slot);
+        if (output_write(&waterfall->picture, waterfall->slot, 1, error) < 0)
+            return error->code;
+    }
+    return 0;
 }
 
 static int waterfall_finish(struct report *report, bool has_failed, struct error *error)
