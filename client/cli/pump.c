@@ -151,11 +151,14 @@ int pump_step(struct pump *pump, struct error *error)
 
 void pump_sleep(gpudsp_client *client, struct pump *const *pumps, int count)
 {
-    struct pollfd watched[1 + MOST_PUMPS * GPUDSP_MOST_PORTS] = {{.fd = gpudsp_fd(client), .events = POLLIN}};
+    struct pollfd watched[1 + MOST_PUMPS * (GPUDSP_MOST_PORTS + 1)] = {
+        {.fd = gpudsp_fd(client), .events = POLLIN}};
     nfds_t watched_count = 1;
     int64_t ns = SECOND_NS / 4; /* never for long, since a signal may come just before the sleep */
     for (int i = 0; i < count; i++) {
         const struct pump *pump = pumps[i];
+        if (pump->news_fd > 0)
+            watched[watched_count++] = (struct pollfd){.fd = pump->news_fd, .events = POLLIN};
         for (const struct feed *feed = pump->feeds; feed < pump->feeds + pump->feed_count; feed++) {
             if (feed->has_room)
                 watched[watched_count++] = (struct pollfd){.fd = feed->input->fd, .events = POLLIN};

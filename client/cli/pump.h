@@ -26,6 +26,7 @@ struct pump {
     struct output *outputs;
     int output_count;
     struct pooling pooling;
+    int news_fd;     /* unless 0, a sleep also ends when this is readable */
     int64_t hold_ns; /* how long a pipe's samples are kept, in the hope of more */
 };
 

@@ -1,6 +1,8 @@
 #include "client/cli/detect/background.h"
 
 #include <assert.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 /* A signal's handler may interrupt the wait. */
 static void wait_for(sem_t *semaphore)
@@ -9,12 +11,15 @@ static void wait_for(sem_t *semaphore)
         continue;
 }
 
+/* Work that was asked for before the stop is still done. */
 static void *serve(void *context)
 {
     struct background *background = context;
-    for (wait_for(&background->asked); !background->is_stopping; wait_for(&background->asked)) {
+    for (wait_for(&background->asked); atomic_exchange(&background->has_work, false);
+         wait_for(&background->asked)) {
         background->work(background->context);
-        sem_post(&background->done);
+        background->is_done = true;
+        eventfd_write(background->done_fd, 1);
     }
     return NULL;
 }
@@ -23,8 +28,9 @@ bool background_start(struct background *background, void (*work)(void *context)
 {
     *background = (struct background){work, context};
     sem_init(&background->asked, 0, 0);
-    sem_init(&background->done, 0, 0);
-    background->is_started = pthread_create(&background->thread, NULL, serve, background) == 0;
+    background->done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    background->is_started =
+        background->done_fd >= 0 && pthread_create(&background->thread, NULL, serve, background) == 0;
     return background->is_started;
 }
 
@@ -32,10 +38,9 @@ void background_stop(struct background *background)
 {
     if (!background->is_started)
         return;
-    background_collect(background, true);
-    background->is_stopping = true;
     sem_post(&background->asked);
     pthread_join(background->thread, NULL);
+    close(background->done_fd);
     background->is_started = false;
 }
 
@@ -43,15 +48,13 @@ void background_ask(struct background *background)
 {
     assert(!background->is_busy);
     background->is_busy = true;
+    background->has_work = true;
     sem_post(&background->asked);
 }
 
-bool background_collect(struct background *background, bool waits)
+bool background_collect(struct background *background)
 {
-    if (background->is_busy && waits)
-        wait_for(&background->done);
-    else if (background->is_busy && sem_trywait(&background->done) < 0)
-        return false;
-    background->is_busy = false;
-    return true;
+    if (background->is_busy && background->is_done && eventfd_read(background->done_fd, &(eventfd_t){0}) == 0)
+        background->is_busy = background->is_done = false;
+    return !background->is_busy;
 }

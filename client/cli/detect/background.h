@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 
 /* Start with {0}. */
@@ -10,8 +11,10 @@ struct background {
     void (*work)(void *context);
     void *context;
     pthread_t thread;
-    sem_t asked, done;
-    bool is_started, is_busy, is_stopping;
+    sem_t asked;
+    int done_fd; /* is readable while there is work to collect */
+    bool is_started, is_busy;
+    atomic_bool has_work, is_done;
 };
 
 /* Returns false if the system refuses a thread. Stop it in any case, which waits for the work. */
@@ -22,4 +25,4 @@ void background_stop(struct background *background);
 void background_ask(struct background *background);
 
 /* Returns whether the work is done, and what it uses is the owner's again. */
-bool background_collect(struct background *background, bool waits);
+bool background_collect(struct background *background);

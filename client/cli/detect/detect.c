@@ -214,8 +214,9 @@ static int pump_to_the_end(struct scan *scan, int64_t started_ns, struct error *
     struct transfer *transfer = &scan->transfer;
     struct pump *pump = &transfer->pump;
     bool shows_progress = !scan->report.options->quiet && strcmp(scan->report.path, "-") != 0;
+    pump->news_fd = scan->intake.background.done_fd;
     for (int news; (news = pump_step(pump, error)) != PUMP_ENDED;) {
-        int taken = news < 0 ? news : intake_step(&scan->intake, news == PUMP_IDLE, error);
+        int taken = news < 0 ? news : intake_step(&scan->intake, error);
         if (taken < 0)
             return EXIT_FAILURE;
         if (shows_progress)

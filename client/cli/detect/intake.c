@@ -74,10 +74,10 @@ int intake_start(struct intake *intake, struct error *error)
                : error_out_of_memory(error);
 }
 
-int intake_step(struct intake *intake, bool waits, struct error *error)
+int intake_step(struct intake *intake, struct error *error)
 {
-    if (!background_collect(&intake->background, waits))
-        return true;
+    if (!background_collect(&intake->background))
+        return false;
     if (intake->failure.code)
         return (*error = intake->failure).code;
     bool has_changed = false;

@@ -41,10 +41,11 @@ struct intake {
 int intake_start(struct intake *intake, struct error *error);
 void intake_release(struct intake *intake);
 
-/* Returns whether there are rows under way, or an error. With `waits`, it first waits for any that are. */
-int intake_step(struct intake *intake, bool waits, struct error *error);
+/* Returns whether anything had come, or an error. Call it again when the daemon or the background has news.
+ */
+int intake_step(struct intake *intake, struct error *error);
 
-/* Waits for those rows, and takes no more. */
+/* Waits for the rows that are under way, and takes no more. */
 void intake_stop(struct intake *intake);
 
 /* Makes a last, short row of the slots that are left. */
