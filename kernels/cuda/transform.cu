@@ -96,7 +96,8 @@ __global__ void __launch_bounds__(shared_fft<Log2>::BLOCK)
     for (int r = 0; r < POINTS; r++, out += 2 * Fft::THREADS) {
         float2 value = (IsReal ? 0.5F : 1.0F) / Fft::SIZE * conjugate(v[r]);
         if (is_aligned) {
-            __stwb(reinterpret_cast<float2 *>(out), value); /* a plain store would be merged with those below */
+            __stwb(reinterpret_cast<float2 *>(out),
+                   value); /* a plain store would be merged with those below */
         } else {
             out[0] = value.x;
             out[1] = value.y;

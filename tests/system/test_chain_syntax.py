@@ -74,7 +74,7 @@ def test_ways_to_type_one_chain(daemon, chain):
         (["median"], "use 'integrate' along time, or 'reduce' along an axis"),
         (["viterbi"], "choose from shift, "),
         (["integrate count=2 op=rms"], "choose from mean, sum, max, min"),
-        (["--smart", "conj"], "choose from --format, --rate,"),
+        (["--clever", "conj"], "choose from --format, --rate,"),
         (["--rtae=1", "conj"], "did you mean '--rate'?"),
     ],
 )
