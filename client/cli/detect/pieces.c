@@ -56,6 +56,11 @@ static slot_set find_on_slots(const struct search *search, const struct core *co
             powers[k] = core->sum;
         return search->slots;
     }
+    /* Slots lie far apart, and no core has touched them since the device wrote them. */
+    for (int k = 0, bins = search->cutter->floor->bins; k < row->slot_count; k++) {
+        __builtin_prefetch(row->slots + (ptrdiff_t)k * bins + core->span.low);
+        __builtin_prefetch(row->slots + (ptrdiff_t)k * bins + core->span.high);
+    }
     float strongest = 0;
     for (int k = 0; k < row->slot_count; k++) {
         powers[k] = search->slots >> k & 1
