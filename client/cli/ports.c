@@ -123,6 +123,7 @@ static struct gpudsp_input describe_input(const struct input *input)
 
 static void describe_inputs(const struct ports *ports, const struct chain *chain, struct gpudsp_input *inputs)
 {
+    assert(ports->input_count > 0);
     for (int i = 0; i < ports->input_count; i++)
         inputs[i] = describe_input(&ports->inputs[i]);
     inputs->arrays = chain->arrays.list;

@@ -54,7 +54,9 @@ void background_ask(struct background *background)
 
 bool background_collect(struct background *background)
 {
-    if (background->is_busy && background->is_done && eventfd_read(background->done_fd, &(eventfd_t){0}) == 0)
-        background->is_busy = background->is_done = false;
+    if (background->is_done && eventfd_read(background->done_fd, &(eventfd_t){0}) == 0) {
+        background->is_done = false;
+        background->is_busy = false;
+    }
     return !background->is_busy;
 }
