@@ -259,7 +259,7 @@ def test_the_box_is_drawn_where_the_signal_is(daemon, tmp_path):
     add_block(hiss(), 0.25, 0.1, 20, LENGTH // 4, LENGTH // 2).astype(np.complex64).tofile(tmp_path / "in.cf32")
     daemon.run("detect", "--rate", "1M", "--center", "7M", "in.cf32", "out.png", cwd=tmp_path)
     image = pytest.importorskip("PIL.Image").open(tmp_path / "out.png").convert("RGB")
-    y, x = np.nonzero((np.asarray(image)[112:, 170:] == (0xFF, 0x30, 0x30)).all(-1))
+    y, x = np.nonzero((np.asarray(image)[112:, 170:] == (0x20, 0xE0, 0xFF)).all(-1))
     assert (x.min() / 1400, x.max() / 1400, y.min() / 900, y.max() / 900) == pytest.approx(
         (0.7, 0.8, 0.25, 0.5), abs=0.006
     )

@@ -19,10 +19,10 @@
 #define MOST_SAMPLES 16384
 #define MOST_DB_ON_A_MAP 120
 #define MOST_DB_ON_A_CURVE 200
-#define SILENCE_DB (-299.9F) /* exact zeros are shown as -300 dB */
-#define OUTLINE_COLOUR 0xff3030
-#define MOST_BOLD_OUTLINES 200 /* more would hide the picture */
-#define OUTLINE_MARGIN 2       /* pixels, so that the line does not hide a thin signal */
+#define SILENCE_DB (-299.9F)    /* exact zeros are shown as -300 dB */
+#define OUTLINE_COLOUR 0x20e0ff /* which is far from every colour of the scale */
+#define MOST_BOLD_OUTLINES 200  /* more would hide the picture */
+#define OUTLINE_MARGIN 2        /* pixels, so that the line does not hide a thin signal */
 
 /* ---- The range of values ---- */
 
