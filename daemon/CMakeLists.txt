@@ -11,9 +11,9 @@ target_link_libraries(config PUBLIC schedule PkgConfig::YAML)
 
 add_library(supervisor STATIC
     supervisor/buffers.c supervisor/channel.c supervisor/connections.c supervisor/discover.c supervisor/entrance.c
-    supervisor/job_epochs.c supervisor/job_start.c supervisor/job_wire.c supervisor/jobs.c supervisor/listeners.c
-    supervisor/log.c supervisor/metrics.c supervisor/plan_cache.c supervisor/plan_wire.c supervisor/plans.c
-    supervisor/policy.c supervisor/pool.c supervisor/query.c supervisor/quota.c supervisor/service.c
+    supervisor/gpus.c supervisor/job_epochs.c supervisor/job_start.c supervisor/job_wire.c supervisor/jobs.c
+    supervisor/listeners.c supervisor/log.c supervisor/metrics.c supervisor/plan_cache.c supervisor/plan_wire.c
+    supervisor/plans.c supervisor/policy.c supervisor/pool.c supervisor/query.c supervisor/quota.c supervisor/service.c
     supervisor/sharing.c supervisor/sources.c supervisor/status.c)
 target_link_libraries(supervisor PUBLIC config schedule wire PkgConfig::SERVICE)
 add_executable(gpudspd supervisor/main.c)
@@ -43,9 +43,9 @@ if(GPUDSP_CUDA)
     gpudsp_require(NUMA numa)
     target_link_libraries(cuda_gpus PUBLIC base CUDA::cudart_static PkgConfig::NUMA)
     add_library(cuda_device STATIC
-        worker/cuda_bulk.c worker/cuda_device.c worker/cuda_pinning.c worker/cuda_plans.c worker/cuda_precompile.c
-        worker/cuda_quick.c)
-    target_link_libraries(cuda_device PUBLIC worker kernels_cuda cuda_gpus)
+        worker/cuda_bulk.c worker/cuda_device.c worker/cuda_imports.c worker/cuda_pinning.c worker/cuda_plans.c
+        worker/cuda_precompile.c worker/cuda_quick.c)
+    target_link_libraries(cuda_device PUBLIC worker kernels_cuda cuda_gpus ${CMAKE_DL_LIBS})
     add_helper(gpudsp-worker-cuda worker/cuda_main.c cuda_device)
     add_helper(gpudsp-link-probe worker/link_probe.c cuda_gpus)
 endif()

@@ -2,6 +2,7 @@
  * so unlike the clients' protocol this may change freely. */
 #pragma once
 
+#include "base/gpu_uuid.h"
 #include "client/wire/packet.h"
 #include "kernels/graph/graph.h"
 
@@ -21,7 +22,7 @@
 enum worker_type {
     /* To the worker. */
     WORKER_OPEN = 1,    /* worker_open: always the first */
-    WORKER_MEMORY_ADD,  /* a descriptor, and its size as an int64_t */
+    WORKER_MEMORY_ADD,  /* worker_memory, and a descriptor */
     WORKER_MEMORY_DROP, /* no shard uses it any more */
     WORKER_PLAN_ADD,    /* a descriptor: the plan's image */
     WORKER_PLAN_DROP,
@@ -44,6 +45,12 @@ struct worker_open {
 
 struct worker_ready {
     char name[96];
+    struct gpu_uuid uuid; /* if it is a GPU */
+};
+
+struct worker_memory {
+    int64_t bytes;
+    bool is_on_gpu;
 };
 
 /* The items `range` of each of a shard's records, in the ring of one stage. They start `start` bytes into it,

@@ -2,7 +2,8 @@
 set(root ${PROJECT_SOURCE_DIR})
 install(FILES ${root}/LICENSE ${root}/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY ${root}/docs DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN man EXCLUDE)
-install(FILES ${root}/examples/find_tone.c ${root}/examples/parts.sbatch DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
+install(FILES ${root}/examples/find_tone.c ${root}/examples/stay_on_gpu.c ${root}/examples/feed_model.py
+    ${root}/examples/parts.sbatch DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
 foreach(page gpudsp.1 libgpudsp.3 gpudspd.yaml.5 gpudspd.8)
     string(REGEX MATCH "[0-9]$" section ${page})
     install(FILES ${root}/docs/man/${page} DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})

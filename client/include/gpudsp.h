@@ -94,8 +94,25 @@ int gpudsp_buffer_create(gpudsp_client *client, size_t bytes, gpudsp_buffer **bu
 void *gpudsp_buffer_data(const gpudsp_buffer *buffer);
 size_t gpudsp_buffer_size(const gpudsp_buffer *buffer);
 
-/* Jobs that use it run on unharmed. It is unmapped at once, or when the last stream with a ring in it closes.
- */
+/* One whole allocation from cuMemCreate(). */
+struct gpudsp_gpu_memory {
+    size_t size;
+    int fd; /* from cuMemExportToShareableHandle(). It stays yours to close */
+    size_t bytes;
+    unsigned char gpu_uuid[16]; /* from cuDeviceGetUuid() */
+    void *data;                 /* where you have mapped it. The library only hands this back */
+};
+
+/* Makes a buffer of memory that is on a GPU. A job that has one runs on that GPU alone, and knows nothing of
+ * your CUDA streams: let your work on the memory finish before you submit, commit or release it.
+ *
+ * Returns -ENODEV if the daemon does not work on that GPU. While its workers start, this waits for them, or
+ * returns -EINTR on a signal. */
+int gpudsp_buffer_import(gpudsp_client *client, const struct gpudsp_gpu_memory *memory,
+                         gpudsp_buffer **buffer);
+
+/* Jobs that use it run on unharmed. Host memory is unmapped at once, or when the last stream with a ring in
+ * it closes. */
 void gpudsp_buffer_destroy(gpudsp_buffer *buffer);
 
 /* As memcpy(), for filling and emptying buffers and rings, with the client's threads if it has those. Any

@@ -24,6 +24,7 @@ const char *gpudsp_error(void)
 const struct sized_type sized_options = SIZED(gpudsp_options, 32);
 const struct sized_type sized_array = SIZED(gpudsp_array, 64);
 const struct sized_type sized_format = SIZED(gpudsp_format, 48);
+const struct sized_type sized_gpu_memory = SIZED(gpudsp_gpu_memory, 48);
 const struct sized_type sized_input = SIZED(gpudsp_input, 72);
 const struct sized_type sized_output = SIZED(gpudsp_output, 24);
 const struct sized_type sized_job = SIZED(gpudsp_job, 128);

@@ -17,8 +17,9 @@ struct sized_type {
     size_t least_bytes; /* in the release that first had it */
 };
 
-extern const struct sized_type sized_options, sized_array, sized_format, sized_input, sized_output, sized_job,
-    sized_job_port, sized_sizes, sized_port_sizes, sized_result, sized_source_options;
+extern const struct sized_type sized_options, sized_array, sized_format, sized_gpu_memory, sized_input,
+    sized_output, sized_job, sized_job_port, sized_sizes, sized_port_sizes, sized_result,
+    sized_source_options;
 
 /* Copy one from the caller, or to the caller. Fields that only one side has read as zero. */
 int sized_read(const struct sized_type *type, void *ours, const void *theirs);

@@ -13,6 +13,7 @@ _Static_assert(GPUDSP_MOST_PORTS == WIRE_MOST_PORTS, "every port fits the wire")
 
 #define SOCKET_PATH_BYTES 108
 #define OLD_DAEMON "the daemon is of an older release than this client"
+#define UPGRADE_IT "; upgrade it, or restart it if that has been done"
 
 struct reply;
 
@@ -48,7 +49,8 @@ struct gpudsp_buffer {
     uint64_t id;
     void *data;
     size_t bytes;
-    int holders; /* whoever made it, and each ring of an open stream that lies in it */
+    bool is_on_gpu; /* so `data` is the caller's to unmap */
+    int holders;    /* whoever made it, and each ring of an open stream that lies in it */
 };
 
 #define MOST_PORT_AXES 8

@@ -130,8 +130,7 @@ int client_check_live(const gpudsp_client *client)
 {
     if (client->features & WIRE_FEATURE_LIVE)
         return 0;
-    return fail(-EOPNOTSUPP, OLD_DAEMON
-                ", and has no sources or switches; upgrade it, or restart it if that has been done");
+    return fail(-EOPNOTSUPP, OLD_DAEMON ", and has no sources or switches" UPGRADE_IT);
 }
 
 int gpudsp_connect_named(const struct gpudsp_options *given, const char *private_name, gpudsp_client **result)

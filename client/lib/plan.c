@@ -182,9 +182,9 @@ static int create(gpudsp_client *client, const char *chain, const struct plan_po
                   gpudsp_plan **result)
 {
     if (plan_request_features(ports) & ~client->features)
-        return fail(-EOPNOTSUPP, OLD_DAEMON
-                    ", and cannot take several inputs, named outputs, or an input's axes or levels; "
-                    "upgrade it, or restart it if that has been done");
+        return fail(
+            -EOPNOTSUPP, OLD_DAEMON
+            ", and cannot take several inputs, named outputs, or an input's axes or levels" UPGRADE_IT);
     gpudsp_plan *plan = calloc(1, sizeof *plan);
     if (!plan)
         return fail_no_memory();

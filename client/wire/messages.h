@@ -2,6 +2,7 @@
  * header's id names the buffer, plan, job or source; the client chooses it, and an answer repeats it. */
 #pragma once
 
+#include "base/gpu_uuid.h"
 #include "client/wire/packet.h"
 
 #define WIRE_MAGIC 0x70736467U /* "gdsp" */
@@ -20,14 +21,15 @@ enum wire_feature {
     WIRE_FEATURE_PORTS = 1, /* several inputs and outputs, outputs by name, and the axes of an input's item */
     WIRE_FEATURE_PACKS = 2, /* an input's levels, and the items to drop from its packs */
     WIRE_FEATURE_LIVE = 4,  /* sources, jobs that listen to them, and switching a stream's plan */
+    WIRE_FEATURE_GPU_BUFFERS = 8, /* buffers in a GPU's memory */
 };
 
-#define WIRE_FEATURES (WIRE_FEATURE_PORTS | WIRE_FEATURE_PACKS | WIRE_FEATURE_LIVE)
+#define WIRE_FEATURES (WIRE_FEATURE_PORTS | WIRE_FEATURE_PACKS | WIRE_FEATURE_LIVE | WIRE_FEATURE_GPU_BUFFERS)
 
 enum wire_type {
     /* From the client.        Body            Answered with */
     WIRE_HELLO = 1,        /* wire_hello      REPLY: wire_hello */
-    WIRE_BUFFER_ADD = 2,   /* a descriptor    REPLY */
+    WIRE_BUFFER_ADD = 2,   /* wire_buffer     REPLY */
     WIRE_BUFFER_DROP = 3,  /*                 nothing */
     WIRE_PLAN_ADD = 4,     /* wire_plan       REPLY: wire_plan_info, and a wire_axis for each axis */
     WIRE_PLAN_DROP = 5,    /*                 nothing */
@@ -60,6 +62,12 @@ struct wire_hello {
 struct wire_error {
     int32_t code; /* -errno */
     uint32_t unused;
+};
+
+/* It comes with a descriptor. If `gpu_bytes` is 0 that is a memfd, and otherwise an allocation on a GPU. */
+struct wire_buffer {
+    int64_t gpu_bytes;
+    struct gpu_uuid gpu;
 };
 
 /* The tail is the chain, and then for each array a wire_array, its name and its float64 values. Each text

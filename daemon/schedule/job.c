@@ -194,6 +194,7 @@ static int attach_ring(struct job *job, struct ring *ring, struct region region,
                          region.bytes, needed);
     ring->memory = region.memory;
     ring->offset = region.offset;
+    ring->is_on_gpu = region.is_on_gpu;
     ring->capacity = max64(1, (is_stream ? region.bytes : needed) / ring->item_bytes);
     ring->spare = is_stream ? (region.bytes - least_bytes) / ring->item_bytes : 0;
     return 0;
@@ -287,7 +288,7 @@ void job_attach_scratch(struct job *job, uint64_t memory)
 
 static struct region region_of(const struct ring *ring)
 {
-    return (struct region){ring->memory, ring->offset, ring_bytes(ring)};
+    return (struct region){ring->memory, ring->offset, ring_bytes(ring), ring->is_on_gpu};
 }
 
 int job_init_like(struct job *job, const struct job *model, const struct plan *plan,

@@ -34,6 +34,7 @@ void job_measure(struct job *job, struct port_sizes *inputs, struct port_sizes *
 struct region {
     uint64_t memory;
     int64_t offset, bytes;
+    bool is_on_gpu;
 };
 
 /* Gives the job's ports their rings, and fits the shards to them. A batch has all of its input in place.

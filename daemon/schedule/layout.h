@@ -1,9 +1,10 @@
 /* What a job is made of: a graph of rings and segments.
  *
- * A *ring* holds a moving stretch of one stage's output in host memory. It has one writer and any number of
- * readers. The plan's inputs and outputs have rings in the client's buffers. A *segment* is the stages that
- * run within one shard, and reads and writes rings. Most jobs have one; the rings between several are in
- * scratch memory. A *position* in a ring counts items from the start of the job, through all of its records.
+ * A *ring* holds a moving stretch of one stage's output. It has one writer and any number of
+ * readers. The plan's inputs and outputs have rings in the client's buffers, which may be on a GPU. A
+ * *segment* is the stages that run within one shard, and reads and writes rings. Most jobs have one; the
+ * rings between several are in scratch memory. A *position* in a ring counts items from the start of the job,
+ * through all of its records.
  */
 #pragma once
 
@@ -34,6 +35,7 @@ enum ring_kind {
 struct ring {
     enum ring_kind kind;
     uint64_t memory;
+    bool is_on_gpu;
     int64_t offset;   /* bytes */
     int64_t capacity; /* items */
     int64_t spare;    /* of a stream's input, the items of that which it could do without */

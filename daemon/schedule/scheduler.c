@@ -16,6 +16,9 @@
 /* In comparing workers, this much work weighs as much as one more shard. */
 #define LONG_SHARD_NS (100 * MILLISECOND_NS)
 
+/* A user who can use only some devices falls behind the others, and is owed no more than about this. */
+#define MOST_CREDIT_NS (500 * MILLISECOND_NS)
+
 /* How wrong an estimate may be before it counts against the timeout. */
 #define ESTIMATE_MARGIN 4
 
@@ -41,8 +44,9 @@ void scheduler_init_user(struct sched_user *user)
     *user = (struct sched_user){0};
     for (int priority = 0; priority < PRIORITIES; priority++)
         list_init(&user->link[priority]);
-    for (int queue = 0; queue < QUEUES; queue++)
-        list_init(&user->queues[queue]);
+    for (int gpu = ANY_DEVICE; gpu <= MOST_WORKERS; gpu++)
+        for (int queue = 0; queue < QUEUES; queue++)
+            list_init(&user->queues[gpu][queue]);
 }
 
 /* ---- Jobs ---- */
@@ -63,6 +67,7 @@ void scheduler_add(struct scheduler *scheduler, struct sched_job *job, struct sc
 {
     job->id = ++scheduler->last_id;
     job->user = user;
+    user->highest_gpu = (int)max64(user->highest_gpu, job->gpu);
     job->queue = choose_queue(&job->job);
     list_init(&job->link);
     list_init(&job->changed_link);
@@ -79,7 +84,7 @@ void scheduler_wake(struct scheduler *scheduler, struct sched_job *job)
         return;
     }
     if (!list_linked(&job->link))
-        list_move_last(&user->queues[job->queue], &job->link);
+        list_move_last(&user->queues[job->gpu][job->queue], &job->link);
     if (!list_linked(&user->link[priority])) {
         user->spent_ns[priority] = max64(user->spent_ns[priority], scheduler->level_ns[priority]);
         list_move_last(&scheduler->users[priority], &user->link[priority]);
@@ -208,6 +213,15 @@ static uint64_t ready_workers(const struct scheduler *scheduler)
     return set;
 }
 
+/* The workers that may run a job which needs this GPU, whether or not they are ready. */
+static uint64_t workers_for(const struct scheduler *scheduler, int gpu)
+{
+    uint64_t set = gpu == ANY_DEVICE ? UINT64_MAX : 0;
+    for (int i = 0; gpu != ANY_DEVICE && i < scheduler->worker_count; i++)
+        set |= (uint64_t)(scheduler->workers[i].gpu == gpu) << i;
+    return set;
+}
+
 static uint64_t with_room(const struct scheduler *scheduler, uint64_t set, enum lane lane)
 {
     for (int i = 0; i < scheduler->worker_count; i++) {
@@ -242,11 +256,14 @@ static int least_loaded(const struct scheduler *scheduler, uint64_t set, uint64_
     return best;
 }
 
-static struct sched_task *first_suspect(struct scheduler *scheduler)
+/* The first that one of the workers in `set` may run. */
+static struct sched_task *first_suspect(struct scheduler *scheduler, uint64_t set)
 {
-    list_for_each (link, &scheduler->suspects)
-        if (!CONTAINER_OF(link, struct sched_task, link)->job->on_trial)
-            return CONTAINER_OF(link, struct sched_task, link);
+    list_for_each (link, &scheduler->suspects) {
+        struct sched_task *task = CONTAINER_OF(link, struct sched_task, link);
+        if (!task->job->on_trial && set & workers_for(scheduler, task->job->gpu))
+            return task;
+    }
     return NULL;
 }
 
@@ -254,13 +271,13 @@ static struct sched_task *first_suspect(struct scheduler *scheduler)
  * there is a choice, that is not one which it has already killed: the fault may be the device's. */
 static struct sched_task *next_suspect(struct scheduler *scheduler, uint64_t *workers, int64_t now_ns)
 {
-    struct sched_task *task = first_suspect(scheduler);
+    struct sched_task *task = first_suspect(scheduler, *workers);
     if (!task)
         return NULL;
-    uint64_t untried = 0;
+    uint64_t allowed = workers_for(scheduler, task->job->gpu), untried = 0;
     for (int i = 0; i < scheduler->worker_count; i++)
-        untried |= (uint64_t)scheduler->workers[i].ready << i & ~task->fatal_to;
-    uint64_t set = untried ? untried & *workers : *workers;
+        untried |= (uint64_t)scheduler->workers[i].ready << i & allowed & ~task->fatal_to;
+    uint64_t set = (untried ? untried : allowed) & *workers;
     if (!set)
         return NULL;
     int index = least_loaded(scheduler, set, 0);
@@ -272,17 +289,39 @@ static struct sched_task *next_suspect(struct scheduler *scheduler, uint64_t *wo
     return assign(scheduler, task, index, LANE_BULK, now_ns);
 }
 
-/* The queue of this user that can be served, or NULL. Small jobs may take the bulk lane too, so that a user
- * who has only those still gets a fair share. */
-static struct list *servable_queue(struct sched_user *user, enum priority priority, const uint64_t *room)
+/* The one of `queues` that workers in `allowed` can serve, or NULL. Small jobs may take the bulk lane too, so
+ * that a user who has only those still gets a fair share. */
+static struct list *servable_queue(struct list *queues, enum priority priority, const uint64_t *room,
+                                   uint64_t allowed)
 {
-    struct list *queues = user->queues;
     if (priority == PRIORITY_LIVE)
-        return room[LANE_LIVE] && !list_empty(&queues[QUEUE_LIVE]) ? &queues[QUEUE_LIVE] : NULL;
-    if (room[LANE_BULK] && !list_empty(&queues[QUEUE_BULK]))
+        return room[LANE_LIVE] & allowed && !list_empty(&queues[QUEUE_LIVE]) ? &queues[QUEUE_LIVE] : NULL;
+    if (room[LANE_BULK] & allowed && !list_empty(&queues[QUEUE_BULK]))
         return &queues[QUEUE_BULK];
-    return (room[LANE_SMALL] || room[LANE_BULK]) && !list_empty(&queues[QUEUE_SMALL]) ? &queues[QUEUE_SMALL]
-                                                                                      : NULL;
+    return (room[LANE_SMALL] | room[LANE_BULK]) & allowed && !list_empty(&queues[QUEUE_SMALL])
+               ? &queues[QUEUE_SMALL]
+               : NULL;
+}
+
+/* The user's next job that there is room for, or NULL. */
+static struct sched_job *servable_job(const struct scheduler *scheduler, struct sched_user *user,
+                                      enum priority priority, const uint64_t *room)
+{
+    for (int turn = 0; turn <= user->highest_gpu; turn++) {
+        int gpu = (user->next_gpu + turn) % (user->highest_gpu + 1);
+        struct list *queue = servable_queue(user->queues[gpu], priority, room, workers_for(scheduler, gpu));
+        if (queue)
+            return CONTAINER_OF(queue->next, struct sched_job, link);
+    }
+    return NULL;
+}
+
+static bool has_jobs(struct sched_user *user, enum priority priority)
+{
+    for (int gpu = ANY_DEVICE; gpu <= user->highest_gpu; gpu++)
+        if (servable_queue(user->queues[gpu], priority, (uint64_t[LANES]){1, 1, 1}, 1))
+            return true;
+    return false;
 }
 
 /* The next job of the user who has had least device time. */
@@ -290,20 +329,21 @@ static struct sched_job *most_deserving(struct scheduler *scheduler, enum priori
                                         const uint64_t *room)
 {
     struct sched_job *best = NULL;
-    int64_t least_ns = INT64_MAX;
+    int64_t least_ns = INT64_MAX, *level_ns = &scheduler->level_ns[priority];
     list_for_each (link, &scheduler->users[priority]) {
         struct sched_user *user = CONTAINER_OF(link - priority, struct sched_user, link);
-        if (!servable_queue(user, priority, (uint64_t[LANES]){1, 1, 1})) {
+        if (!has_jobs(user, priority)) {
             list_remove(link);
             continue;
         }
-        struct list *queue = servable_queue(user, priority, room);
+        struct sched_job *job = servable_job(scheduler, user, priority, room);
+        user->spent_ns[priority] = max64(user->spent_ns[priority], *level_ns - MOST_CREDIT_NS);
         least_ns = min64(least_ns, user->spent_ns[priority]);
-        if (queue && (!best || user->spent_ns[priority] < best->user->spent_ns[priority]))
-            best = CONTAINER_OF(queue->next, struct sched_job, link);
+        if (job && (!best || user->spent_ns[priority] < best->user->spent_ns[priority]))
+            best = job;
     }
     if (best)
-        scheduler->level_ns[priority] = max64(scheduler->level_ns[priority], least_ns);
+        *level_ns = max64(*level_ns, max64(least_ns, best->user->spent_ns[priority] - MOST_CREDIT_NS));
     return best;
 }
 
@@ -320,13 +360,15 @@ static struct sched_task *place(struct scheduler *scheduler, struct sched_task *
                                 int64_t now_ns)
 {
     const struct sched_job *job = task->job;
+    uint64_t allowed = workers_for(scheduler, job->gpu);
     enum lane lane = LANE_BULK;
     if (job->queue == QUEUE_LIVE)
         lane = LANE_LIVE;
-    else if (is_short(task) && room[LANE_SMALL])
+    else if (is_short(task) && room[LANE_SMALL] & allowed)
         lane = LANE_SMALL;
-    uint64_t set =
-        lane == LANE_LIVE && room[lane] & job->warm_workers ? room[lane] & job->warm_workers : room[lane];
+    uint64_t set = room[lane] & allowed;
+    if (lane == LANE_LIVE && set & job->warm_workers)
+        set &= job->warm_workers;
     task->shard.order.is_live = job->queue == QUEUE_LIVE;
     task->shard.order.is_quick = is_short(task);
     return assign(scheduler, task, least_loaded(scheduler, set, job->preferred_workers), lane, now_ns);
@@ -350,7 +392,8 @@ static struct sched_task *next_of(struct scheduler *scheduler, enum priority pri
             continue;
         scheduler->spare = NULL;
         job->tasks++;
-        list_move_last(&job->user->queues[job->queue], &job->link);
+        job->user->next_gpu = job->gpu + 1;
+        list_move_last(&job->user->queues[job->gpu][job->queue], &job->link);
         list_init(&task->link);
         return place(scheduler, task, room, now_ns);
     }

@@ -6,6 +6,7 @@
 
 #define MOST_WORKERS 64 /* a set of them is a uint64_t */
 #define MOST_STRIKES 4  /* workers that a shard may take down while running alone */
+#define ANY_DEVICE 0    /* in place of the number of a GPU, which is from 1 to MOST_WORKERS */
 
 enum priority {
     PRIORITY_LIVE,
@@ -30,8 +31,11 @@ enum queue {
 
 struct sched_user {
     struct list link[PRIORITIES]; /* among those who may have work */
-    struct list queues[QUEUES];   /* jobs that may have a shard, served in turn */
     int64_t spent_ns[PRIORITIES]; /* device time */
+    int highest_gpu, next_gpu;    /* that its jobs have needed; and the one whose queues have the next turn */
+    /* Jobs that may have a shard, served in turn. They are by the GPU that they need, so that a busy one
+     * holds up no job that could run elsewhere. */
+    struct list queues[1 + MOST_WORKERS][QUEUES];
 };
 
 struct sched_job {
@@ -40,6 +44,7 @@ struct sched_job {
     struct sched_user *user;
     enum queue queue;
     struct list link, changed_link;
+    int gpu;                    /* that has some of its memory, and so must run it; or ANY_DEVICE */
     uint64_t preferred_workers; /* those that have its buffers */
     uint64_t warm_workers; /* those that have finished a shard of it, and so have loaded all that it needs */
     int tasks;             /* with workers, or waiting to run again */
@@ -63,6 +68,7 @@ struct sched_task {
 
 struct sched_worker {
     bool ready;
+    int gpu;                           /* ANY_DEVICE for a CPU, and until it is known */
     double flops_per_ns, bytes_per_ns; /* rough, for estimates */
     struct list tasks;
     int held[LANES];

@@ -5,6 +5,8 @@
 #define ALIGNED_ITEMS 1024    /* downloads are fastest to whole pages */
 #define SHARD_IN_HISTORIES 160
 #define MOST_GROWTH 4 /* times the target for a shard's bytes */
+#define GPU_GROWTH                                                                                           \
+    16 /* the same, in a ring on the GPU: it has no copies to overlap, and is read that much faster */
 
 struct sizing {
     struct job *job;
@@ -16,6 +18,7 @@ struct sizing {
     /* What a shard is allowed: */
     int64_t span_bytes[MOST_STAGES]; /* of each ring */
     struct shard_cost most;
+    int64_t gpu_in_bytes; /* the part of most.in_bytes that is for rings on the GPU */
 };
 
 /* The stages that have rings: those that are given, and then the outputs. */
@@ -116,11 +119,18 @@ static void find_allowance(struct sizing *sizing)
                                        .out_bytes = max64(times * policy->bytes, efficient.out_bytes),
                                        .array_bytes = policy->array_bytes,
                                        .flops = fmax(policy->flops, efficient.flops)};
+    sizing->gpu_in_bytes = 0;
     for (int i = 0; i < ring_count(subgraph); i++) {
         int k = ring_stage(subgraph, i);
-        int64_t target = times * target_bytes(sizing->job, sizing->ring_bytes[k]);
+        bool is_large = sizing->job->rings[k].is_on_gpu && !policy->is_live;
+        int64_t target = (is_large ? GPU_GROWTH : times) * target_bytes(sizing->job, sizing->ring_bytes[k]);
         sizing->span_bytes[k] = max64(min64(target, sizing->ring_bytes[k]), bytes_in(sizing, least, k));
+        if (is_large && i < subgraph->given_count)
+            sizing->gpu_in_bytes += target;
+        else if (is_large)
+            sizing->most.out_bytes = add_saturating(sizing->most.out_bytes, target);
     }
+    sizing->most.in_bytes = add_saturating(sizing->most.in_bytes, sizing->gpu_in_bytes);
 }
 
 /* How many shards like this one, of a record each, the allowance would hold as one; perhaps none. */
@@ -181,7 +191,8 @@ static void size_ranges(struct sizing *sizing, int output)
     if (ring->shard_items < all && ring->shard_items > 32 * ALIGNED_ITEMS)
         ring->shard_items -= ring->shard_items % ALIGNED_ITEMS;
     struct shard_cost cost = count_shard(sizing, output, ring->shard_items, counts);
-    ring->tapers = job->records == 1 && cost.in_bytes > job->policy.bytes && ring->shard_items < all;
+    ring->tapers = job->records == 1 && cost.in_bytes - sizing->gpu_in_bytes > job->policy.bytes &&
+                   ring->shard_items < all;
     note_shard(sizing, counts, 1);
 }
 

@@ -6,19 +6,29 @@
 #include <unistd.h>
 
 #include "base/quantity.h"
+#include "daemon/supervisor/gpus.h"
 
-/* Takes over `fd`. The whole size counts, since a sparse file costs nothing only until a worker pins it. */
-static struct buffer *create(struct client *client, int fd, int64_t bytes, struct error *error)
+/* What counts against the limits. That is the whole size, since a sparse file costs nothing only until a
+ * worker pins it. */
+static int64_t host_bytes(int64_t bytes, int gpu)
+{
+    return gpu == ANY_DEVICE ? bytes : 0;
+}
+
+/* Takes over `fd`. */
+static struct buffer *create(struct client *client, int fd, int64_t bytes, int gpu, struct error *error)
 {
     struct daemon *daemon = client->daemon;
     struct stat file;
     struct buffer *buffer = calloc(1, sizeof *buffer);
     if (!buffer || fstat(fd, &file) < 0) {
         error_from_errno(error, "the daemon cannot keep the buffer");
-    } else if (quota_take_sized(&daemon->quota, client->user, RESOURCE_BUFFERS, RESOURCE_SHARED_BYTES, bytes,
-                                error) == 0) {
-        *buffer = (struct buffer){.user = client->user, .file = file.st_ino, .references = 1};
+    } else if (quota_take_sized(&daemon->quota, client->user, RESOURCE_BUFFERS, RESOURCE_SHARED_BYTES,
+                                host_bytes(bytes, gpu), error) == 0) {
+        *buffer = (struct buffer){
+            .user = client->user, .file = file.st_ino, .host_bytes = host_bytes(bytes, gpu), .references = 1};
         sharing_add(&daemon->pool, &buffer->shared, fd, bytes, false);
+        buffer->shared.gpu = gpu;
         return buffer;
     }
     free(buffer);
@@ -30,7 +40,7 @@ static struct buffer *create(struct client *client, int fd, int64_t bytes, struc
 static void give_resources(struct daemon *daemon, const struct buffer *buffer, int sign)
 {
     quota_give(&daemon->quota, buffer->user, RESOURCE_BUFFERS, sign);
-    quota_give(&daemon->quota, buffer->user, RESOURCE_SHARED_BYTES, sign * buffer->shared.bytes);
+    quota_give(&daemon->quota, buffer->user, RESOURCE_SHARED_BYTES, sign * buffer->host_bytes);
 }
 
 void buffer_charge_to(struct daemon *daemon, struct buffer *buffer, struct user *user)
@@ -52,7 +62,7 @@ void buffer_release(struct daemon *daemon, struct buffer *buffer)
 struct buffer *buffer_for_scratch(struct client *client, int64_t bytes, struct error *error)
 {
     int fd = memfd_for_samples(bytes, error);
-    struct buffer *buffer = fd < 0 ? NULL : create(client, fd, bytes, error);
+    struct buffer *buffer = fd < 0 ? NULL : create(client, fd, bytes, ANY_DEVICE, error);
     if (!buffer)
         error_append(error, "; the job needs %s to hold what waits between its parts",
                      quantity_bytes_text(bytes).text);
@@ -71,20 +81,51 @@ struct buffer *buffer_find(struct client *client, uint64_t id, struct error *err
     return buffer;
 }
 
+bool buffers_are_one(const struct buffer *a, const struct buffer *b)
+{
+    /* All allocations on GPUs are opened from one file, the driver's. */
+    return a == b || (a->shared.gpu == ANY_DEVICE && b->shared.gpu == ANY_DEVICE && a->file == b->file);
+}
+
+/* Returns its size, or an error. */
+static int64_t check_memfd(int fd, struct error *error)
+{
+    int64_t bytes = memfd_check(fd, F_SEAL_SHRINK, error);
+    if (bytes > 0 && (fcntl(fd, F_GET_SEALS) & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE) ||
+                      (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDWR))
+        return error_set(error, -EACCES, "a buffer must be writable");
+    return bytes;
+}
+
+/* Only a worker can tell whether it is what the client says. But if it were a socket, holding it might keep
+ * the client's own connection open for ever. */
+static int64_t check_gpu_memory(int fd, int64_t bytes, struct error *error)
+{
+    struct statx file;
+    if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &file) < 0 ||
+        !(S_ISCHR(file.stx_mode) || S_ISREG(file.stx_mode)) || bytes < 0)
+        return error_set(error, -EINVAL, "the descriptor is not that of a GPU's memory");
+    return bytes;
+}
+
 int buffers_handle_add(struct client *client, struct wire_message *message, struct error *error)
 {
+    struct wire_buffer request;
+    wire_read_body(message, &request, sizeof request);
     if (message->fd < 0)
         return error_set(error, -EBADF, "no descriptor came with the buffer; the daemon may have none left");
-    int64_t bytes = memfd_check(message->fd, F_SEAL_SHRINK, error);
+    bool is_on_gpu = client->features & WIRE_FEATURE_GPU_BUFFERS && request.gpu_bytes != 0;
+    int64_t bytes =
+        is_on_gpu ? check_gpu_memory(message->fd, request.gpu_bytes, error) : check_memfd(message->fd, error);
     if (bytes < 0)
         return (int)bytes;
-    if (fcntl(message->fd, F_GET_SEALS) & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE) ||
-        (fcntl(message->fd, F_GETFL) & O_ACCMODE) != O_RDWR)
-        return error_set(error, -EACCES, "a buffer must be writable");
+    int gpu = is_on_gpu ? gpus_find(&client->daemon->pool, request.gpu, error) : ANY_DEVICE;
+    if (gpu < 0)
+        return gpu;
     int fd = fcntl(message->fd, F_DUPFD_CLOEXEC, 0);
     if (fd < 0)
         return error_from_errno(error, "the daemon cannot keep the buffer");
-    struct buffer *buffer = create(client, fd, bytes, error);
+    struct buffer *buffer = create(client, fd, bytes, gpu, error);
     if (!buffer)
         return error->code;
     buffer->id = message->id;
@@ -92,7 +133,7 @@ int buffers_handle_add(struct client *client, struct wire_message *message, stru
         buffer_release(client->daemon, buffer);
         return error->code;
     }
-    client->shared_bytes += bytes;
+    client->shared_bytes += buffer->host_bytes;
     channel_send(client->channel, &(struct wire_message){.type = WIRE_REPLY, .id = message->id});
     return 0;
 }
@@ -101,7 +142,7 @@ static void drop(struct client *client, uint64_t *id)
 {
     struct buffer *buffer = CONTAINER_OF(id, struct buffer, id);
     id_map_remove(&client->buffers, *id);
-    client->shared_bytes -= buffer->shared.bytes;
+    client->shared_bytes -= buffer->host_bytes;
     buffer_release(client->daemon, buffer);
 }
 

@@ -26,6 +26,7 @@ struct client_job {
     struct epochs epochs;
     struct buffer *buffers[2 * MOST_PORTS]; /* of its inputs, and then of its outputs */
     int buffer_count;
+    int gpu; /* that has some of those, or ANY_DEVICE */
     struct listener listener;
     bool is_stream, is_stopped;
     int64_t started_ns;

@@ -38,6 +38,7 @@ void job_epoch_start(struct daemon *daemon, struct job_epoch *epoch)
 {
     struct client_job *job = epoch->job;
     epoch->epoch.sched.preferred_workers = job->buffers[0]->shared.workers;
+    epoch->epoch.sched.gpu = job->gpu;
     epochs_add(&job->epochs, &epoch->epoch);
     scheduler_add(&daemon->scheduler, &epoch->epoch.sched, &job->user->sched);
 }

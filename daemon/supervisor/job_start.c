@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "daemon/supervisor/client_job.h"
+#include "daemon/supervisor/gpus.h"
 #include "daemon/supervisor/job_wire.h"
 #include "daemon/supervisor/jobs.h"
 #include "daemon/supervisor/listeners.h"
@@ -71,7 +72,8 @@ static int read_regions(struct client_job *job, const struct wire_job_port *port
         if (region.offset > size || region.bytes > size - region.offset)
             return error_set(error, -ERANGE, "the %s region ends past its %" PRIu64 "-byte buffer", name,
                              size);
-        regions[i] = (struct region){buffer->shared.id, (int64_t)region.offset, (int64_t)region.bytes};
+        regions[i] = (struct region){buffer->shared.id, (int64_t)region.offset, (int64_t)region.bytes,
+                                     buffer->shared.gpu != ANY_DEVICE};
     }
     return 0;
 }
@@ -90,7 +92,7 @@ static int refuse_overlaps(const struct client_job *job, const struct job *geome
     for (int output = inputs; output < job->buffer_count; output++) {
         for (int other = 0; other < output; other++) {
             const struct ring *a = ring_of(geometry, output), *b = ring_of(geometry, other);
-            if (job->buffers[output]->file == job->buffers[other]->file && range_count(a->range) > 0 &&
+            if (buffers_are_one(job->buffers[output], job->buffers[other]) && range_count(a->range) > 0 &&
                 range_count(b->range) > 0 && a->offset < b->offset + ring_bytes(b) &&
                 b->offset < a->offset + ring_bytes(a))
                 return error_set(error, -EINVAL, "%s regions overlap",
@@ -112,6 +114,20 @@ static int place(struct client_job *job, const struct decoded_job *request, cons
     return status < 0 ? status
                       : read_regions(job, request->outputs, request->output_count, "output",
                                      placement->outputs, error);
+}
+
+/* A job runs where its buffers are. */
+static int choose_gpu(struct client_job *job, struct error *error)
+{
+    for (int i = 0; i < job->buffer_count; i++) {
+        int gpu = job->buffers[i]->shared.gpu;
+        if (job->gpu == ANY_DEVICE)
+            job->gpu = gpu;
+        if (gpu != ANY_DEVICE && gpu != job->gpu)
+            return error_set(error, -EINVAL,
+                             "the job has memory on two different GPUs; it can run on only one");
+    }
+    return gpus_check_working(&job->client->daemon->pool, job->gpu, error);
 }
 
 /* A stream that has the rings that were measured for it always fits them in the second way. */
@@ -148,7 +164,7 @@ static int start_first_epoch(struct client_job *job, const struct decoded_job *r
     struct job_epoch *epoch = plan ? job_epoch_create(job, plan, error) : NULL;
     plan_hold_release(client->daemon, plan);
     if (!epoch || place(job, request, epoch->plan->cached->plan, &placement, error) < 0 ||
-        lay_out(epoch, request, &placement, error) < 0 ||
+        choose_gpu(job, error) < 0 || lay_out(epoch, request, &placement, error) < 0 ||
         refuse_overlaps(job, &epoch->epoch.sched.job, error) < 0 || job_epoch_add_scratch(epoch, error) < 0 ||
         client_name_object(&client->jobs, &job->id, error) < 0) {
         job_epoch_destroy(client->daemon, epoch);

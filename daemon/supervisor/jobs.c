@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "daemon/schedule/flow.h"
 #include "daemon/supervisor/client_job.h"
+#include "daemon/supervisor/gpus.h"
 #include "daemon/supervisor/listeners.h"
 #include "daemon/supervisor/log.h"
 
@@ -280,6 +281,19 @@ static void fail_if_no_device(struct daemon *daemon)
     jobs_fail_all(daemon, &error);
 }
 
+static void fail_if_gpu_is_lost(struct daemon *daemon)
+{
+    if (!daemon->pool.may_have_lost_gpu)
+        return;
+    daemon->pool.may_have_lost_gpu = false;
+    list_for_each (link, &daemon->jobs) {
+        struct client_job *job = CONTAINER_OF(link, struct client_job, link);
+        struct error error;
+        if (gpus_check_working(&daemon->pool, job->gpu, &error) < 0)
+            jobs_fail(daemon, job, &error);
+    }
+}
+
 static void send_task(struct daemon *daemon, struct sched_task *task)
 {
     const struct job_epoch *epoch = job_epoch_of(task->job);
@@ -313,6 +327,7 @@ void jobs_advance(struct daemon *daemon)
 {
     int64_t now_ns = clock_now_ns();
     fail_if_no_device(daemon);
+    fail_if_gpu_is_lost(daemon);
     sources_advance(daemon);
     for (bool may_have_shards = true; may_have_shards;) {
         may_have_shards = false;

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "daemon/supervisor/gpus.h"
 #include "daemon/supervisor/log.h"
 
 #define START_TIMEOUT_MS 120000
@@ -32,6 +33,7 @@ static void schedule_restart(struct worker *worker)
     delay_ms = min64(delay_ms, worker->was_ready ? LONGEST_CRASH_BACKOFF_MS : LONGEST_BACKOFF_MS);
     if (worker->state != STATE_FAILED) {
         worker->state = worker->failed_starts >= FAILED_AFTER_STARTS ? STATE_FAILED : STATE_STARTING;
+        worker->pool->may_have_lost_gpu = true;
         log_line(worker->state == STATE_FAILED ? LOG_ERR : LOG_WARNING, "worker %d (%s) %s: %s",
                  worker->index, worker->device,
                  worker->state == STATE_FAILED ? "has failed, and will be tried again later" : "restarts",
@@ -77,6 +79,7 @@ static void on_unreaped(uv_timer_t *timer)
                  "the worker of %s was killed but will not end; the driver may be hung", worker->device);
     log_line(LOG_ERR, "%s", worker->last_failure.text);
     worker->state = STATE_FAILED;
+    pool->may_have_lost_gpu = true;
     list_for_each (link, &pool->scheduler->workers[worker->index].tasks)
         pool->owner.on_shard(pool->owner.data, CONTAINER_OF(link, struct sched_task, link), NULL,
                              &worker->last_failure);
@@ -189,6 +192,8 @@ static void on_ready(struct worker *worker, const struct wire_message *message)
     worker->was_ready = true;
     worker->failed_starts = 0;
     worker->pool->scheduler->workers[worker->index].ready = true;
+    if (worker->is_cuda)
+        gpus_note_worker(worker);
     log_line(LOG_INFO, "worker %d (%s) is ready: %s, pid %d", worker->index, worker->device,
              worker->about.name, worker->process->pid);
 }

@@ -14,11 +14,12 @@ void sharing_offer(struct worker *worker, struct shared *shared)
     int64_t *loading_until_ns = &worker->pool->scheduler->workers[worker->index].loading_until_ns;
     if (shared->load_ns)
         *loading_until_ns = max64(*loading_until_ns, clock_now_ns()) + shared->load_ns;
+    struct worker_memory memory = {shared->bytes, shared->gpu != ANY_DEVICE};
     channel_send(worker->channel,
                  &(struct wire_message){.type = shared->is_plan ? WORKER_PLAN_ADD : WORKER_MEMORY_ADD,
                                         .flags = WIRE_TAKES_FD,
                                         .id = shared->id,
-                                        WIRE_BODY(shared->bytes),
+                                        WIRE_BODY(memory),
                                         .fd = shared->fd});
 }
 
@@ -51,8 +52,9 @@ void sharing_withdraw(struct pool *pool, struct shared *shared)
             channel_send(pool->workers[i].channel, &drop);
     list_remove(&shared->link);
 
-    /* The last close of a large file frees its pages, which takes too long for the loop. */
-    uv_fs_t *request = shared->bytes > MIB ? malloc(sizeof *request) : NULL;
+    /* The last close of a large file frees its pages, which takes too long for the loop; and that of a GPU's
+     * memory calls the driver. */
+    uv_fs_t *request = shared->bytes > MIB || shared->gpu != ANY_DEVICE ? malloc(sizeof *request) : NULL;
     if (request)
         uv_fs_close(pool->loop, request, shared->fd, on_file_closed);
     else

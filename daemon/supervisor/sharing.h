@@ -3,13 +3,14 @@
 
 #include "daemon/supervisor/workers.h"
 
-/* A memfd that workers are sent when they first need it. */
+/* A file that workers are sent when they first need it. */
 struct shared {
     struct list link;
     uint64_t id;
     int fd;
     int64_t bytes;
     int64_t load_ns; /* a generous bound on loading it, if it is a plan */
+    int gpu;         /* the number of the one that has this memory; ANY_DEVICE for a memfd */
     bool is_plan;
     bool is_warm;     /* every worker loads it before it is ready */
     uint64_t workers; /* that have it */

@@ -18,11 +18,13 @@ static json_t *describe_worker(const struct daemon *daemon, const struct worker 
         [STATE_STARTING] = "starting", [STATE_READY] = "ready", [STATE_FAILED] = "failed"};
     double load, bytes_per_second;
     worker_recent_rates(worker, &load, &bytes_per_second);
+    bool knows_gpu = daemon->scheduler.workers[worker->index].gpu != ANY_DEVICE;
     /* clang-format off */
-    return json_pack("{ss ss ss si ss sI sI si sf sf sI so}",
+    return json_pack("{ss ss ss ss? si ss sI sI si sf sf sI so}",
                      "id", worker->device,
                      "kind", worker->is_cuda ? "cuda" : "cpu",
                      "name", worker->about.name,
+                     "uuid", knows_gpu ? gpu_uuid_text(worker->about.uuid).text : NULL,
                      "pid", worker->process ? worker->process->pid : 0,
                      "state", states[worker->state],
                      "shards", (json_int_t)worker->counts.shards,

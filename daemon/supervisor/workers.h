@@ -1,5 +1,5 @@
-/* What the daemon knows of its worker processes. pool.c runs them, and sharing.c gives them memory and plans.
- */
+/* What the daemon knows of its worker processes. pool.c runs them, sharing.c gives them memory and plans,
+ * and gpus.c tells their GPUs apart. */
 #pragma once
 
 #include <limits.h>
@@ -59,6 +59,9 @@ struct pool {
     int64_t shard_timeout_ns;
     struct worker workers[MOST_WORKERS];
     int count;
+    struct gpu_uuid gpus[MOST_WORKERS]; /* in the order of their numbers */
+    int gpu_count;
+    bool may_have_lost_gpu;            /* the jobs that need one are due a look */
     struct worker_program programs[2]; /* by is_cuda */
     struct list shared;
     uint64_t last_id;

@@ -9,7 +9,8 @@
 static char *take_staging(const struct span *span, char **room, const char *end)
 {
     bool is_worth_pinning = span_bytes(span) > SMALL_JOB_BYTES && !span->order.is_scratch;
-    if (is_worth_pinning || staged_bytes(span) > end - *room || pinning_covers(span))
+    if (span->memory->is_on_gpu || is_worth_pinning || staged_bytes(span) > end - *room ||
+        pinning_covers(span))
         return NULL;
     *room += staged_bytes(span);
     return *room - staged_bytes(span);
@@ -22,16 +23,33 @@ static int64_t skew(const struct span *span)
     return span->offsets[0] % format_sample_bytes(span->format) ? 0 : span->offsets[0] % COPY_ALIGNMENT;
 }
 
-/* Gives each span pages of its own in `array`. */
+/* Gives each span pages of its own in `array`, unless it is used in place. */
 static void locate_spans(const struct device *device, struct task *task, const struct span *first,
                          const struct span *end, char *array)
 {
     int64_t offset = 0;
     for (const struct span *span = first; span < end; span++) {
-        task_locate(task, span, array + offset + skew(span));
+        void *in_place = imports_reach(span);
+        task_locate(task, span, in_place ? in_place : array + offset + skew(span));
         offset += round_up(skew(span) + span_bytes(span), COPY_ALIGNMENT);
     }
     assert(offset <= device->lanes[LANE_BULK].array_bytes + SPAN_PADDING_BYTES);
+}
+
+/* Queues a copy between a span and `data`, in the direction `kind` as if the span were on the host. */
+static cudaError_t copy_span(const struct span *span, char *data, enum cudaMemcpyKind kind,
+                             cudaStream_t stream)
+{
+    if (!span->memory->is_on_gpu)
+        return pinning_copy(span, data, kind, stream);
+    cudaError_t status = cudaSuccess;
+    for (int run = 0; run < 2; data += span->bytes[run++]) {
+        char *theirs = span->memory->data + span->offsets[run];
+        bool is_in = kind == cudaMemcpyHostToDevice;
+        THEN(status, cudaMemcpyAsync(is_in ? data : theirs, is_in ? theirs : data, (size_t)span->bytes[run],
+                                     cudaMemcpyDeviceToDevice, stream));
+    }
+    return status;
 }
 
 static uint64_t owner_of(const struct task *task, const struct span *span)
@@ -78,7 +96,7 @@ static cudaError_t upload_span(struct device *device, const struct span *span, i
     rest.bytes[0] -= of_first_run;
     rest.offsets[1] += skipped - of_first_run;
     rest.bytes[1] -= skipped - of_first_run;
-    return pinning_copy(&rest, to + skipped, cudaMemcpyHostToDevice, device->upload);
+    return copy_span(&rest, to + skipped, cudaMemcpyHostToDevice, device->upload);
 }
 
 static void note_held(struct task *task, struct buffer_set *set)
@@ -87,8 +105,9 @@ static void note_held(struct task *task, struct buffer_set *set)
     set->held_count = task->image->graph.count;
     for (const struct span *span = task->spans; span < task_outputs(task); span++) {
         int64_t first = span->order.position, items = task->shard.records * range_count(span->order.range);
-        set->held[span->order.stage] = (struct held_items){owner_of(task, span), first, first + items,
-                                                           task->arrays[span->order.stage].data};
+        if (!imports_reach(span))
+            set->held[span->order.stage] = (struct held_items){owner_of(task, span), first, first + items,
+                                                               task->arrays[span->order.stage].data};
     }
 }
 
@@ -101,7 +120,7 @@ static cudaError_t upload(struct device *device, struct task *task, struct buffe
         cudaStreamWaitEvent(device->upload, device->set_count > 1 ? set->computed : set->downloaded, 0);
     for (const struct span *span = task->spans; span < task_outputs(task); span++) {
         int64_t kept_bytes = 0;
-        if (span_bytes(span) == 0)
+        if (span_bytes(span) == 0 || imports_reach(span))
             continue;
         THEN(status, keep_history(device, task, span, last, &kept_bytes));
         THEN(status, upload_span(device, span, kept_bytes, task->arrays[span->order.stage].data,
@@ -132,8 +151,8 @@ static cudaError_t download(struct device *device, struct task *task, struct buf
         if (staged)
             THEN(status, cudaMemcpyAsync(staged, from, (size_t)span_bytes(span), cudaMemcpyDeviceToHost,
                                          device->download));
-        else
-            THEN(status, pinning_copy(span, from, cudaMemcpyDeviceToHost, device->download));
+        else if (!imports_reach(span))
+            THEN(status, copy_span(span, from, cudaMemcpyDeviceToHost, device->download));
     }
     set->downloaded = flight->done;
     return THEN(status, cudaEventRecord(flight->done, device->download));

@@ -79,6 +79,7 @@ static int cuda_open(const struct worker_open *options, struct device **result, 
         return error->code;
     cuda_gpus_move_near(ordinal);
     snprintf(ready->name, sizeof ready->name, "%.90s", properties.name);
+    memcpy(&ready->uuid, &properties.uuid, sizeof ready->uuid);
     struct device *device = *result = calloc(1, sizeof *device);
     if (!device)
         return error_out_of_memory(error);
@@ -166,6 +167,9 @@ const struct device_ops cuda_device = {
     .common_fft_sizes = (const int64_t[]){64, 1000, 1024, 32768, 65536, 0},
     .pin = pinning_pin_if_small,
     .unpin_part = pinning_unpin_slab,
+    .import = imports_map,
+    .unimport = imports_unmap,
+    .copy = imports_copy,
     .can_be_quick = cuda_fits_quick_lane,
     .start = cuda_start,
     .poll = cuda_poll,

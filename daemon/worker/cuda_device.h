@@ -7,11 +7,14 @@
  * since a small kernel mostly waits for the link. The copy engines ignore priority, so it never uses them:
  * its kernels read and write pinned host memory themselves.
  *
+ * In either, kernels use a span that is on the GPU already where it lies.
+ *
  * The bulk lane belongs to the bulk thread, and the quick lanes to the main one. Plans and transforms are
  * loaded on streams of their own. */
 #pragma once
 
 #include "daemon/worker/cuda_gpus.h"
+#include "daemon/worker/cuda_imports.h"
 #include "daemon/worker/cuda_pinning.h"
 #include "kernels/cuda/cuda.h"
 

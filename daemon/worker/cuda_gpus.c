@@ -7,8 +7,6 @@
 #include <string.h>
 #include <strings.h>
 
-#define UUID_TEXT_BYTES 37
-
 int cuda_check(cudaError_t status, int code, const char *doing, struct error *error)
 {
     if (status == cudaSuccess)
@@ -23,26 +21,23 @@ static int count_gpus(struct error *error)
     return cuda_check(cudaGetDeviceCount(&count), -ENODEV, "looking for GPUs", error) < 0 ? -ENODEV : count;
 }
 
-static void read_uuid(int ordinal, char *text)
+struct gpu_uuid cuda_gpus_uuid(int ordinal)
 {
     struct cudaDeviceProp properties = {0};
+    struct gpu_uuid uuid;
     cudaGetDeviceProperties(&properties, ordinal);
-    for (int i = 0; i < 16; i++)
-        text += sprintf(text, i == 4 || i == 6 || i == 8 || i == 10 ? "-%02x" : "%02x",
-                        (unsigned char)properties.uuid.bytes[i]);
+    memcpy(&uuid, &properties.uuid, sizeof uuid);
+    return uuid;
 }
 
 int cuda_gpus_find(const char *name, struct error *error)
 {
     int count = count_gpus(error);
     const char *dash = strchr(name, '-');
-    for (int ordinal = 0; ordinal < count; ordinal++) {
-        char uuid[UUID_TEXT_BYTES];
-        if (dash)
-            read_uuid(ordinal, uuid);
-        if (dash ? strcasecmp(dash + 1, uuid) == 0 : strtol(name, NULL, 10) == ordinal)
+    for (int ordinal = 0; ordinal < count; ordinal++)
+        if (dash ? strcasecmp(dash, strchr(gpu_uuid_text(cuda_gpus_uuid(ordinal)).text, '-')) == 0
+                 : strtol(name, NULL, 10) == ordinal)
             return ordinal;
-    }
     return count < 0 ? count
                      : error_set(error, -ENODEV, "there is no GPU %s among the %d visible", name, count);
 }
@@ -85,13 +80,11 @@ int cuda_gpus_list(void)
     if (count < 0)
         puts(error.text);
     for (int ordinal = 0; ordinal < count; ordinal++) {
-        char uuid[UUID_TEXT_BYTES];
         size_t free_bytes = 0, all_bytes;
-        read_uuid(ordinal, uuid);
         cudaError_t status = cudaSetDevice(ordinal);
         THEN(status, cudaMemGetInfo(&free_bytes, &all_bytes));
-        printf("cuda:%d\tcuda:GPU-%s\t%zu\t%s\n", ordinal, uuid, free_bytes,
-               status ? cudaGetErrorString(status) : "");
+        printf("cuda:%d\tcuda:%s\t%zu\t%s\n", ordinal, gpu_uuid_text(cuda_gpus_uuid(ordinal)).text,
+               free_bytes, status ? cudaGetErrorString(status) : "");
     }
     return count < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -4,6 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include "base/error.h"
+#include "base/gpu_uuid.h"
 
 /* Runs the next CUDA call unless an earlier one has failed. */
 #define THEN(status, call) ((status) = (status) ? (status) : (call))
@@ -13,6 +14,8 @@ int cuda_gpus_find(const char *name, struct error *error);
 
 /* The same, for a process that wants no other GPU and has made no CUDA call yet. */
 int cuda_gpus_take(const char *name, struct error *error);
+
+struct gpu_uuid cuda_gpus_uuid(int ordinal);
 
 /* Runs this process on the NUMA node nearest to the GPU, and has it prefer that node's memory. */
 void cuda_gpus_move_near(int ordinal);

@@ -84,8 +84,8 @@ void *pinning_reach(const struct span *span)
     struct memory *memory = span->memory;
     int64_t offset = span->offsets[0];
     void *reached = NULL;
-    if (span->bytes[0] && !span->bytes[1] && offset % format_sample_bytes(span->format) == 0 &&
-        offset % SLAB_BYTES + span->bytes[0] <= SLAB_BYTES && pinning_covers(span))
+    if (span->bytes[0] && span_is_one_piece(span) && offset % SLAB_BYTES + span->bytes[0] <= SLAB_BYTES &&
+        pinning_covers(span))
         cudaHostGetDevicePointer(&reached, memory->data + offset, 0);
     return reached;
 }

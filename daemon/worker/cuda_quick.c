@@ -5,8 +5,11 @@
 static bool can_stage(const struct span *first, const struct span *end)
 {
     int64_t bytes = 0;
-    for (const struct span *span = first; span < end; span++)
+    for (const struct span *span = first; span < end; span++) {
+        if (span->memory->is_on_gpu && !imports_reach(span))
+            return false;
         bytes += staged_bytes(span);
+    }
     return bytes <= STAGING_BYTES;
 }
 
@@ -30,6 +33,10 @@ static void locate_given(struct device *device, struct task *task, const struct 
     const struct loaded_plan *plan = task->plan_state;
     int64_t offset = 0;
     for (const struct span *span = task->spans; span < task_outputs(task); span++) {
+        if (span->memory->is_on_gpu) {
+            task_locate(task, span, imports_reach(span));
+            continue;
+        }
         char *staged = device->staging[task->slot].in + offset;
         char *on_device = (char *)device->quick_in[flight->lane] + offset;
         bool is_read_once =
@@ -51,7 +58,7 @@ cudaError_t cuda_start_quick(struct device *device, struct task *task, struct fl
     char *staged = staging->out;
     locate_given(device, task, flight);
     for (const struct span *span = task_outputs(task); span < task_spans_end(task); span++) {
-        void *in_place = pinning_reach(span);
+        void *in_place = span->memory->is_on_gpu ? imports_reach(span) : pinning_reach(span);
         flight->staged[span - task->spans] = in_place ? NULL : staged;
         task_locate(task, span, in_place ? in_place : staged);
         staged += staged_bytes(span);

@@ -13,9 +13,11 @@
 
 /* A client's buffer or a job's scratch, mapped here. */
 struct memory {
-    char *data;
+    char *data; /* if it is on the GPU, an address there, once it has been imported */
     int64_t bytes;
-    void *_Atomic device_state; /* NULL while none of it is pinned */
+    bool is_on_gpu;
+    int fd;                     /* if it is, until then; or -1 */
+    void *_Atomic device_state; /* NULL while none of it is pinned or imported */
 };
 
 /* A worker_span in this process: the second run is empty unless its bytes pass the ring's end. */
@@ -49,6 +51,7 @@ struct task {
     void *ffts[MOST_STAGES]; /* by stage */
     struct subgraph subgraph;
     int64_t lengths[MOST_STAGES];
+    int64_t non_finite, non_finite_again; /* as in worker_done */
     /* For the device to fill: */
     struct array arrays[MOST_STAGES]; /* by stage. They have their ranges, and lack only their data */
     struct tally tally;
@@ -80,6 +83,12 @@ struct device_ops {
     void (*pin)(struct memory *memory);
     void (*unpin_part)(struct memory *memory);
 
+    /* For memory on the GPU. The first maps it from its `fd`, and the second undoes that. The third copies to
+     * or from host memory, and waits. */
+    int (*import)(struct memory *memory, struct error *error);
+    void (*unimport)(struct memory *memory);
+    int (*copy)(void *to, const void *from, int64_t bytes, struct error *error);
+
     /* Whether a live or small shard fits the quick lanes. */
     bool (*can_be_quick)(struct task *task);
 
@@ -101,6 +110,13 @@ static inline int64_t span_bytes(const struct span *span)
     return span->bytes[0] + span->bytes[1];
 }
 
+/* Whether it is one run, of samples that are aligned. */
+static inline bool span_is_one_piece(const struct span *span)
+{
+    return !span->bytes[1] && span->offsets[0] % format_sample_bytes(span->format) == 0;
+}
+
+/* These two are for host memory. */
 void span_read(const struct span *span, void *to);
 void span_write(const struct span *span, const void *from);
 

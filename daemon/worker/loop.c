@@ -60,7 +60,7 @@ static void take_shard(struct worker *worker, const struct wire_message *message
     task->id = message->id;
     task->is_cancelled = false;
     task->tally = (struct tally){0};
-    task->busy_ns = 0;
+    task->busy_ns = task->non_finite = task->non_finite_again = 0;
     wire_read_body(message, &task->shard, sizeof task->shard);
     assert(task->shard.span_count <= MOST_STAGES &&
            message->tail_bytes == (size_t)task->shard.span_count * sizeof(struct worker_span));
@@ -87,14 +87,14 @@ static void cancel_shard(struct hub *hub, uint64_t id)
 
 static void handle(struct worker *worker, const struct wire_message *message)
 {
-    int64_t bytes;
+    struct worker_memory memory;
     switch (message->type) {
     case WORKER_OPEN:
         open_device(worker, message);
         break;
     case WORKER_MEMORY_ADD:
-        wire_read_body(message, &bytes, sizeof bytes);
-        memories_add(&worker->store.memories, message->id, message->fd, bytes);
+        wire_read_body(message, &memory, sizeof memory);
+        memories_add(&worker->store.memories, message->id, message->fd, memory);
         break;
     case WORKER_MEMORY_DROP:
         memories_drop(&worker->store.memories, message->id);

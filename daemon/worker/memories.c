@@ -1,5 +1,6 @@
 #include "daemon/worker/memories.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -9,7 +10,8 @@
 /* By then, staging has cost about as much as pinning will. */
 #define USES_WORTH_PINNING 128
 
-/* Unpinning stalls copies, so it waits this long for a moment with no shards. */
+/* Unpinning stalls copies, as does unmapping a GPU's memory, so it waits this long for a moment with no
+ * shards. */
 #define LONGEST_POSTPONEMENT_NS SECOND_NS
 #define POSTPONEMENT_STEP_US 2000
 
@@ -28,6 +30,8 @@ static void unpin(struct hub *hub, struct held_memory *held)
         hub_unlock(hub);
         if (can_wait)
             usleep(POSTPONEMENT_STEP_US);
+        else if (held->memory.is_on_gpu)
+            hub->ops->unimport(&held->memory);
         else
             hub->ops->unpin_part(&held->memory);
         hub_lock(hub);
@@ -35,6 +39,15 @@ static void unpin(struct hub *hub, struct held_memory *held)
 }
 
 /* The last to unmap a buffer frees its pages, at a tenth of a second a gigabyte. */
+static void destroy(struct held_memory *held)
+{
+    if (held->memory.fd >= 0)
+        close(held->memory.fd);
+    if (!held->memory.is_on_gpu)
+        munmap(held->memory.data, (size_t)held->memory.bytes);
+    free(held);
+}
+
 static void pin_or_let_go(struct helper *helper, struct list *chore)
 {
     struct hub *hub = helper->hub;
@@ -42,8 +55,7 @@ static void pin_or_let_go(struct helper *helper, struct list *chore)
     if (held->dropped_ns) {
         unpin(hub, held);
         hub_unlock(hub);
-        munmap(held->memory.data, (size_t)held->memory.bytes);
-        free(held);
+        destroy(held);
     } else {
         hub_unlock(hub);
         hub->ops->pin(&held->memory);
@@ -64,24 +76,41 @@ void memories_stop(struct memories *memories)
 }
 
 /* The daemon says how much to map, since the file may have grown past what it counted. */
-void memories_add(struct memories *memories, uint64_t id, int fd, int64_t bytes)
+static bool map_memfd(struct memory *memory, int fd)
 {
-    struct held_memory *held = calloc(1, sizeof *held);
-    void *data = held ? mmap(NULL, (size_t)bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) : MAP_FAILED;
-    if (data == MAP_FAILED) {
-        free(held);
-        return;
-    }
+    memory->data = mmap(NULL, (size_t)memory->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (memory->data == MAP_FAILED)
+        return false;
     /* Clients' samples have no place in our core dumps. */
-    madvise(data, (size_t)bytes, MADV_DONTDUMP);
-    held->id = id;
-    held->memory.data = data;
-    held->memory.bytes = bytes;
-    list_init(&held->chore);
-    if (id_map_add(&memories->map, &held->id) == 0)
+    madvise(memory->data, (size_t)memory->bytes, MADV_DONTDUMP);
+    return true;
+}
+
+void memories_add(struct memories *memories, uint64_t id, int fd, struct worker_memory about)
+{
+    struct held_memory *held = malloc(sizeof *held);
+    if (!held)
         return;
-    munmap(data, (size_t)bytes);
-    free(held);
+    *held = (struct held_memory){.id = id,
+                                 .memory = {.bytes = about.bytes, .is_on_gpu = about.is_on_gpu, .fd = -1}};
+    list_init(&held->chore);
+    if (about.is_on_gpu)
+        held->memory.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (about.is_on_gpu ? held->memory.fd < 0 : !map_memfd(&held->memory, fd))
+        free(held);
+    else if (id_map_add(&memories->map, &held->id) < 0)
+        destroy(held);
+}
+
+int memories_import(const struct hub *hub, struct memory *memory, struct error *error)
+{
+    if (!memory_awaits_import(memory))
+        return 0;
+    if (hub->ops->import(memory, error) < 0)
+        return error->code;
+    close(memory->fd);
+    memory->fd = -1;
+    return 0;
 }
 
 struct memory *memories_find(const struct memories *memories, uint64_t id)
@@ -106,6 +135,6 @@ void memories_drop(struct memories *memories, uint64_t id)
 void memories_count_quick_use(struct memories *memories, struct memory *memory)
 {
     struct held_memory *held = CONTAINER_OF(memory, struct held_memory, memory);
-    if (++held->quick_uses == USES_WORTH_PINNING && memories->helper.hub->ops->pin)
+    if (++held->quick_uses == USES_WORTH_PINNING && !memory->is_on_gpu && memories->helper.hub->ops->pin)
         helper_add(&memories->helper, &held->chore, true);
 }

@@ -46,9 +46,9 @@ static void finish(struct runner *runner, struct task *task, const struct error 
                                .underflow = task->tally.underflow,
                                .overflow = task->tally.overflow,
                                .clipped = (int64_t)task->tally.clipped,
+                               .non_finite = task->non_finite,
+                               .non_finite_again = task->non_finite_again,
                                .busy_ns = task->busy_ns};
-    if (!failure && task->tally.non_finite)
-        task_count_non_finite(task, &done);
     hub_lock(hub);
     store_release_loads(task);
     done.is_loading = store_is_loading(runner->store);
@@ -68,8 +68,10 @@ void runner_refuse(struct runner *runner, struct task *task, const struct error 
 }
 
 /* Acts on what a device's start or poll returned. */
-static void settle(struct runner *runner, struct task *task, int status, const struct error *error)
+static void settle(struct runner *runner, struct task *task, int status, struct error *error)
 {
+    if (status > 0 && task->tally.non_finite && task_count_non_finite(runner->hub->ops, task, error) < 0)
+        status = error->code;
     if (status == DEVICE_LOST) {
         hub_send(&runner->outgoing);
         hub_die(error->text);
@@ -105,17 +107,24 @@ static struct task *take_ready(struct runner *runner, int *status, struct error 
     return task;
 }
 
+static int start(const struct hub *hub, struct task *task, struct error *error)
+{
+    for (const struct span *span = task->spans; span < task_spans_end(task); span++)
+        if (memories_import(hub, span->memory, error) < 0)
+            return error->code;
+    return task->shard.is_serial ? task_total(hub->ops, task, error)
+                                 : hub->ops->start(hub->device, task, error);
+}
+
 /* Starts shards until one finishes on the spot: a device that computes as it starts has then taken its time,
  * and a live shard may have come in meanwhile. */
 static void start_waiting(struct runner *runner)
 {
-    struct hub *hub = runner->hub;
     struct error error;
     int status = 0;
     for (struct task *task; status == 0 && (task = take_ready(runner, &status, &error));) {
         if (status > 0)
-            status =
-                task->shard.is_serial ? task_total(task, &error) : hub->ops->start(hub->device, task, &error);
+            status = start(runner->hub, task, &error);
         if (status == 0 && task->is_quick)
             runner->spin_until_ns = clock_now_ns() + QUICK_SPIN_NS;
         settle(runner, task, status, &error);

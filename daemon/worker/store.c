@@ -134,16 +134,18 @@ int store_resolve(struct store *store, struct task *task, struct error *error)
     struct held_plan *plan = find_plan(store, task->shard.plan);
     if (!plan)
         return error_set(error, -ENOMEM, "the worker could not map the job's plan");
+    bool awaits_import = false;
     for (struct span *span = task->spans; span < task_spans_end(task); span++) {
         struct memory *memory = memories_find(&store->memories, span->order.memory);
         if (!memory)
             return error_set(error, -ENOMEM, "the worker could not map the job's buffers");
         span_find(span, memory);
+        awaits_import |= memory_awaits_import(memory);
     }
     task->image = plan->image.data;
     task_prepare(task);
-    task->is_quick =
-        task->shard.is_quick && (task->shard.is_serial || !ops->can_be_quick || ops->can_be_quick(task));
+    task->is_quick = task->shard.is_quick && !awaits_import &&
+                     (task->shard.is_serial || !ops->can_be_quick || ops->can_be_quick(task));
     hub_lock(store->hub);
     int status = request_loads(store, task, plan, error);
     hub_unlock(store->hub);

@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "kernels/stages/reduce.h"
 
+#define COUNTED_BYTES (256 * KIB) /* at a time; whole samples of any format of floats */
+
 void span_find(struct span *span, struct memory *memory)
 {
     const struct worker_span *order = &span->order;
@@ -73,7 +75,17 @@ void task_ranges(struct task *task, struct range *ranges)
     subgraph_spread(&task->subgraph, ranges);
 }
 
-int task_total(struct task *task, struct error *error)
+/* Between the host's memory and `memory`, wherever that is. */
+static int copy(const struct device_ops *ops, const struct memory *memory, void *to, const void *from,
+                int64_t bytes, struct error *error)
+{
+    if (memory->is_on_gpu)
+        return ops->copy(to, from, bytes, error);
+    memcpy(to, from, (size_t)bytes);
+    return 0;
+}
+
+int task_total(const struct device_ops *ops, struct task *task, struct error *error)
 {
     int64_t started_ns = clock_now_ns();
     const struct span *in = task->spans, *out = task_outputs(task);
@@ -94,44 +106,61 @@ int task_total(struct task *task, struct error *error)
     char *scratch = in->memory->data;
     reduce_total_rows(
         &call, memcpy(scratch + task->shard.state_to, scratch + task->shard.state_from, (size_t)state_bytes));
-    span_write(out, call.out);
+    int status = 0;
+    for (int run = 0; status == 0 && run < 2 && out->bytes[run]; run++)
+        status = copy(ops, out->memory, out->memory->data + out->offsets[run],
+                      (char *)call.out + run * out->bytes[0], out->bytes[run], error);
     free(rows);
     task->busy_ns = clock_now_ns() - started_ns;
-    return 1;
+    return status < 0 ? status : 1;
 }
 
+struct counting {
+    const struct device_ops *ops;
+    struct error *error;
+    int status;
+    char part[COUNTED_BYTES];
+};
+
 /* In the span's bytes [first, end). A ring ends between items, so no sample is split. */
-static int64_t count_in(const struct span *span, int64_t first, int64_t end)
+static int64_t count_in(struct counting *counting, const struct span *span, int64_t first, int64_t end)
 {
     int64_t count = 0;
     for (int run = 0; run < 2; run++) {
         int64_t before = run * span->bytes[0];
         struct range bytes = range_clip((struct range){first - before, end - before}, span->bytes[run]);
-        count += format_count_non_finite(span->format, span->memory->data + span->offsets[run] + bytes.first,
-                                         range_count(bytes) / format_sample_bytes(span->format));
+        for (int64_t at = bytes.first; at < bytes.end && counting->status == 0; at += COUNTED_BYTES) {
+            int64_t size = min64(COUNTED_BYTES, bytes.end - at);
+            counting->status = copy(counting->ops, span->memory, counting->part,
+                                    span->memory->data + span->offsets[run] + at, size, counting->error);
+            count += format_count_non_finite(span->format, counting->part,
+                                             size / format_sample_bytes(span->format));
+        }
     }
     return count;
 }
 
 /* In the items `read` of each record. */
-static void count_span(const struct task *task, const struct span *span, struct range read,
-                       struct worker_done *done)
+static void count_span(struct counting *counting, struct task *task, const struct span *span,
+                       struct range read)
 {
     int64_t size = item_bytes(task->arrays[span->order.stage].item);
     for (int64_t record = 0; record < task->shard.records; record++) {
         int64_t first = record * range_count(span->order.range) + read.first - span->order.range.first;
         int64_t end = first + range_count(read), fresh = clamp64(span->order.counted, first, end);
-        done->non_finite_again += count_in(span, first * size, fresh * size);
-        done->non_finite += count_in(span, fresh * size, end * size);
+        task->non_finite_again += count_in(counting, span, first * size, fresh * size);
+        task->non_finite += count_in(counting, span, fresh * size, end * size);
     }
 }
 
-void task_count_non_finite(struct task *task, struct worker_done *done)
+int task_count_non_finite(const struct device_ops *ops, struct task *task, struct error *error)
 {
+    struct counting counting = {.ops = ops, .error = error};
     struct range ranges[MOST_STAGES];
     task_ranges(task, ranges);
     for (const struct span *span = task->spans; span < task_outputs(task); span++)
         if (span->order.stage < task->image->graph.input_count && span->format.kind == FORMAT_FLOAT &&
             span_bytes(span) > 0)
-            count_span(task, span, ranges[span->order.stage], done);
+            count_span(&counting, task, span, ranges[span->order.stage]);
+    return counting.status;
 }

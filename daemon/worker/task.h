@@ -10,7 +10,7 @@ void span_find(struct span *span, struct memory *memory);
 void task_prepare(struct task *task);
 
 /* Runs a shard of a serial total. It has few rows, and float64 sums are the same on any device. */
-int task_total(struct task *task, struct error *error);
+int task_total(const struct device_ops *ops, struct task *task, struct error *error);
 
 /* Devices only notice that there is non-finite input. This counts it, and so runs only for spoilt input. */
-void task_count_non_finite(struct task *task, struct worker_done *done);
+int task_count_non_finite(const struct device_ops *ops, struct task *task, struct error *error);

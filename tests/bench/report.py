@@ -17,7 +17,8 @@ def main():
     throughput, service, jobs, graphs, chains, isolation, everyday = map(importlib.import_module, names)
     names = ("cpu_worker", "receivers", "single_operators", "detection")
     cpu_worker, receivers, single_operators, detection = map(importlib.import_module, names)
-    listening, network, flowgraph = map(importlib.import_module, ("listening", "network", "flowgraph"))
+    names = ("listening", "network", "flowgraph", "staying")
+    listening, network, flowgraph, staying = map(importlib.import_module, names)
 
     on_gpu = [
         throughput.table,
@@ -36,6 +37,7 @@ def main():
         everyday.arrays,
         everyday.python,
         everyday.file,
+        staying.gpu_arrays,
         listening.listeners,
         listening.retune,
     ]

@@ -9,11 +9,13 @@
  *     plan-gate    likewise, plans of 19 channels
  *     fft-gate     likewise, transforms of 5001 points
  * and channel counts: a shard of 13 channels always crashes its worker, and a plan of 17 never fits.
- * $GPUDSP_STANDIN_GPUS takes the place of its list of GPUs. */
+ * $GPUDSP_STANDIN_GPUS takes the place of its list of GPUs. Over the CPU, it takes a memfd for a GPU's
+ * memory, and GPU N has a UUID of bytes that are all N + 1; the cue unopenable-N is for that GPU alone. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "daemon/worker/cuda_precompile.h"
@@ -50,7 +52,10 @@ static void wait_at(const char *gate, const struct task *task)
 static int standin_open(const struct worker_open *options, struct device **device, struct worker_ready *ready,
                         struct error *error)
 {
-    if (is_cued("unopenable"))
+    char own_cue[96];
+    snprintf(own_cue, sizeof own_cue, "unopenable-%s", options->device);
+    memset(&ready->uuid, 1 + (int)strtol(options->device, NULL, 10), sizeof ready->uuid);
+    if (is_cued("unopenable") || is_cued(own_cue))
         return error_set(error, DEVICE_LOST, "the stand-in has fallen off the bus");
     int status = INNER_DEVICE.open(options, device, ready, error);
     snprintf(ready->name, sizeof ready->name, "stand-in %s", options->device);
@@ -75,6 +80,20 @@ static int standin_make_fft(struct device *device, int64_t size, void **fft, str
     return INNER_DEVICE.make_fft(device, size, fft, error);
 }
 
+static void spoil(const struct span *span, struct error *error)
+{
+    size_t bytes = (size_t)span->bytes[0];
+    char *to = span->memory->data + span->offsets[0];
+    if (!span->memory->is_on_gpu || !INNER_DEVICE.copy) {
+        memset(to, 0xff, bytes);
+        return;
+    }
+    char *nonsense = malloc(bytes + 1);
+    if (nonsense)
+        INNER_DEVICE.copy(to, memset(nonsense, 0xff, bytes), span->bytes[0], error);
+    free(nonsense);
+}
+
 static int standin_start(struct device *device, struct task *task, struct error *error)
 {
     wait_at("gate", NULL);
@@ -86,16 +105,38 @@ static int standin_start(struct device *device, struct task *task, struct error 
         return INNER_DEVICE.start(device, task, error);
     /* As a real fault may, it leaves nonsense in the output. */
     for (const struct span *out = task_outputs(task); out < task_spans_end(task); out++)
-        memset(out->memory->data + out->offsets[0], 0xff, (size_t)out->bytes[0]);
+        spoil(out, error);
     return error_set(error, DEVICE_LOST, "the stand-in met an illegal address");
 }
 
-/* The linker sends the worker loop's call here. NOLINTBEGIN(bugprone-reserved-identifier) */
-int __real_task_total(struct task *task, struct error *error);
-
-int __wrap_task_total(struct task *task, struct error *error)
+static int standin_import(struct memory *memory, struct error *error)
 {
-    int status = __real_task_total(task, error);
+    void *data = mmap(NULL, (size_t)memory->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, memory->fd, 0);
+    if (data == MAP_FAILED)
+        return error_set(error, -EINVAL, "cannot map a buffer on the GPU");
+    memory->device_state = memory->data = data;
+    return 0;
+}
+
+static void standin_unimport(struct memory *memory)
+{
+    munmap(memory->data, (size_t)memory->bytes);
+    memory->device_state = NULL;
+}
+
+static int standin_copy(void *to, const void *from, int64_t bytes, struct error *error)
+{
+    (void)error;
+    memcpy(to, from, (size_t)bytes);
+    return 0;
+}
+
+/* The linker sends the worker loop's call here. NOLINTBEGIN(bugprone-reserved-identifier) */
+int __real_task_total(const struct device_ops *ops, struct task *task, struct error *error);
+
+int __wrap_task_total(const struct device_ops *ops, struct task *task, struct error *error)
+{
+    int status = __real_task_total(ops, task, error);
     if (take_cue("total-kill"))
         raise(SIGKILL);
     return status;
@@ -120,5 +161,10 @@ int main(int argc, char **argv)
     ops.load_plan = standin_load_plan;
     ops.make_fft = standin_make_fft;
     ops.start = standin_start;
+    if (!ops.import) {
+        ops.import = standin_import;
+        ops.unimport = standin_unimport;
+        ops.copy = standin_copy;
+    }
     return worker_main(&ops);
 }

@@ -5,11 +5,14 @@ GPUDSP_TEST_DEVICE   cpu (the default) or cuda:N. On a GPU, a skipped test count
 GPUDSP_TEST_DATA     the folder of public recordings; without it, their tests are skipped
 """
 
+import functools
+import importlib
 import os
 
 import gpudsp
 import pytest
 from binding import Client
+from gpu_library import StandInGpu, StandInLibrary, gpu_daemon
 from processes import CHILD_ENVIRONMENT, DEVICE, Daemon
 
 
@@ -65,4 +68,29 @@ def shredded(shredder):
 def py(daemon):
     """The Python package's own client."""
     with gpudsp.Client(daemon.socket) as connected:
+        yield connected
+
+
+@pytest.fixture
+def xp(monkeypatch):
+    """CuPy, or its stand-in."""
+    if DEVICE != "cpu":
+        return importlib.import_module("cupy")
+    monkeypatch.setattr(gpudsp.cuda, "gpu", functools.cache(StandInGpu))
+    return StandInLibrary
+
+
+@pytest.fixture(scope="session")
+def daemon_on_gpu(request):
+    if DEVICE != "cpu":
+        yield request.getfixturevalue("daemon")
+        return
+    with gpu_daemon() as running:
+        yield running
+
+
+@pytest.fixture
+def on_gpu(daemon_on_gpu, xp):
+    """A client of the Python package that takes the arrays of `xp`."""
+    with gpudsp.Client(daemon_on_gpu.socket) as connected:
         yield connected

@@ -37,6 +37,7 @@ static void public_structs(void **state)
            AT(drop_last, 108));
     LAYOUT(gpudsp_format, 48, AT(size, 0), AT(name, 8), AT(kind, 24), AT(bits, 28), AT(is_complex, 32),
            AT(is_big_endian, 36), AT(is_packed, 40));
+    LAYOUT(gpudsp_gpu_memory, 48, AT(size, 0), AT(fd, 8), AT(bytes, 16), AT(gpu_uuid, 24), AT(data, 40));
     LAYOUT(gpudsp_output, 24, AT(size, 0), AT(name, 8), AT(format, 16));
     LAYOUT(gpudsp_plan_info, 144, AT(input_format, 0), AT(input_item_bytes, 8), AT(input_rate, 16),
            AT(output_format, 24), AT(output_item_bytes, 32), AT(output_rate, 40), AT(output_center, 48),
@@ -74,6 +75,7 @@ static void wire_structs(void **state)
     LAYOUT(wire_hello, 24, AT(magic, 0), AT(version, 4), AT(features, 8), AT(is_stopping, 16),
            AT(has_others, 20));
     LAYOUT(wire_error, 8, AT(code, 0), AT(unused, 4));
+    LAYOUT(wire_buffer, 24, AT(gpu_bytes, 0), AT(gpu, 8));
     LAYOUT(wire_plan, 88, AT(format, 0), AT(out_format, 16), AT(rate, 32), AT(center, 40), AT(channels, 48),
            AT(channel_axis, 52), AT(chain_bytes, 56), AT(array_count, 60), AT(unit, 64), AT(input_count, 80),
            AT(output_count, 82), AT(port_bytes, 84));
@@ -135,6 +137,7 @@ static void constants(void **state)
                         WIRE_SOURCE_ROOM,  GPUDSP_FROM_NOW, GPUDSP_FROM_FIRST};
     assert_memory_equal(live, ((int[]){4, 11, 12, 13, 14, 15, 132, 0, 1}), sizeof live);
     assert_int_equal(WIRE_FEATURE_PACKS, 2);
+    assert_int_equal(WIRE_FEATURE_GPU_BUFFERS, 8);
     assert_int_equal(GPUDSP_EVEN_IF_STOPPING, 4);
     assert_int_equal(GPUDSP_INTERRUPTIBLE_PLANS, 8);
     assert_int_equal(GPUDSP_COPY_WITH_THREADS, 16);

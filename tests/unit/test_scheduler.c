@@ -5,16 +5,19 @@
 #include "daemon/schedule/scheduler.h"
 
 #define DEVICES 8
+#define USERS 3
 #define MOST_JOBS 128
 #define NEVER INT64_MAX
 #define REAP_NS (200 * MILLISECOND_NS)
 
 static const double bytes_per_ns[DEVICES] = {50, 50, 48, 40, 25, 25, 12, 6};
+static const int gpus[DEVICES] = {1, 1, 2, 3,
+                                  4, 5, 6, ANY_DEVICE}; /* two workers share one, and one is a CPU */
 
 struct simulation {
     struct scheduler scheduler;
     struct plan *plan;
-    struct sched_user users[2];
+    struct sched_user users[USERS];
     struct sched_job jobs[MOST_JOBS];
     int job_count;
     int64_t now_ns;
@@ -22,7 +25,7 @@ struct simulation {
     int64_t ends_ns[DEVICES];
     int faulty; /* a device that stops at `fails_ns`, or -1 */
     int64_t fails_ns;
-    int64_t user_ns[2], done_bytes;
+    int64_t user_ns[USERS], done_bytes;
 };
 
 static int set_up(void **state)
@@ -34,9 +37,10 @@ static int set_up(void **state)
         sim->scheduler.workers[i].flops_per_ns = 5000;
         sim->scheduler.workers[i].bytes_per_ns = 40;
         sim->scheduler.workers[i].ready = true;
+        sim->scheduler.workers[i].gpu = gpus[i];
     }
-    scheduler_init_user(&sim->users[0]);
-    scheduler_init_user(&sim->users[1]);
+    for (int i = 0; i < USERS; i++)
+        scheduler_init_user(&sim->users[i]);
     sim->plan = plan_of("fft size=4096");
     sim->faulty = -1;
     return 0;
@@ -57,18 +61,26 @@ static int tear_down(void **state)
     return 0;
 }
 
-static struct sched_job *submit(struct simulation *sim, int user, int64_t bytes, int64_t shard_bytes,
-                                bool is_live)
+/* Its memory is on `gpu`, or with ANY_DEVICE on the host. */
+static struct sched_job *submit_on(struct simulation *sim, int gpu, int user, int64_t bytes,
+                                   int64_t shard_bytes, bool is_live)
 {
     struct sched_job *job = &sim->jobs[sim->job_count++];
     struct extent extent = extent_whole(bytes / 8, 1);
     struct shard_policy policy = {shard_bytes, GIB, INFINITY, WORKER_BULK_SHARDS * DEVICES, is_live};
-    struct region region = {.bytes = bytes};
+    struct region region = {.bytes = bytes, .is_on_gpu = gpu != ANY_DEVICE};
     struct error error;
     assert_int_equal(job_init(&job->job, sim->plan, &extent, policy, &error), 0);
     assert_int_equal(job_attach(&job->job, &region, &region, false, &error), 0);
+    job->gpu = gpu;
     scheduler_add(&sim->scheduler, job, &sim->users[user]);
     return job;
+}
+
+static struct sched_job *submit(struct simulation *sim, int user, int64_t bytes, int64_t shard_bytes,
+                                bool is_live)
+{
+    return submit_on(sim, ANY_DEVICE, user, bytes, shard_bytes, is_live);
 }
 
 static int64_t duration_ns(const struct sched_task *task)
@@ -94,8 +106,8 @@ static void start_next(struct simulation *sim, int device)
 static void run(struct simulation *sim, int64_t until_ns)
 {
     while (sim->now_ns < until_ns) {
-        while (scheduler_next(&sim->scheduler, sim->now_ns))
-            continue;
+        for (struct sched_task *sent; (sent = scheduler_next(&sim->scheduler, sim->now_ns));)
+            assert_true(sent->job->gpu == ANY_DEVICE || sent->job->gpu == gpus[sent->worker]);
         int next = 0;
         for (int i = 0; i < DEVICES; i++) {
             if (!sim->running[i])
@@ -262,6 +274,70 @@ static void a_device_that_dies_on_every_shard_does_not_get_a_job_blamed(void **s
     assert_true(scheduler_job_is_over(job) && !job->stopped);
 }
 
+/* run() checks where each shard goes. */
+static void jobs_of_every_kind_keep_to_their_gpus_while_workers_die(void **state)
+{
+    struct simulation *sim = *state;
+    int64_t bytes = 0;
+    while (sim->job_count < MOST_JOBS) {
+        int64_t size = (32 * KIB) << random_between(0, 16);
+        bool is_live = random_between(0, 3) == 0;
+        submit_on(sim, gpus[random_between(0, DEVICES - 1)], (int)random_between(0, USERS - 1), size,
+                  is_live ? LIVE_SHARD_BYTES : MIB, is_live);
+        bytes += size;
+        run(sim, sim->now_ns + 100 * MICROSECOND_NS);
+        if (random_between(0, 7) > 0)
+            continue;
+        int lost = (int)random_between(0, DEVICES - 1);
+        scheduler_worker_lost(&sim->scheduler, lost);
+        sim->running[lost] = NULL;
+        run(sim, sim->now_ns + MILLISECOND_NS);
+        sim->scheduler.workers[lost].ready = true;
+    }
+    run(sim, NEVER);
+    assert_true(sim->scheduler.retries > 10);
+    assert_int_equal(sim->done_bytes, bytes);
+}
+
+static void a_job_waits_for_its_own_gpu_and_holds_up_no_other(void **state)
+{
+    struct simulation *sim = *state;
+    struct sched_job *bound = submit_on(sim, gpus[2], 0, 64 * GIB, MIB, false);
+    struct sched_job *other = submit(sim, 0, 64 * GIB, 16 * MIB, false);
+    run(sim, MILLISECOND_NS);
+    for (int i = 2; i < 4; i++) {
+        scheduler_worker_lost(&sim->scheduler, i);
+        sim->running[i] = NULL;
+    }
+    run(sim, NEVER);
+    assert_true(scheduler_job_is_over(other) && !scheduler_job_is_over(bound));
+    sim->scheduler.workers[2].ready = true;
+    run(sim, NEVER);
+    assert_int_equal(sim->done_bytes, 128 * GIB);
+}
+
+static void a_user_with_one_gpu_leaves_the_rest_busy_and_earns_nobody_a_head_start(void **state)
+{
+    struct simulation *sim = *state;
+    for (int i = 0; i < 50; i++)
+        submit_on(sim, gpus[2], 0, 1024 * GIB, MIB, false);
+    submit(sim, 1, 16384 * GIB, 16 * MIB, false);
+    run(sim, 10 * SECOND_NS);
+    assert_near("the one GPU", (double)sim->user_ns[0], (double)sim->now_ns, 0.02);
+    assert_near("the other devices", (double)sim->user_ns[1], (DEVICES - 1) * (double)sim->now_ns, 0.02);
+    submit(sim, 2, 16384 * GIB, 16 * MIB, false);
+    sim->user_ns[1] = 0;
+    run(sim, 12 * SECOND_NS);
+    assert_near("a newcomer's share", (double)sim->user_ns[2], (double)sim->user_ns[1], 0.10);
+}
+
+static void shards_on_a_gpu_are_large(void **state)
+{
+    struct simulation *sim = *state;
+    submit_on(sim, gpus[0], 0, 64 * GIB, 16 * MIB, false);
+    assert_int_equal(scheduler_next(&sim->scheduler, 0)->shard.spans->bytes, 256 * MIB);
+}
+
 int main(void)
 {
 #define SIMULATION(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -277,6 +353,10 @@ int main(void)
         SIMULATION(batch_keeps_a_tenth_under_a_flood_of_live_work),
         SIMULATION(a_stuck_batch_shard_does_not_stop_live_work_elsewhere),
         SIMULATION(a_device_that_dies_on_every_shard_does_not_get_a_job_blamed),
+        SIMULATION(jobs_of_every_kind_keep_to_their_gpus_while_workers_die),
+        SIMULATION(a_job_waits_for_its_own_gpu_and_holds_up_no_other),
+        SIMULATION(a_user_with_one_gpu_leaves_the_rest_busy_and_earns_nobody_a_head_start),
+        SIMULATION(shards_on_a_gpu_are_large),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

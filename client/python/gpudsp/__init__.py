@@ -1,4 +1,4 @@
-"""Signal processing on every GPU of this host, from NumPy to NumPy.
+"""Signal processing on every GPU of this host, for arrays of NumPy, CuPy and PyTorch.
 
 >>> y = gpudsp.run("decimate factor=10 | psd size=1024 | db", x, rate=2.4e6, center=98.5e6)
 >>> y.coords["freq"][y[0].argmax()]
@@ -16,14 +16,15 @@ from typing import Concatenate, ParamSpec, TypeVar
 from .address import DEFAULT
 from .client import Client
 from .errors import Error, InputError, ResultWarning
+from .gpu_arrays import GpuArray
 from .job import Job
 from .live import Source
 from .plans import Plan
 from .result import Axis, Description, Signal
 from .stream import Stream
 
-__all__ = ["Axis", "Client", "Description", "Error", "InputError", "Job", "Plan", "ResultWarning", "Signal", "Source"]
-__all__ += ["Stream", "default_client", "empty", "plan", "run", "source", "sources", "status"]
+__all__ = ["Axis", "Client", "Description", "Error", "GpuArray", "InputError", "Job", "Plan", "ResultWarning", "Signal"]
+__all__ += ["Source", "Stream", "default_client", "empty", "plan", "run", "source", "sources", "status"]
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import native
 from .errors import InputError, check
+from .gpu_arrays import on_host
 from .samples import as_array
 
 
@@ -48,7 +49,7 @@ def gather_arrays(chain: str, given: Mapping[str, ArrayLike], options: dict[str,
         if name not in given and options.get(name) is not None:
             given[name], options[name] = options[name], None
     arrays = {name: load_array(name) for name in names if name not in given and "." in name}
-    arrays |= {name: as_array(values) for name, values in given.items()}
+    arrays |= {name: as_array(on_host(values)) for name, values in given.items()}
     for name, values in arrays.items():
         if values.dtype.kind not in "biufc" or values.ndim > 4:
             raise InputError(f"@{name} must be numbers, with at most 4 axes")

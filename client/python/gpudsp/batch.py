@@ -77,15 +77,20 @@ def pump(
     targets: Sequence[NDArray[Any]],
     outputs: Sequence[Description],
 ) -> None:
-    """Runs the job through rings, in constant memory. An input that is shared already is its own ring."""
+    """Runs the job through rings, in constant memory. An array that is shared already is its own ring."""
     regions = [shared_region(pool.connection, samples.array) if samples.length else None for samples in inputs]
     for index, region in enumerate(regions):
         job.inputs[index].region = region or native.Region()
-    unfilled = [np.asarray(target).reshape(-1, *output.item_shape) for target, output in zip(targets, outputs)]
+    unfilled: dict[int, NDArray[Any]] = {}
+    for index, (target, output) in enumerate(zip(targets, outputs)):
+        if target.size and (region := shared_region(pool.connection, target)):
+            job.outputs[index].region = region
+        else:
+            unfilled[index] = np.asarray(target).reshape(-1, *output.item_shape)
     rings = Rings(pool.connection, pool, job, len(inputs), len(targets))
     try:
-        for target in targets:
-            library().gpudsp_prefault(pool.connection.handle, target.ctypes.data, min(target.nbytes, PREFAULT_BYTES))
+        for rest in unfilled.values():
+            library().gpudsp_prefault(pool.connection.handle, rest.ctypes.data, min(rest.nbytes, PREFAULT_BYTES))
         backlog, unread = Backlog(rings), {}
         for index, samples in enumerate(inputs):
             if regions[index] or not samples.length:
@@ -100,7 +105,11 @@ def pump(
             if rings.has_ended():
                 break
             backlog.move()
-            unfilled = [rest[rings.get(index, rest) :] for index, rest in enumerate(unfilled)]
+            for index in rings.outputs:
+                if index in unfilled:
+                    unfilled[index] = unfilled[index][rings.get(index, unfilled[index]) :]
+                elif ready := rings.ready(index):
+                    rings.release(index, ready)
         rings.check_result()
     finally:
         rings.close()

@@ -15,7 +15,10 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from .address import Address, pool_at
 from .arrays import gather_arrays
 from .batch import Priority
+from .cuda import Device, gpu_number
+from .dlpack import is_on_gpu
 from .errors import Error, InputError
+from .gpu_arrays import GpuArray, share_input, stand_in_for
 from .live import PREFIX, Source, input_of_source
 from .memory import RingPool, shared_array
 from .plans import Out, Plan, Recipe
@@ -34,21 +37,28 @@ def with_main_input(main: object, further: Mapping[str, Any] | None) -> dict[str
     return {MAIN_INPUT: main, **(further or {})}
 
 
-def only_result(signals: list[Signal]) -> Any:  # noqa: ANN401
+def only_result(signals: list[Signal | GpuArray]) -> Any:  # noqa: ANN401
     return signals[0]
 
 
-def all_results(signals: list[Signal]) -> Any:  # noqa: ANN401
+def all_results(signals: list[Signal | GpuArray]) -> Any:  # noqa: ANN401
     return tuple(signals)
 
 
 def find_input(
     name: str, x: ArrayLike, format: PerPort[str | None], axes: PerPort[Axes | None], chain: str
 ) -> tuple[Input, Samples]:
-    if is_stored(x):
+    if is_on_gpu(x) or is_stored(x):
         named_format = option_for(format, name)
-        x = StandIn.of(x, named_format and format_of(named_format))
+        x = (stand_in_for if is_on_gpu(x) else StandIn.of)(x, named_format and format_of(named_format))
     return input_from_array(name, x, format, axes, chain)
+
+
+def usable_samples(pool: RingPool, input: Input, x: ArrayLike, found: Samples, axes: PerPort[Axes | None]) -> Samples:
+    """From those that find_input() gave, once a plan has completed the input."""
+    if is_on_gpu(x):
+        return share_input(pool.on_gpus, x, input.checked(found))
+    return StoredSamples.of(x, input, axes) if is_stored(x) else input.checked(found)
 
 
 def with_levels(inputs: list[Input], levels: PerPort[ArrayLike | None]) -> list[Input]:
@@ -174,6 +184,7 @@ class Client:
         out_format: PerPort[DTypeLike | None] = None,
         out: Out = None,
         priority: Priority = "batch",
+        device: Device | None = None,
         arrays: Mapping[str, ArrayLike] | None = None,
         **named_arrays: ArrayLike,
     ) -> Any:  # noqa: ANN401
@@ -181,13 +192,12 @@ class Client:
 
         `format` says what integers or bytes hold, such as "cu8", and `levels` the value of each code. An input that
         is a result brings its labels. `inputs` has further inputs by name. If `outputs` is a sequence of the chain's
-        names, it gives a tuple.
+        names, it gives a tuple. New results are on `device`, or else where `x` is; on a GPU, each is a GpuArray.
         """
-        options: dict[str, Any] = {"inputs": inputs, "outputs": outputs, "levels": levels}
+        options: dict[str, Any] = {"inputs": inputs, "outputs": outputs, "levels": levels, "device": device}
         needs_a_look = "@" in chain or "\0" in chain or arrays or named_arrays
         values = gather_arrays(chain, {**(arrays or {}), **named_arrays}, options) if needs_a_look else {}
-        call = None
-        self._open_pool()
+        call, pool = None, self._open_pool()
         if out is None and is_plain(x):
             call = plan_key(
                 chain, values, x.dtype, x.shape, rate, center, format, axes, out_format, priority, *options.values()
@@ -201,11 +211,11 @@ class Client:
         given = with_levels([input.with_options(rate=rate, center=center) for input, _ in found], options["levels"])
         plan = self._compile(chain, values, given, options["outputs"], out_format, is_kept=True)
         samples = [
-            StoredSamples.of(signal, input, axes) if is_stored(signal) else input.checked(samples)
+            usable_samples(pool, input, signal, samples, axes)
             for input, signal, (_, samples) in zip(plan._inputs, signals.values(), found)
         ]
         call = call if samples[0].has_the_bytes_of(x) else None
-        results = plan._run(samples, out, priority, call)
+        results = plan._run(samples, out, priority, options["device"], call)
         if plan._last_staged:
             self._recent.keep(call, plan)
         return results
@@ -241,10 +251,19 @@ class Client:
         """By name, with their listeners, as `status` has them."""
         return {source["name"]: source for source in self.status().get("sources", [])}
 
-    def empty(self, shape: int | Sequence[int], dtype: DTypeLike = np.complex64) -> NDArray[Any]:
-        """An array in shared memory, which the GPUs reach with no copy. Its first job pins it, so reuse it."""
-        lengths = tuple(int(length) for length in np.atleast_1d(shape))
-        return shared_array(self._open_pool().connection, lengths, np.dtype(dtype))
+    def empty(
+        self, shape: int | Sequence[int], dtype: DTypeLike = np.complex64, *, device: Device | None = None
+    ) -> Any:  # noqa: ANN401
+        """An array in shared memory, which the GPUs reach with no copy. Its first job pins it, so reuse it.
+
+        If `device` is a GPU, it is a GpuArray there.
+        """
+        pool, lengths = self._open_pool(), tuple(int(length) for length in np.atleast_1d(shape))
+        if min(lengths, default=0) < 0:
+            raise ValueError(f"the shape {lengths} has a negative length")
+        if device is None or (gpu := gpu_number(device)) is None:
+            return shared_array(pool.connection, lengths, np.dtype(dtype))
+        return GpuArray(pool.on_gpus.array(gpu, lengths, np.dtype(dtype)))
 
     def status(self) -> dict[str, Any]:
         """As `gpudsp status --json` gives it."""
@@ -262,6 +281,7 @@ class Client:
                 source.close()
             pool.connection.close()
             pool.free.clear()
+            pool.on_gpus.clear()
             self._recent.clear()
 
     def __enter__(self) -> "Client":

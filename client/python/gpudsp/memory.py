@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from . import native
 from .connection import Connection
 from .errors import check
+from .gpu_memory import GpuBuffer, GpuPool
 from .native import library
 
 BY_SIZE = operator.attrgetter("size")
@@ -38,20 +39,27 @@ class Buffer:
         return native.Region(self.handle, offset, size)
 
 
+BUFFERS = (Buffer, GpuBuffer)
+
+
 def shared_array(connection: Connection, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
-    if min(shape, default=0) < 0:
-        raise ValueError(f"the shape {shape} has a negative length")
     return np.asarray(Buffer(connection, math.prod(shape) * dtype.itemsize)).view(dtype).reshape(shape)
 
 
-def shared_region(connection: Connection, array: NDArray[Any]) -> native.Region | None:
-    """Where the array lies, if that is one piece of one of this connection's buffers."""
+def base_of(array: NDArray[Any]) -> object:
+    """What owns its memory, if that is no array."""
     base: object = array
     while isinstance(base, np.ndarray):
         base = base.base
-    if not isinstance(base, Buffer) or base.connection is not connection or not array.flags.c_contiguous:
+    return base
+
+
+def shared_region(connection: Connection, array: NDArray[Any]) -> native.Region | None:
+    """Where the array lies, if that is one piece of one of this connection's buffers, or of the shadow of one."""
+    base = base_of(array)
+    if not isinstance(base, BUFFERS) or base.connection is not connection or not array.flags.c_contiguous:
         return None
-    return base.region(array.ctypes.data - base.address if array.size else 0, array.nbytes)
+    return native.Region(base.handle, array.ctypes.data - base.address if array.size else 0, array.nbytes)
 
 
 def copy_array(connection: Connection, target: NDArray[Any], source: NDArray[Any]) -> None:
@@ -71,6 +79,7 @@ class RingPool:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.free: list[Buffer] = []
+        self.on_gpus = GpuPool(connection)
 
     def take(self, size: int) -> Buffer:
         with self.connection.locked:  # which refuses a forked child before it writes to its parent's buffer

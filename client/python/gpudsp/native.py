@@ -35,6 +35,10 @@ class Array(Sized):
     _fields_ = fields(size=SIZE, name=TEXT, values=POINTER, is_complex=INT, rank=INT, shape=I64 * 4)
 
 
+class GpuMemory(Sized):
+    _fields_ = fields(size=SIZE, fd=INT, bytes=SIZE, gpu_uuid=c.c_uint8 * 16, data=POINTER)
+
+
 class Format(Sized):
     _fields_ = fields(
         size=SIZE, name=c.c_char * 16, kind=INT, bits=INT, is_complex=INT, is_big_endian=INT, is_packed=INT
@@ -132,6 +136,7 @@ SIGNATURES: dict[str, list[Any]] = {
     "fd": [INT, POINTER],
     "query": [INT, POINTER, TEXT, TEXT, POINTER],
     "buffer_create": [INT, POINTER, SIZE, POINTER],
+    "buffer_import": [INT, POINTER, POINTER, POINTER],
     "buffer_data": [POINTER, POINTER],
     "buffer_size": [SIZE, POINTER],
     "buffer_destroy": [None, POINTER],

@@ -16,7 +16,10 @@ from . import native
 from .address import Address, pool_at
 from .arrays import array_table
 from .batch import Priority, check_out, make_job, pump, share_inputs, share_outputs
+from .cuda import Device, gpu_number
+from .dlpack import is_on_gpu
 from .errors import InputError, check, warn
+from .gpu_arrays import GpuArray, gpu_of, share_input, share_output, stand_in_for
 from .job import Job
 from .live import make_listener
 from .memory import RingPool, shared_array, shared_region
@@ -29,7 +32,7 @@ from .staging import Staging, can_stage
 from .stored import StoredSamples, is_stored
 from .stream import Stream
 
-Out = NDArray[Any] | tuple[NDArray[Any] | None, ...] | None
+Out = NDArray[Any] | GpuArray | tuple[NDArray[Any] | GpuArray | None, ...] | None
 
 
 def completed(given: Input, port: native.Port) -> Input:
@@ -69,7 +72,7 @@ class Recipe:
     arrays: Mapping[str, NDArray[Any]]
     inputs: Sequence[Input]
     outputs: Sequence[Output]
-    as_results: Callable[[list[Signal]], Any]
+    as_results: Callable[[list[Any]], Any]
 
     def make(self) -> "Plan[Any]":
         return Plan(pool_at(self.address), self)
@@ -86,7 +89,7 @@ class Plan(Generic[Results]):
         self._connection, self._pool, self._handle = pool.connection, pool, c.c_void_p()
         self._recipe = recipe
         self._heir: Plan[Results] | None = None  # that serves for it after a fork
-        self._as_results: Callable[[list[Signal]], Results] = recipe.as_results
+        self._as_results: Callable[[list[Any]], Results] = recipe.as_results
         table, given = array_table(arrays), native.array_of([input.as_native() for input in inputs])
         given[0].arrays, given[0].array_count = c.addressof(table), len(table)
         wanted = [native.Output(name=name.encode(), format=format and format.encode()) for name, format in outputs]
@@ -174,6 +177,11 @@ class Plan(Generic[Results]):
         for name in (name for name in self.inputs if name not in given):
             raise InputError(f"the input {name!r} is missing; pass it in inputs=")
 
+    def _samples_of(self, input: Input, x: ArrayLike, axes: PerPort[Axes | None], loads: bool) -> Samples:
+        if is_on_gpu(x):
+            return share_input(self._pool.on_gpus, x, input.samples_of(stand_in_for(x, input.format), axes))
+        return StoredSamples.of(x, input, axes) if is_stored(x) and not loads else input.samples_of(x, axes)
+
     def _samples(
         self, x: ArrayLike, inputs: Mapping[str, ArrayLike] | None, axes: PerPort[Axes | None], loads: bool = False
     ) -> list[Samples]:
@@ -181,13 +189,12 @@ class Plan(Generic[Results]):
         given = {**(inputs or {}), MAIN_INPUT: x}
         self._check_inputs(given)
         check_port_names({"axes": axes}, self.inputs)
-        return [
-            StoredSamples.of(signal, input, axes) if is_stored(signal) and not loads else input.samples_of(signal, axes)
-            for input, signal in ((input, given[input.name]) for input in self._inputs)
-        ]
+        return [self._samples_of(input, given[input.name], axes, loads) for input in self._inputs]
 
-    def _targets(self, inputs: list[Samples], out: Out, empty: Callable[..., NDArray[Any]]) -> list[NDArray[Any]]:
-        """An array for each output: the caller's, or else a new one."""
+    def _targets(
+        self, inputs: list[Samples], out: Out, device: Device | None, empty: Callable[..., NDArray[Any]]
+    ) -> list[NDArray[Any]]:
+        """An array for each output: the caller's, or else a new one. That is from `empty`, unless it is on a GPU."""
         first = inputs[0]
         for name, samples in zip(self.inputs, inputs):
             if samples.records != first.records:
@@ -197,6 +204,8 @@ class Plan(Generic[Results]):
         given: Sequence[Any] = [None] * len(self.outputs) if out is None else out if isinstance(out, tuple) else [out]
         if len(given) != len(self.outputs):
             raise InputError(f"out must be a tuple of {len(self.outputs)} arrays, one for each output")
+        if (gpu := gpu_of(first.array) if device is None else gpu_number(device)) is not None:
+            empty = functools.partial(self._pool.on_gpus.array, gpu)
         targets: list[NDArray[Any]] = []
         shapes = self._output_shapes([samples.length for samples in inputs], first.records)
         for target, record_shape, output in zip(given, shapes, self.outputs):
@@ -204,20 +213,22 @@ class Plan(Generic[Results]):
             if not record_shape[0] and all(samples.length for samples in inputs):
                 warn(f"a result is empty: the input's {first.length} items are too few for this chain")
             if target is not None:
+                target = share_output(self._pool.on_gpus, target)
                 check_out(target, shape, output.dtype, [samples.array for samples in inputs] + targets)
-            targets.append(empty(shape, output.dtype) if target is None or not target.size else target)
+            is_usable = target is not None and (target.size or gpu_of(target) is not None)
+            targets.append(target if is_usable else empty(shape, output.dtype))
         return targets
 
     def _results(self, targets: list[NDArray[Any]]) -> Results:
-        return self._as_results([Signal._label(target, output) for target, output in zip(targets, self.outputs)])
+        signals = [Signal._label(target, output) for target, output in zip(targets, self.outputs)]
+        return self._as_results([signal if gpu_of(signal) is None else GpuArray(signal) for signal in signals])
 
     # ---- Running ----
 
     def _job(self, lengths: Sequence[int], records: int, priority: Priority) -> native.Job:
         return make_job(self._handle, lengths, len(self.outputs), records, priority)
 
-    def _submit(self, inputs: list[Samples], out: Out, priority: Priority) -> Job[Results]:
-        targets = self._targets(inputs, out, functools.partial(shared_array, self._connection))
+    def _submit(self, inputs: list[Samples], targets: list[NDArray[Any]], priority: Priority) -> Job[Results]:
         job = self._job([samples.length for samples in inputs], inputs[0].records, priority)
         share_outputs(self._connection, job, targets)
         return Job(self._connection, job, share_inputs(self._connection, job, inputs), self._results(targets))
@@ -230,9 +241,13 @@ class Plan(Generic[Results]):
         out: Out = None,
         axes: PerPort[Axes | None] = None,
         priority: Priority = "batch",
+        device: Device | None = None,
     ) -> Job[Results]:
         """Starts a job and returns at once. Input that is not in shared memory is copied there first."""
-        return self._here()._submit(self._samples(x, inputs, axes, loads=True), out, priority)
+        plan = self._here()
+        samples = plan._samples(x, inputs, axes, loads=True)
+        targets = plan._targets(samples, out, device, functools.partial(shared_array, plan._connection))
+        return plan._submit(samples, targets, priority)
 
     def _run_again(self, call: Hashable, x: NDArray[Any]) -> Results | None:
         """The short way, if the last small run was a call like this one: all that it checked still holds."""
@@ -243,21 +258,22 @@ class Plan(Generic[Results]):
         last[1].run([x], [target])
         return self._as_results([Signal._label(target, self.output)])
 
-    def _run(self, inputs: list[Samples], out: Out, priority: Priority, call: Hashable = None) -> Results:
+    def _run(
+        self, inputs: list[Samples], out: Out, priority: Priority, device: Device | None, call: Hashable = None
+    ) -> Results:
         """`call` stands for all of the arguments but the values, if the main input was used just as it lay."""
-        arrays = [*(out if isinstance(out, tuple) else [out]), *(samples.array for samples in inputs)]
-        if all(isinstance(array, np.ndarray) and shared_region(self._connection, array) for array in arrays):
-            submitted = self._submit(inputs, out, priority)
+        sources, targets = [samples.array for samples in inputs], self._targets(inputs, out, device, np.empty)
+        if all(shared_region(self._connection, array) for array in targets + sources):
+            submitted = self._submit(inputs, targets, priority)
             try:
                 return submitted.result()
             finally:
                 submitted.cancel()
-        targets = self._targets(inputs, out, np.empty)
         lengths, records = [samples.length for samples in inputs], inputs[0].records
         job = self._job(lengths, records, priority)
-        sources = [samples.array for samples in inputs]
         is_in_memory = not any(isinstance(samples, StoredSamples) for samples in inputs)
-        if is_in_memory and can_stage(sources + targets, self._measure(lengths, records)):
+        ends_on_host = all(gpu_of(target) is None for target in targets)
+        if is_in_memory and ends_on_host and can_stage(sources + targets, self._measure(lengths, records)):
             staging = Staging(self._pool, job, len(sources), len(targets))
             if call and len(sources) == len(targets) == 1 and targets[0].size:
                 self._last_staged = (call, staging, targets[0].shape)
@@ -274,15 +290,19 @@ class Plan(Generic[Results]):
         out: Out = None,
         axes: PerPort[Axes | None] = None,
         priority: Priority = "batch",
+        device: Device | None = None,
     ) -> Results:
-        """Runs `x`, with any further inputs, and waits. If those and `out` are all shared, nothing is copied."""
+        """Runs `x`, with any further inputs, and waits. If those and `out` are all shared, nothing is copied.
+
+        New results are on `device`, or else where `x` is.
+        """
         call, plan = None, self._here()
-        if inputs is None and out is None and is_plain(x) and isinstance(axes, str | None):
+        if inputs is None and out is None and device is None and is_plain(x) and isinstance(axes, str | None):
             call = (x.dtype, x.shape, axes, priority)
             if (results := plan._run_again(call, x)) is not None:
                 return results
-        samples = self._samples(x, inputs, axes)
-        return plan._run(samples, out, priority, call if samples[0].has_the_bytes_of(x) else None)
+        samples = plan._samples(x, inputs, axes)
+        return plan._run(samples, out, priority, device, call if samples[0].has_the_bytes_of(x) else None)
 
     def stream(
         self,

@@ -1,12 +1,15 @@
 """Results: arrays that know what their numbers mean."""
 
 from dataclasses import dataclass, field
-from typing import Any, SupportsIndex, TypeVar
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .labelled import to_xarray
+
+if TYPE_CHECKING:
+    from .gpu_arrays import GpuArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,5 +135,5 @@ class Signal(np.ndarray[Any, np.dtype[Any]]):
         return Signal._label, (np.asarray(self), self._description, self._first, self._gaps)
 
 
-# What a run gives: a Signal, or a tuple of them if `outputs=` is a sequence of names.
-Results = TypeVar("Results", bound=Signal | tuple[Signal, ...])
+# What a run gives: a Signal or a GpuArray, or a tuple of them if `outputs=` is a sequence of names.
+Results = TypeVar("Results", bound="Signal | GpuArray | tuple[Signal | GpuArray, ...]")

@@ -10,6 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .dlpack import is_on_gpu
+from .gpu_memory import zeros_in_no_room
+from .memory import base_of
 from .ports import Input, PerPort
 from .samples import Axes, Samples, dtype_of, is_packed
 
@@ -19,22 +22,22 @@ BLOCK_BYTES = 16 << 20
 
 def is_stored(x: Any) -> bool:  # noqa: ANN401
     """A series of pandas is in memory, and is not sliced as an array is."""
-    if (isinstance(x, np.ndarray) and not isinstance(x, np.memmap)) or hasattr(x, "iloc"):
+    if (isinstance(x, np.ndarray) and not isinstance(x, np.memmap)) or hasattr(x, "iloc") or is_on_gpu(x):
         return False
     is_sliced = isinstance(getattr(x, "dtype", None), np.dtype) and hasattr(x, "shape") and hasattr(x, "__getitem__")
     return is_sliced and not x.dtype.hasobject and math.prod(x.shape) * x.dtype.itemsize > LEAST_BYTES
 
 
 class StandIn(np.ndarray[Any, np.dtype[Any]]):
-    """Zeros that take no memory, in the place of a stored array wherever only its form is looked at."""
+    """Zeros that take no memory, in the place of an array on disk or on a GPU, wherever only its form is looked at."""
 
     @classmethod
     def of(cls, x: Any, format: str | None) -> "StandIn":  # noqa: ANN401
         """Floats have the precision of `format` already, since converting them would take the memory after all."""
         dtype, wanted = x.dtype, dtype_of(format)[0] if format and not is_packed(format) else x.dtype
         dtype = wanted if dtype.kind == wanted.kind and dtype.kind in "fc" else dtype
-        zeros = mmap.mmap(-1, math.prod(x.shape) * dtype.itemsize, mmap.MAP_PRIVATE, mmap.PROT_READ)
-        stand_in = cls(x.shape, dtype, memoryview(zeros))
+        zeros = zeros_in_no_room(math.prod(x.shape) * dtype.itemsize)
+        stand_in = cls(x.shape, dtype, zeros)
         for name in ("dims", "attrs", "coords"):
             setattr(stand_in, name, getattr(x, name, {}))
         return stand_in
@@ -42,11 +45,8 @@ class StandIn(np.ndarray[Any, np.dtype[Any]]):
 
 def drop_pages(x: object) -> None:
     """Of a memmap, so that this process does not come to hold all of its file. Mode "c" would lose its changes."""
-    if isinstance(x, np.memmap) and x.mode in ("r", "r+", "w+"):
-        while isinstance(x, np.ndarray):
-            x = x.base
-        if isinstance(x, mmap.mmap):
-            x.madvise(mmap.MADV_DONTNEED)
+    if isinstance(x, np.memmap) and x.mode in ("r", "r+", "w+") and isinstance(base := base_of(x), mmap.mmap):
+        base.madvise(mmap.MADV_DONTNEED)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,172 @@
+"""Arrays on a GPU: our own, and how those of other libraries reach a job."""
+
+from dataclasses import replace
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from . import cuda, dlpack
+from .dlpack import borrow, is_on_gpu
+from .errors import InputError
+from .gpu_memory import GpuBuffer, GpuPool
+from .memory import base_of
+from .result import Axis, Description, Signal
+from .samples import Samples
+from .stored import StandIn
+
+
+def gpu_of(shadow: NDArray[Any]) -> int | None:
+    """None if it is no shadow, but an array on the host."""
+    base = base_of(shadow)
+    return base.allocation.gpu.number if isinstance(base, GpuBuffer) else None
+
+
+class GpuArray:
+    """A contiguous array on a GPU, from `gpudsp.empty(..., device=)` or from a job.
+
+    `torch.from_dlpack` and `cupy.from_dlpack` take it with no copy. A job's result has the labels of a Signal.
+    """
+
+    def __init__(self, shadow: NDArray[Any]) -> None:
+        buffer = base_of(shadow)
+        assert isinstance(buffer, GpuBuffer)
+        self._shadow: Any = shadow  # for a result, a Signal
+        self._gpu, self._address = buffer.allocation.gpu, buffer.address_on_gpu(shadow)
+        self.device: int = self._gpu.number
+        self.shape: tuple[int, ...] = shadow.shape
+        self.dtype: np.dtype[Any] = shadow.dtype
+        self.ndim: int = shadow.ndim
+        self.nbytes: int = shadow.nbytes
+
+    def __len__(self) -> int:
+        return len(self._shadow)
+
+    def __repr__(self) -> str:
+        return f"<gpudsp.GpuArray of {self.dtype} with the shape {self.shape}, on GPU {self.device}>"
+
+    @property
+    def description(self) -> Description:
+        if not isinstance(self._shadow, Signal):
+            raise AttributeError("only a result has labels")
+        return self._shadow.description
+
+    @property
+    def rate(self) -> float | None:
+        return self.description.rate
+
+    @property
+    def center(self) -> float:
+        return self.description.center
+
+    @property
+    def unit(self) -> str:
+        return self.description.unit
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        return self.description.axes
+
+    @property
+    def coords(self) -> dict[str, NDArray[np.float64]]:
+        return Signal._label(self._shadow, self.description).coords
+
+    def to_numpy(self) -> Any:  # noqa: ANN401
+        """A copy on the host, which for a result is a Signal."""
+        values = np.empty(self.shape, self.dtype)
+        self._gpu.copy(values.ctypes.data, self._address, values.nbytes)
+        return Signal._label(values, self.description) if isinstance(self._shadow, Signal) else values
+
+    def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("NumPy can have only a copy of an array that is on a GPU")
+        return np.asarray(self.to_numpy(), dtype)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("an array on a GPU cannot be pickled or copied; its to_numpy() can")
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack.CUDA, self.device
+
+    def __dlpack__(
+        self, *, stream: object = None, max_version: object = None, dl_device: object = None, copy: bool | None = None
+    ) -> object:
+        """Nothing of ours is still to be written to it, so any stream may use it at once."""
+        if copy or dl_device not in (None, self.__dlpack_device__()):
+            raise BufferError("gpudsp lends an array only where it is; copy it afterwards, or call to_numpy()")
+        return dlpack.lend(np.asarray(self._shadow), self.device, self._address)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        """For `cupy.asarray`, `torch.as_tensor` and Numba."""
+        data = (self._address if self.nbytes else 0, False)
+        return {"version": 3, "shape": self.shape, "typestr": self.dtype.str, "strides": None, "data": data}
+
+
+def stand_in_for(x: Any, format: str | None) -> NDArray[Any]:  # noqa: ANN401
+    """Zeros of the form of an array that is on a GPU, with any labels, to find its samples in."""
+    form = x._shadow if isinstance(x, GpuArray) else borrow(x)
+    stand_in = StandIn.of(form, format)
+    if stand_in.dtype != form.dtype:
+        raise InputError(f"the array holds {form.dtype}, which is not {format}; on a GPU it is not converted")
+    return form if isinstance(form, Signal) else stand_in
+
+
+def in_order(x: Any, wanted: NDArray[Any]) -> Any:  # noqa: ANN401
+    """Has the library of `x` copy it into the order of `wanted`, a view of its stand-in with the axes swapped about.
+
+    CuPy, PyTorch and JAX have these three methods in common.
+    """
+    if not all(hasattr(x, method) for method in ("reshape", "swapaxes", "ravel")):
+        raise InputError(
+            "this array on a GPU must be contiguous, with the axes [record,] time, *item; "
+            "one of CuPy or PyTorch may have any order"
+        )
+    if wanted.flags.c_contiguous:
+        return x.ravel()
+    axes = sorted(range(wanted.ndim), key=lambda axis: -wanted.strides[axis])  # as they lie in x
+    x = x.reshape((*(wanted.shape[axis] for axis in axes), -1))
+    for axis in range(wanted.ndim):
+        found = axes.index(axis)
+        x, axes[found], axes[axis] = x.swapaxes(axis, found), axes[axis], axis
+    return x.ravel()
+
+
+def share_input(pool: GpuPool, x: Any, samples: Samples) -> Samples:  # noqa: ANN401
+    """Turns the samples of a stand-in for `x` into those of a shadow. That is of a copy, unless `x` is shared."""
+    wanted, borrowed = samples.array, borrow(x)
+    if wanted.size and not (wanted.flags.c_contiguous and borrowed.is_contiguous):
+        borrowed = borrow(in_order(x, wanted))
+    gpu, shadow = cuda.gpu(borrowed.gpu), pool.find(borrowed.address, wanted.shape, wanted.dtype)
+    if shadow is None:
+        shadow = pool.array(gpu.number, wanted.shape, wanted.dtype)
+        gpu.copy(GpuArray(shadow)._address, borrowed.address, wanted.nbytes)
+    else:
+        gpu.wait()
+    return replace(samples, array=shadow)
+
+
+def share_output(pool: GpuPool, out: Any) -> Any:  # noqa: ANN401
+    """The shadow of `out`, if it is on a GPU; and otherwise itself."""
+    if not is_on_gpu(out):
+        return out
+    borrowed = borrow(out)
+    if 0 in borrowed.shape:
+        return pool.array(borrowed.gpu, borrowed.shape, borrowed.dtype)
+    shadow = pool.find(borrowed.address, borrowed.shape, borrowed.dtype) if borrowed.is_contiguous else None
+    if shadow is None:
+        raise InputError("on a GPU, out must be a contiguous part of an array from this client's empty(..., device=)")
+    cuda.gpu(borrowed.gpu).wait()
+    return shadow
+
+
+def on_host(x: Any) -> Any:  # noqa: ANN401
+    """A copy of an array that is on a GPU; and anything else as it is."""
+    if not is_on_gpu(x):
+        return x
+    borrowed = borrow(x)
+    values = np.empty(borrowed.shape, borrowed.dtype)
+    if values.size and not borrowed.is_contiguous:
+        borrowed = borrow(in_order(x, values))
+    cuda.gpu(borrowed.gpu).copy(values.ctypes.data, borrowed.address, values.nbytes)
+    return values
