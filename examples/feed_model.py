@@ -25,7 +25,7 @@ def make_clips() -> tuple[torch.Tensor, torch.Tensor]:
 
 def main() -> None:
     torch.manual_seed(0)
-    plan = gpudsp.plan("psd size=64 average=4 | db", np.complex64)
+    plan = gpudsp.plan("psd size=64 average=4 | db", np.complex64, rate=1)
     model = torch.nn.Sequential(
         torch.nn.BatchNorm2d(1),
         torch.nn.Conv2d(1, 16, 5, stride=2),

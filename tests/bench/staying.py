@@ -32,7 +32,7 @@ def times(client, cupy, workload, size):
 def gpu_arrays(cupy):
     """`gpudsp.run` from and to the GPU's memory, hand-over included, beside tuned CuPy."""
     with Daemon() as daemon, gpudsp.Client(daemon.socket) as client:
-        for size in (GIB, 64 * MIB, 4 * MIB):
+        for size in (GIB, 64 * MIB):
             print(f"\n| {size // MIB} MiB | CuPy's array, ms | Shared, ms | CuPy ms | Times CuPy | Shared |")
             print("|---" * 6 + "|")
             ratios = []

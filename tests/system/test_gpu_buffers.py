@@ -53,6 +53,7 @@ def test_a_stream_whose_rings_are_on_the_gpu(daemon_on_gpu, new_buffer, priority
         while not stream.wait(READABLE | WRITABLE) & ENDED:
             if count := min(check(lib.gpudsp_stream_reserve(stream.handle, c.byref(address))), len(rest), 30_001):
                 gpu.copy(address.value, rest.ctypes.data, 8 * count)
+                gpu.wait()
                 check(lib.gpudsp_stream_commit(stream.handle, count))
                 if not len(rest := rest[count:]):
                     stream.finish()

@@ -18,7 +18,7 @@ from .batch import Priority
 from .cuda import Device, gpu_number
 from .dlpack import is_on_gpu
 from .errors import Error, InputError
-from .gpu_arrays import GpuArray, share_input, stand_in_for
+from .gpu_arrays import GpuArray, share_input, stand_in_for, wait_for_gpus
 from .live import PREFIX, Source, input_of_source
 from .memory import RingPool, shared_array
 from .plans import Out, Plan, Recipe
@@ -263,7 +263,9 @@ class Client:
             raise ValueError(f"the shape {lengths} has a negative length")
         if device is None or (gpu := gpu_number(device)) is None:
             return shared_array(pool.connection, lengths, np.dtype(dtype))
-        return GpuArray(pool.on_gpus.array(gpu, lengths, np.dtype(dtype)))
+        shadow = pool.on_gpus.array(gpu, lengths, np.dtype(dtype))
+        wait_for_gpus([shadow])
+        return GpuArray(shadow)
 
     def status(self) -> dict[str, Any]:
         """As `gpudsp status --json` gives it."""

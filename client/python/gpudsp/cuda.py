@@ -108,11 +108,10 @@ class Gpu:
             call(f"wait for GPU {self.number}", "cuCtxSynchronize")
 
     def copy(self, to: int, source: int, size: int) -> None:
-        """After that work, and before it returns. Either address may be the host's."""
+        """After that work. A copy to the host is complete when this returns, and any other after wait()."""
         self.wait()
         with self._current():
             call(f"copy an array on GPU {self.number}", "cuMemcpy", U64(to), U64(source), SIZE(size))
-        self.wait()
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """Arrays on a GPU: our own, and how those of other libraries reach a job."""
 
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
@@ -20,6 +21,13 @@ def gpu_of(shadow: NDArray[Any]) -> int | None:
     """None if it is no shadow, but an array on the host."""
     base = base_of(shadow)
     return base.allocation.gpu.number if isinstance(base, GpuBuffer) else None
+
+
+def wait_for_gpus(arrays: Iterable[NDArray[Any]]) -> None:
+    """Until no work that this process has queued can touch these arrays, of which some may be shadows."""
+    for number in set(map(gpu_of, arrays)):
+        if number is not None:
+            cuda.gpu(number).wait()
 
 
 class GpuArray:
@@ -132,6 +140,13 @@ def in_order(x: Any, wanted: NDArray[Any]) -> Any:  # noqa: ANN401
     return x.ravel()
 
 
+@dataclass(frozen=True)
+class GpuSamples(Samples):
+    """Its `array` is a shadow. That may still be being copied from `source`, until wait_for_gpus()."""
+
+    source: object = None
+
+
 def share_input(pool: GpuPool, x: Any, samples: Samples) -> Samples:  # noqa: ANN401
     """Turns the samples of a stand-in for `x` into those of a shadow. That is of a copy, unless `x` is shared."""
     wanted, borrowed = samples.array, borrow(x)
@@ -141,9 +156,7 @@ def share_input(pool: GpuPool, x: Any, samples: Samples) -> Samples:  # noqa: AN
     if shadow is None:
         shadow = pool.array(gpu.number, wanted.shape, wanted.dtype)
         gpu.copy(GpuArray(shadow)._address, borrowed.address, wanted.nbytes)
-    else:
-        gpu.wait()
-    return replace(samples, array=shadow)
+    return GpuSamples(**vars(samples) | {"array": shadow}, source=borrowed)
 
 
 def share_output(pool: GpuPool, out: Any) -> Any:  # noqa: ANN401
@@ -156,7 +169,6 @@ def share_output(pool: GpuPool, out: Any) -> Any:  # noqa: ANN401
     shadow = pool.find(borrowed.address, borrowed.shape, borrowed.dtype) if borrowed.is_contiguous else None
     if shadow is None:
         raise InputError("on a GPU, out must be a contiguous part of an array from this client's empty(..., device=)")
-    cuda.gpu(borrowed.gpu).wait()
     return shadow
 
 

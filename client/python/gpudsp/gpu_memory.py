@@ -102,7 +102,7 @@ class GpuPool:
         self.free.clear()
 
     def array(self, number: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
-        """The shadow of a new array on a GPU. No work that was queued on its memory before is still to come."""
+        """The shadow of a new array on a GPU. Work that is still queued there may use its memory."""
         gpu, size = cuda.gpu(number), math.prod(shape) * dtype.itemsize
         if size > gpu.total_bytes:
             raise Error(f"cannot take {size} bytes of GPU {number}, which has {gpu.total_bytes}", errno.ENOMEM)
@@ -111,7 +111,6 @@ class GpuPool:
         self.connection.destroy_with(buffer, lambda: self._give(allocation))
         with self.connection.lock:
             self._in_use[allocation.address] = buffer
-        gpu.wait()
         return buffer.view(shape, dtype)
 
     def find(self, address: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any] | None:

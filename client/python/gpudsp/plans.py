@@ -19,7 +19,7 @@ from .batch import Priority, check_out, make_job, pump, share_inputs, share_outp
 from .cuda import Device, gpu_number
 from .dlpack import is_on_gpu
 from .errors import InputError, check, warn
-from .gpu_arrays import GpuArray, gpu_of, share_input, share_output, stand_in_for
+from .gpu_arrays import GpuArray, gpu_of, share_input, share_output, stand_in_for, wait_for_gpus
 from .job import Job
 from .live import make_listener
 from .memory import RingPool, shared_array, shared_region
@@ -231,7 +231,9 @@ class Plan(Generic[Results]):
     def _submit(self, inputs: list[Samples], targets: list[NDArray[Any]], priority: Priority) -> Job[Results]:
         job = self._job([samples.length for samples in inputs], inputs[0].records, priority)
         share_outputs(self._connection, job, targets)
-        return Job(self._connection, job, share_inputs(self._connection, job, inputs), self._results(targets))
+        sources, results = share_inputs(self._connection, job, inputs), self._results(targets)
+        wait_for_gpus(sources + targets)
+        return Job(self._connection, job, sources, results)
 
     def submit(
         self,
@@ -269,6 +271,7 @@ class Plan(Generic[Results]):
                 return submitted.result()
             finally:
                 submitted.cancel()
+        wait_for_gpus(sources + targets)
         lengths, records = [samples.length for samples in inputs], inputs[0].records
         job = self._job(lengths, records, priority)
         is_in_memory = not any(isinstance(samples, StoredSamples) for samples in inputs)
