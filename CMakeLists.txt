@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(gpudsp VERSION 0.1.0 LANGUAGES C DESCRIPTION "Signal processing on every GPU of a host")
+project(gpudsp VERSION 1.0.0 LANGUAGES C DESCRIPTION "Signal processing on every GPU of a host")
 
 include(GNUInstallDirs)
 

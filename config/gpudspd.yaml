@@ -12,7 +12,8 @@ socket_group:            # the daemon's own
 devices: auto
 
 # The input or output that one shard aims for. A chain with long history or several inputs takes
-# up to four times as much, and one with a long sum up to eight. It never changes the result.
+# up to four times as much, one with a long sum up to eight, and an array on a GPU sixteen.
+# It never changes the result.
 shard_size: 16MiB
 
 # Sets of device memory that shards move through, 1 to 4 (restart). 1 turns the overlap of copies and

@@ -4,10 +4,10 @@
 
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "client/cli/common/session.h"
 #include "client/cli/files/names.h"
-#include "client/cli/ports.h"
 #include "client/cli/probe.h"
-#include "client/cli/status.h"
+#include "client/cli/transfer/ports.h"
 
 #define DEFAULT_ROUNDS 15
 #define DEFAULT_RATE_HZ 1e6
@@ -238,7 +238,7 @@ static int bench_main(const struct options *options, struct error *error)
     bench.link_seconds = bench.job_seconds + rounds;
     bench.shares = bench.link_seconds + rounds;
     int status = session_connect(options, true, &bench.client, error);
-    status = status ? status : status_fetch(bench.client, &bench.daemon, error);
+    status = status ? status : session_fetch_status(bench.client, &bench.daemon, error);
     status = status ? status : measure_all(&bench, json_object_get(bench.daemon, "devices"), error);
     probe_stop(&bench.probe);
     gpudsp_close(bench.client);

@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #include "base/quantity.h"
-#include "client/cli/ports.h"
-#include "client/cli/session.h"
+#include "client/cli/common/session.h"
+#include "client/cli/transfer/ports.h"
 
 static struct quantity_text ring_bytes_text(const struct gpudsp_port_sizes *sizes, int count)
 {

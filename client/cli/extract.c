@@ -3,7 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "client/cli/queue.h"
+#include "client/cli/transfer/open_input.h"
+#include "client/cli/transfer/queue.h"
 
 #define SAMPLES_A_HERTZ 2 /* at least, so that a demodulator has some to choose from */
 #define LEAST_CYCLES 4    /* of its own bandwidth that a cut lasts */

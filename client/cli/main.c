@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/suggest.h"
-#include "client/cli/interrupt.h"
-#include "client/cli/options.h"
-#include "client/cli/say.h"
+#include "client/cli/common/interrupt.h"
+#include "client/cli/common/options.h"
+#include "client/cli/common/say.h"
 #include "gpudsp.h"
 
 static const struct command *const commands[] = {&command_run,    &command_detect,  &command_extract,

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
-#include "client/cli/status.h"
+#include "client/cli/common/session.h"
 
 #define MOST_GPUS 64
 #define CUDA_PREFIX "cuda:"

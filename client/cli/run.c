@@ -4,11 +4,11 @@
 
 #include "base/clock.h"
 #include "base/quantity.h"
-#include "client/cli/interrupt.h"
-#include "client/cli/live/listen.h"
-#include "client/cli/many.h"
-#include "client/cli/say.h"
-#include "client/cli/split.h"
+#include "client/cli/common/interrupt.h"
+#include "client/cli/common/say.h"
+#include "client/cli/transfer/listen.h"
+#include "client/cli/transfer/many.h"
+#include "client/cli/transfer/split.h"
 
 /* Such as "audio: 4800 out (rf32_le at 48 kHz)". */
 static void describe_output(const struct output *output, bool is_named, FILE *text)

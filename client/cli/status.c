@@ -1,23 +1,13 @@
 /* gpudsp status */
 #include "client/cli/status.h"
 
+#include "client/cli/common/session.h"
+
 #include "base/quantity.h"
 
 static double number(const json_t *object, const char *key)
 {
     return json_number_value(json_object_get(object, key));
-}
-
-int status_fetch(gpudsp_client *client, json_t **status, struct error *error)
-{
-    char *text;
-    int code = gpudsp_query(client, "status", NULL, &text);
-    if (code < 0)
-        return session_fail(code, error);
-    *status = json_loads(text, 0, NULL);
-    free(text);
-    error_format(error, -EPROTO, "the daemon's status is not JSON");
-    return *status ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static void print_devices(const json_t *devices)
@@ -87,7 +77,7 @@ void status_print_sources(const json_t *status)
 static int print_table(gpudsp_client *client, struct error *error)
 {
     json_t *status = NULL;
-    int code = status_fetch(client, &status, error);
+    int code = session_fetch_status(client, &status, error);
     if (code)
         return code;
     printf("gpudspd %s, up %.0f s%s: %.0f clients, %.0f jobs, %s shared\n", status_text(status, "version"),

@@ -21,9 +21,15 @@ URL = f"file://{ROOT}"
 SYSTEM_PYTHON = "/usr/bin/python3"  # the one that the distribution's GNU Radio is for
 FOUND = "a tone at 250000 Hz"
 
-FROM_PYTHON = """import gpudsp, numpy as np
-y = gpudsp.run("psd size=8", np.exp(0.5j * np.pi * np.arange(100)), rate=1e6)
-print(f"a tone at {y.coords['freq'][y.argmax()]:.0f} Hz")"""
+# The tone is the only one that both inputs have.
+GRAPH = "b = ref | psd size=8; psd size=8 | expr x * b"
+TONES = np.exp(0.5j * np.pi * np.outer([1, 2, 3], np.arange(100))).astype(np.complex64)
+INPUTS = {"in": TONES[0] + 2 * TONES[1], "ref": TONES[0] + 2 * TONES[2]}
+
+FROM_PYTHON = f"""import gpudsp, numpy as np
+x, ref = (np.fromfile(name + ".cf32", np.complex64) for name in ("in", "ref"))
+y = gpudsp.run("{GRAPH}", x, rate=1e6, inputs=dict(ref=ref))
+print(f"a tone at {{y.coords['freq'][y.argmax()]:.0f}} Hz")"""
 
 FROM_CPP = """#include <gpudsp.h>
 #include <iostream>
@@ -58,20 +64,20 @@ def cmake(source, *options, **variables):
     run("cmake", "--build", source / "build")
 
 
-def draw_a_spectrum(prefix, folder):
-    np.exp(0.5j * np.pi * np.arange(100)).astype(np.complex64).tofile(folder / "in.cf32")
-    text = run(
-        prefix / "bin/gpudsp",
-        "run",
-        "--rate",
-        "1M",
-        "--out-ext",
-        "csv",
-        "psd size=8 | peaks count=1",
-        "in.cf32",
-        "-",
-        cwd=folder,
-    )
+def write_inputs(folder):
+    for name, x in INPUTS.items():
+        x.tofile(folder / f"{name}.cf32")
+
+
+def run_the_graph_from_python(python, folder, **variables):
+    write_inputs(folder)
+    assert run(python, "-c", FROM_PYTHON, cwd=folder, **variables).strip() == FOUND
+
+
+def run_the_graph_and_draw_a_spectrum(prefix, folder):
+    write_inputs(folder)
+    options = ["--rate", "1M", "--out-ext", "csv", "--in", "ref=ref.cf32"]
+    text = run(prefix / "bin/gpudsp", "run", *options, f"{GRAPH} | peaks count=1", "in.cf32", "-", cwd=folder)
     assert text.splitlines()[1].startswith("0,250000,6,")
     run(prefix / "bin/gpudsp", "run", "--rate", "1M", "psd size=8", "in.cf32", "out.png", cwd=folder)
 
@@ -87,9 +93,10 @@ def run_the_flowgraph(python, prefix, folder, **variables):
     assert len(audio) == 4800 and np.allclose(audio[100:-100], 7.5 / 75, atol=1e-3)
 
 
-def run_the_flowgraph_of_an_install(prefix, folder):
+def use_the_python_of_an_install(prefix, folder):
     (library,) = prefix.rglob("libgpudsp.so.1")
     paths = {"PYTHONPATH": prefix / "lib/python3/dist-packages", "LD_LIBRARY_PATH": library.parent}
+    run_the_graph_from_python(SYSTEM_PYTHON, folder, PATH=f"{prefix / 'bin'}:{os.environ['PATH']}", **paths)
     run_the_flowgraph(SYSTEM_PYTHON, prefix, folder, **paths)
 
 
@@ -123,8 +130,8 @@ def application(tmp_path, prefix):
 
 
 def test_an_install_that_was_moved_runs(prefix, tmp_path):
-    draw_a_spectrum(prefix, tmp_path)
-    run_the_flowgraph_of_an_install(prefix, tmp_path)
+    run_the_graph_and_draw_a_spectrum(prefix, tmp_path)
+    use_the_python_of_an_install(prefix, tmp_path)
     for page in ("gpudsp", "libgpudsp", "gpudspd", "gpudspd.yaml"):
         shown = subprocess.run(["man", "--warnings", "-M", prefix / "share/man", page], capture_output=True, text=True)
         assert page in shown.stdout and not re.search("warning|troff", shown.stderr), shown.stderr
@@ -175,25 +182,29 @@ def test_the_deb(clone, tmp_path):
     depends = run("dpkg-deb", "--field", deb, "Depends")
     assert "libsndfile1" in depends and not re.search("cuda|cufft|nvidia", depends)
     run("dpkg-deb", "--extract", deb, tmp_path / "root")
-    draw_a_spectrum(tmp_path / "root/usr", tmp_path)
-    run_the_flowgraph_of_an_install(tmp_path / "root/usr", tmp_path)
+    run_the_graph_and_draw_a_spectrum(tmp_path / "root/usr", tmp_path)
+    use_the_python_of_an_install(tmp_path / "root/usr", tmp_path)
     assert "ExecStart=/usr/bin/gpudspd\n" in (tmp_path / "root/usr/lib/systemd/system/gpudspd.service").read_text()
     assert "ok" in run(
         tmp_path / "root/usr/bin/gpudspd", "--check", "--config", tmp_path / "root/etc/gpudsp/gpudspd.yaml"
     )
 
 
-def test_the_wheel_from_a_git_url(tmp_path):
+def test_pip_from_a_git_url_and_from_a_wheel(tmp_path):
+    """Given a commit, pip keeps what it has built, so the second is quick."""
+    url = f"git+{URL}@{run('git', 'rev-parse', 'HEAD', cwd=ROOT).strip()}"
+    variables = {"CMAKE_ARGS": " ".join(CMAKE_ARGS), "PIP_CACHE_DIR": tmp_path / "cache"}
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     python = tmp_path / "venv/bin/python"
-    run(python, "-m", "pip", "wheel", "--no-deps", f"git+{URL}", cwd=tmp_path, CMAKE_ARGS=" ".join(CMAKE_ARGS))
-    run(python, "-m", "pip", "install", *tmp_path.glob("gpudsp-*.whl"))
-    assert run(python, "-c", FROM_PYTHON, cwd=tmp_path).strip() == FOUND
+    run(python, "-m", "pip", "install", url, cwd=tmp_path, **variables)
+    run_the_graph_from_python(python, tmp_path)
     assert run(tmp_path / "venv/bin/gpudspd", "--check", "--config", "/dev/null").strip() == "/dev/null: ok"
     assert list(tmp_path.glob("venv/lib/*/site-packages/gpudsp/py.typed"))
 
+    run(python, "-m", "pip", "wheel", "--no-deps", url, cwd=tmp_path, **variables)
     run(SYSTEM_PYTHON, "-m", "venv", "--system-site-packages", tmp_path / "radio")
     run(tmp_path / "radio/bin/python", "-m", "pip", "install", *tmp_path.glob("gpudsp-*.whl"))
+    run_the_graph_from_python(tmp_path / "radio/bin/python", tmp_path)
     run_the_flowgraph(tmp_path / "radio/bin/python", tmp_path / "radio", tmp_path)
 
 

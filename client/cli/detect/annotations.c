@@ -2,8 +2,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "client/cli/common/say.h"
 #include "client/cli/detect/recording.h"
-#include "client/cli/say.h"
 
 #define GENERATOR "gpudsp detect"
 #define SNR_KEY "gpudsp:snr_db"

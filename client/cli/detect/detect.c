@@ -5,13 +5,13 @@
 #include "base/clock.h"
 #include "base/crew.h"
 #include "base/quantity.h"
+#include "client/cli/common/interrupt.h"
+#include "client/cli/common/say.h"
 #include "client/cli/detect/detector.h"
 #include "client/cli/detect/grid.h"
 #include "client/cli/detect/intake.h"
 #include "client/cli/detect/report.h"
-#include "client/cli/interrupt.h"
-#include "client/cli/say.h"
-#include "client/cli/transfer.h"
+#include "client/cli/transfer/transfer.h"
 
 #define usage_error(error, ...) (error_format(error, -EINVAL, __VA_ARGS__), EXIT_USAGE)
 

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
+#include "client/cli/common/session.h"
 #include "client/cli/detect/intake.h"
-#include "client/cli/session.h"
 
 #define CODING "sqrt(sqrt(sqrt(x)))"
 #define USUAL_SIZE 1024

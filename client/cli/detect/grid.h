@@ -1,7 +1,7 @@
 /* The size of the detector's transform, and the chain that gives its rows. */
 #pragma once
 
-#include "client/cli/ports.h"
+#include "client/cli/transfer/ports.h"
 
 #define LEAST_GRID_SIZE 16
 #define MOST_GRID_SIZE 65536

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "client/cli/session.h"
+#include "client/cli/common/session.h"
 
 int intake_start(struct intake *intake, struct error *error)
 {

@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "client/cli/common/say.h"
 #include "client/cli/detect/report.h"
 #include "client/cli/out/writers.h"
-#include "client/cli/say.h"
 
 #define TITLES "start_s,end_s,low_Hz,high_Hz,snr_dB\n"
 #define MOST_HELD 65536 /* lines that wait to be sorted */

@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "client/cli/common/say.h"
 #include "client/cli/files/npy.h"
 #include "client/cli/files/numbers.h"
 #include "client/cli/files/text.h"
-#include "client/cli/say.h"
 
 #define MOST_TEXT_BYTES (512 * MIB)
 

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "client/cli/common/options.h"
 #include "client/cli/files/arrays.h"
-#include "client/cli/options.h"
 
 struct chain {
     const char *text;

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "client/cli/common/interrupt.h"
 #include "client/cli/files/names.h"
-#include "client/cli/interrupt.h"
 
 #define PARTIAL_SUFFIX ".partial"
 #define LONGEST_STEM 200 /* which leaves room in a file's name for what is added */

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/quantity.h"
+#include "client/cli/common/utc.h"
 #include "client/cli/files/names.h"
-#include "client/cli/files/utc.h"
 
 #define MOST_GROUPS 8
 #define NUMBER "[0-9]+\\.?[0-9]*"

@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "base/io.h"
-#include "client/cli/files/utc.h"
+#include "client/cli/common/say.h"
+#include "client/cli/common/utc.h"
 #include "client/cli/in/keys.h"
 #include "client/cli/in/readers.h"
 #include "client/cli/in/telescope.h"
-#include "client/cli/say.h"
 #include "syntax/chain.h"
 
 #define USUAL_HEADER_BYTES 4096

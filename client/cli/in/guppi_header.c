@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/io.h"
-#include "client/cli/files/utc.h"
+#include "client/cli/common/utc.h"
 #include "client/cli/in/keys.h"
 #include "client/cli/in/telescope.h"
 

@@ -4,10 +4,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "client/cli/common/say.h"
 #include "client/cli/in/guppi_header.h"
 #include "client/cli/in/readers.h"
 #include "client/cli/in/telescope.h"
-#include "client/cli/say.h"
 
 #define TILE_BYTES (4 * MIB)
 #define CACHED_BYTES (16 * KIB) /* of items that every channel is copied into, before the next ones */

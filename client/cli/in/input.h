@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "client/cli/common/options.h"
 #include "client/cli/files/names.h"
 #include "client/cli/in/sigmf_meta.h"
-#include "client/cli/options.h"
 
 struct input;
 
@@ -109,10 +109,6 @@ struct input {
     int64_t first, position, end; /* bytes of the range, through all records: what is to be read */
 };
 
-/* Opens input `index` of the options, which may have no path. The first has `main_path`, which may be NULL
- * too. A path may be "-", or udp://ADDRESS:PORT. Close it in any case, and don't move it. */
-int input_open(struct input *input, const struct side_options *options, int index, const char *main_path,
-               struct error *error);
 void input_close(struct input *input);
 
 /* Makes a second input of one that has not been measured, and that outlasts it. It may be given another SigMF

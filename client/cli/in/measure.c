@@ -3,9 +3,9 @@
 #include <math.h>
 
 #include "base/quantity.h"
-#include "client/cli/files/utc.h"
+#include "client/cli/common/say.h"
+#include "client/cli/common/utc.h"
 #include "client/cli/in/input.h"
-#include "client/cli/say.h"
 
 #define MOST_BYTES ((int64_t)1 << 61)
 

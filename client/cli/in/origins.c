@@ -1,7 +1,7 @@
 /* Where each fact about an input came from, for the summary. */
 #include <stdio.h>
 
-#include "client/cli/files/utc.h"
+#include "client/cli/common/utc.h"
 #include "client/cli/in/input.h"
 
 static void put_fact(const struct input *input, enum fact fact, FILE *text)

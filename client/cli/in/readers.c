@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
-#include "client/cli/say.h"
+#include "client/cli/common/say.h"
 
 #define START_BYTES 4096
 #define LEAST_START_BYTES 16

@@ -1,4 +1,4 @@
-/* For this folder's own use. Each reader fills in what its kind of file says, and may replace the contents.
+/* The readers of files. Each fills in what its kind of file says, and may replace the contents.
  */
 #pragma once
 

@@ -3,7 +3,7 @@
 #include <zlib.h>
 
 #include "base/io.h"
-#include "client/cli/files/utc.h"
+#include "client/cli/common/utc.h"
 #include "client/cli/in/readers.h"
 
 #define FULL_SCALE_24 (1 << 23)

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "client/cli/common/say.h"
 #include "client/cli/files/text.h"
 #include "client/cli/in/readers.h"
-#include "client/cli/say.h"
 
 int sigmf_adopt(struct input *input, struct error *error)
 {

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "client/cli/common/utc.h"
 #include "client/cli/files/text.h"
-#include "client/cli/files/utc.h"
 
 #define MOST_INDEX ((int64_t)1 << 61)
 

@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "base/io.h"
-#include "client/cli/files/utc.h"
+#include "client/cli/common/say.h"
+#include "client/cli/common/utc.h"
 #include "client/cli/in/readers.h"
 #include "client/cli/in/wav_samples.h"
-#include "client/cli/say.h"
 
 static const struct encoding {
     int subtype;

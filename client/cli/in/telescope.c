@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "client/cli/say.h"
+#include "client/cli/common/say.h"
 
 int telescope_set_axes(struct input *input, const struct input_axis *axes, int count, struct error *error)
 {

@@ -4,9 +4,9 @@
 #include <math.h>
 
 #include "base/io.h"
-#include "client/cli/files/utc.h"
+#include "client/cli/common/say.h"
+#include "client/cli/common/utc.h"
 #include "client/cli/in/readers.h"
-#include "client/cli/say.h"
 
 #define WINDOW_BYTES (4 * MIB)
 #define LEAST_WINDOW 64

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "client/cli/files/utc.h"
+#include "client/cli/common/utc.h"
 
 #define LEGACY_HEADER_BYTES 16
 #define FILL_PATTERN 0x11223344 /* recorders write it in place of a frame that never came */

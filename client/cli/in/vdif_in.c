@@ -3,11 +3,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "client/cli/common/say.h"
 #include "client/cli/in/readers.h"
 #include "client/cli/in/telescope.h"
 #include "client/cli/in/vdif_codes.h"
 #include "client/cli/in/vdif_frames.h"
-#include "client/cli/say.h"
 
 #define TILE_BYTES (4 * MIB)
 #define BATCH_BYTES (256 * KIB) /* of frames that are read at once */

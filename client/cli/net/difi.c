@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "client/cli/common/say.h"
 #include "client/cli/net/difi_header.h"
 #include "client/cli/net/parser.h"
-#include "client/cli/say.h"
 
 #define SURVEYED_STREAMS 16
 #define SURVEYED_PACKETS 16

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "client/cli/files/utc.h"
+#include "client/cli/common/utc.h"
 
 #define PROLOGUE_BYTES 28
 #define CONTEXT_BYTES 108

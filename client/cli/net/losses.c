@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "client/cli/say.h"
+#include "client/cli/common/say.h"
 
 #define FIRST_PACKET_NS (3 * SECOND_NS)
 #define GATHER_NS SECOND_NS /* from a first trouble to the warning, so that one tells of a whole burst */

@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "client/cli/interrupt.h"
+#include "client/cli/common/interrupt.h"
+#include "client/cli/common/say.h"
 #include "client/cli/net/losses.h"
 #include "client/cli/net/survey.h"
-#include "client/cli/say.h"
 
 #define DEFAULT_WINDOW_NS (100 * MILLISECOND_NS)
 #define DEFAULT_BACKLOG_BYTES (512 * MIB)

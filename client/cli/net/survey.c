@@ -4,8 +4,8 @@
 #include <poll.h>
 
 #include "base/clock.h"
-#include "client/cli/interrupt.h"
-#include "client/cli/say.h"
+#include "client/cli/common/interrupt.h"
+#include "client/cli/common/say.h"
 
 #define LONGEST_SLEEP_MS 20
 #define PATIENCE_NS (3 * SECOND_NS) /* before it says what it is waiting for */

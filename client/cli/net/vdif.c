@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "client/cli/files/utc.h"
+#include "client/cli/common/utc.h"
 #include "client/cli/in/telescope.h"
 #include "client/cli/in/vdif_codes.h"
 #include "client/cli/net/parser.h"

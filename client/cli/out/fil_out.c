@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "client/cli/files/utc.h"
+#include "client/cli/common/utc.h"
 #include "client/cli/out/writers.h"
 
 #define HEADER_BYTES 255 /* what put_header() comes to, whatever the values */

@@ -1,10 +1,10 @@
 /* An output's name may say more than its kind, and a later run would believe it. */
 #include <math.h>
 
+#include "client/cli/common/say.h"
+#include "client/cli/common/utc.h"
 #include "client/cli/files/hints.h"
-#include "client/cli/files/utc.h"
 #include "client/cli/out/writers.h"
-#include "client/cli/say.h"
 
 static void warn_of_hints(const struct output *output)
 {

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/quantity.h"
+#include "client/cli/common/say.h"
 #include "client/cli/out/writers.h"
-#include "client/cli/say.h"
 
 #define SECONDS_DIGITS 8 /* so that names sort for three years */
 #define MOST_DECIMALS 9

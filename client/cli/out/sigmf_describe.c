@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "client/cli/files/utc.h"
+#include "client/cli/common/utc.h"
 #include "client/cli/out/writers.h"
 
 #define SIGMF_VERSION "1.2.0"

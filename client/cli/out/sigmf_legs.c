@@ -1,5 +1,5 @@
 /* SigMF's captures for an output with gaps or switches: each leg starts one. */
-#include "client/cli/files/utc.h"
+#include "client/cli/common/utc.h"
 #include "client/cli/out/writers.h"
 
 static int64_t start_of(const json_t *capture)

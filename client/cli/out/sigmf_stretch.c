@@ -1,5 +1,5 @@
 /* The SigMF metadata of one file of a series: that of the whole output, cut down to the file's items. */
-#include "client/cli/files/utc.h"
+#include "client/cli/common/utc.h"
 #include "client/cli/out/writers.h"
 
 static int64_t integer_of(const json_t *object, const char *key)

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "client/cli/common/say.h"
 #include "client/cli/out/writers.h"
-#include "client/cli/say.h"
 
 #define MOST_WAV_BYTES ((int64_t)UINT32_MAX - 65536) /* with room for the header */
 #define MOST_CHANNELS 1024

@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 
 #include "base/quantity.h"
-#include "client/cli/interrupt.h"
+#include "client/cli/common/interrupt.h"
 #include "client/cli/out/rotate_out.h"
 #include "client/cli/out/writers.h"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "client/cli/picture/db_range.h"
+#include "client/cli/common/db_range.h"
 #include "client/cli/picture/ruler.h"
 
 /* The pixels that the data has. Give a figure no more cells than this, and none is lost. */

@@ -12,7 +12,7 @@ from .dlpack import borrow, is_on_gpu
 from .errors import InputError
 from .gpu_memory import GpuBuffer, GpuPool
 from .memory import base_of
-from .result import Axis, Description, Signal
+from .result import Description, Labelled, Signal
 from .samples import Samples
 from .stored import StandIn
 
@@ -30,7 +30,7 @@ def wait_for_gpus(arrays: Iterable[NDArray[Any]]) -> None:
             cuda.gpu(number).wait()
 
 
-class GpuArray:
+class GpuArray(Labelled):
     """A contiguous array on a GPU, from `gpudsp.empty(..., device=)` or from a job.
 
     `torch.from_dlpack` and `cupy.from_dlpack` take it with no copy. A job's result has the labels of a Signal.
@@ -58,22 +58,6 @@ class GpuArray:
         if not isinstance(self._shadow, Signal):
             raise AttributeError("only a result has labels")
         return self._shadow.description
-
-    @property
-    def rate(self) -> float | None:
-        return self.description.rate
-
-    @property
-    def center(self) -> float:
-        return self.description.center
-
-    @property
-    def unit(self) -> str:
-        return self.description.unit
-
-    @property
-    def axes(self) -> tuple[Axis, ...]:
-        return self.description.axes
 
     @property
     def coords(self) -> dict[str, NDArray[np.float64]]:

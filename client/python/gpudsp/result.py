@@ -1,15 +1,12 @@
 """Results: arrays that know what their numbers mean."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar
+from typing import Any, SupportsIndex, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .labelled import to_xarray
-
-if TYPE_CHECKING:
-    from .gpu_arrays import GpuArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +36,34 @@ class Description:
     item: str = field(default="", repr=False)  # all that is known of the axes, as JSON
 
 
-class Signal(np.ndarray[Any, np.dtype[Any]]):
+class Labelled:
+    """What a result says of itself, wherever its values are."""
+
+    @property
+    def description(self) -> Description:
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def rate(self) -> float | None:
+        return self.description.rate
+
+    @property
+    def center(self) -> float:
+        return self.description.center
+
+    @property
+    def unit(self) -> str:
+        return self.description.unit
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        return self.description.axes
+
+
+class Signal(np.ndarray[Any, np.dtype[Any]], Labelled):
     """An array of the shape [record,] time, *item.
 
     Slices of it, and the results of arithmetic on it, are plain arrays, since the labels would no longer fit.
@@ -64,22 +88,6 @@ class Signal(np.ndarray[Any, np.dtype[Any]]):
         if not hasattr(self, "_description"):
             raise AttributeError("this array was derived from a result, and only the result itself has labels")
         return self._description
-
-    @property
-    def rate(self) -> float | None:
-        return self.description.rate
-
-    @property
-    def center(self) -> float:
-        return self.description.center
-
-    @property
-    def unit(self) -> str:
-        return self.description.unit
-
-    @property
-    def axes(self) -> tuple[Axis, ...]:
-        return self.description.axes
 
     @property
     def first_index(self) -> int:
@@ -136,4 +144,4 @@ class Signal(np.ndarray[Any, np.dtype[Any]]):
 
 
 # What a run gives: a Signal or a GpuArray, or a tuple of them if `outputs=` is a sequence of names.
-Results = TypeVar("Results", bound="Signal | GpuArray | tuple[Signal | GpuArray, ...]")
+Results = TypeVar("Results", bound=Labelled | tuple[Labelled, ...])
