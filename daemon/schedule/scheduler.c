@@ -63,6 +63,12 @@ static enum queue choose_queue(const struct job *job)
     return job_is_small(job) ? QUEUE_SMALL : QUEUE_BULK;
 }
 
+static void enqueue(struct scheduler *scheduler, struct sched_job *job)
+{
+    job->turn = ++scheduler->last_turn;
+    list_move_last(&job->user->queues[job->gpu][job->queue], &job->link);
+}
+
 void scheduler_add(struct scheduler *scheduler, struct sched_job *job, struct sched_user *user)
 {
     job->id = ++scheduler->last_id;
@@ -84,7 +90,7 @@ void scheduler_wake(struct scheduler *scheduler, struct sched_job *job)
         return;
     }
     if (!list_linked(&job->link))
-        list_move_last(&user->queues[job->gpu][job->queue], &job->link);
+        enqueue(scheduler, job);
     if (!list_linked(&user->link[priority])) {
         user->spent_ns[priority] = max64(user->spent_ns[priority], scheduler->level_ns[priority]);
         list_move_last(&scheduler->users[priority], &user->link[priority]);
@@ -303,17 +309,18 @@ static struct list *servable_queue(struct list *queues, enum priority priority, 
                : NULL;
 }
 
-/* The user's next job that there is room for, or NULL. */
+/* Of the user's jobs that there is room for, the one that has waited longest; or NULL. */
 static struct sched_job *servable_job(const struct scheduler *scheduler, struct sched_user *user,
                                       enum priority priority, const uint64_t *room)
 {
-    for (int turn = 0; turn <= user->highest_gpu; turn++) {
-        int gpu = (user->next_gpu + turn) % (user->highest_gpu + 1);
+    struct sched_job *best = NULL;
+    for (int gpu = ANY_DEVICE; gpu <= user->highest_gpu; gpu++) {
         struct list *queue = servable_queue(user->queues[gpu], priority, room, workers_for(scheduler, gpu));
-        if (queue)
-            return CONTAINER_OF(queue->next, struct sched_job, link);
+        struct sched_job *job = queue ? CONTAINER_OF(queue->next, struct sched_job, link) : NULL;
+        if (job && (!best || job->turn < best->turn))
+            best = job;
     }
-    return NULL;
+    return best;
 }
 
 static bool has_jobs(struct sched_user *user, enum priority priority)
@@ -392,8 +399,7 @@ static struct sched_task *next_of(struct scheduler *scheduler, enum priority pri
             continue;
         scheduler->spare = NULL;
         job->tasks++;
-        job->user->next_gpu = job->gpu + 1;
-        list_move_last(&job->user->queues[job->gpu][job->queue], &job->link);
+        enqueue(scheduler, job);
         list_init(&task->link);
         return place(scheduler, task, room, now_ns);
     }

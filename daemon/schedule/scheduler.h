@@ -6,7 +6,7 @@
 
 #define MOST_WORKERS 64 /* a set of them is a uint64_t */
 #define MOST_STRIKES 4  /* workers that a shard may take down while running alone */
-#define ANY_DEVICE 0    /* in place of the number of a GPU, which is from 1 to MOST_WORKERS */
+#define ANY_DEVICE 0    /* in place of the daemon's own number for a GPU, which is from 1 to MOST_WORKERS */
 
 enum priority {
     PRIORITY_LIVE,
@@ -32,7 +32,7 @@ enum queue {
 struct sched_user {
     struct list link[PRIORITIES]; /* among those who may have work */
     int64_t spent_ns[PRIORITIES]; /* device time */
-    int highest_gpu, next_gpu;    /* that its jobs have needed; and the one whose queues have the next turn */
+    int highest_gpu;              /* that its jobs have needed */
     /* Jobs that may have a shard, served in turn. They are by the GPU that they need, so that a busy one
      * holds up no job that could run elsewhere. */
     struct list queues[1 + MOST_WORKERS][QUEUES];
@@ -44,6 +44,7 @@ struct sched_job {
     struct sched_user *user;
     enum queue queue;
     struct list link, changed_link;
+    uint64_t turn;              /* rises each time that it goes to the back of its queue */
     int gpu;                    /* that has some of its memory, and so must run it; or ANY_DEVICE */
     uint64_t preferred_workers; /* those that have its buffers */
     uint64_t warm_workers; /* those that have finished a shard of it, and so have loaded all that it needs */
@@ -87,7 +88,7 @@ struct scheduler {
     struct list changed; /* jobs that have made progress or lost a task, for the caller to take */
     struct sched_task *spare;
     int64_t live_allowance_ns, earned_until_ns;
-    uint64_t last_id;
+    uint64_t last_id, last_turn;
     int64_t retries;
 };
 

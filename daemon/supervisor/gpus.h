@@ -1,4 +1,5 @@
-/* Which workers are on which GPU. A GPU's number, from 1 on, is given when a worker first reports it. */
+/* Which workers are on which GPU. The daemon numbers GPUs from 1, as workers first report them. That is not
+ * CUDA's ordinal, which differs between processes. */
 #pragma once
 
 #include "daemon/supervisor/workers.h"

@@ -119,8 +119,30 @@ struct counting {
     const struct device_ops *ops;
     struct error *error;
     int status;
-    char part[COUNTED_BYTES];
+    /* A copy of some bytes of one run, which may serve many short records. */
+    const char *copied_from, *copied_end;
+    char copied[COUNTED_BYTES];
 };
+
+/* In `bytes` of one of the span's runs. */
+static int64_t count_in_run(struct counting *counting, const struct span *span, int run, struct range bytes)
+{
+    const char *data = span->memory->data + span->offsets[run];
+    int64_t count = 0;
+    for (int64_t at = bytes.first, size; at < bytes.end && counting->status == 0; at += size) {
+        if (data + at < counting->copied_from || data + at >= counting->copied_end) {
+            size = min64(COUNTED_BYTES, span->bytes[run] - at);
+            counting->status =
+                copy(counting->ops, span->memory, counting->copied, data + at, size, counting->error);
+            counting->copied_from = data + at;
+            counting->copied_end = data + at + size;
+        }
+        size = min64(bytes.end - at, counting->copied_end - (data + at));
+        count += format_count_non_finite(span->format, counting->copied + (data + at - counting->copied_from),
+                                         size / format_sample_bytes(span->format));
+    }
+    return count;
+}
 
 /* In the span's bytes [first, end). A ring ends between items, so no sample is split. */
 static int64_t count_in(struct counting *counting, const struct span *span, int64_t first, int64_t end)
@@ -128,14 +150,8 @@ static int64_t count_in(struct counting *counting, const struct span *span, int6
     int64_t count = 0;
     for (int run = 0; run < 2; run++) {
         int64_t before = run * span->bytes[0];
-        struct range bytes = range_clip((struct range){first - before, end - before}, span->bytes[run]);
-        for (int64_t at = bytes.first; at < bytes.end && counting->status == 0; at += COUNTED_BYTES) {
-            int64_t size = min64(COUNTED_BYTES, bytes.end - at);
-            counting->status = copy(counting->ops, span->memory, counting->part,
-                                    span->memory->data + span->offsets[run] + at, size, counting->error);
-            count += format_count_non_finite(span->format, counting->part,
-                                             size / format_sample_bytes(span->format));
-        }
+        count += count_in_run(counting, span, run,
+                              range_clip((struct range){first - before, end - before}, span->bytes[run]));
     }
     return count;
 }
@@ -145,6 +161,7 @@ static void count_span(struct counting *counting, struct task *task, const struc
                        struct range read)
 {
     int64_t size = item_bytes(task->arrays[span->order.stage].item);
+    counting->copied_from = counting->copied_end = span->memory->data;
     for (int64_t record = 0; record < task->shard.records; record++) {
         int64_t first = record * range_count(span->order.range) + read.first - span->order.range.first;
         int64_t end = first + range_count(read), fresh = clamp64(span->order.counted, first, end);

@@ -53,7 +53,11 @@ class StandInArray:
         return StandInArray(self.values.swapaxes(a, b), self.owner)
 
     def ravel(self):
-        return StandInArray(self.values.ravel(), self.owner)
+        """As in some versions of CuPy, that may leave gaps."""
+        return self.reshape(-1)
+
+    def flatten(self):
+        return StandInArray(self.values.flatten())
 
     def get(self):
         return self.values.copy()

@@ -130,6 +130,7 @@ PAIRS = np.random.default_rng(5).integers(-30000, 30000, (2, 3000, 2), np.int16)
     ("x", "key", "options"),
     [
         (X, np.s_[1::3], {}),
+        (CUBE, np.s_[0, :, 1], {}),
         (X.astype(np.complex128), np.s_[:], {}),
         (X.real.astype(np.float16), np.s_[1:], {}),
         (CUBE, np.s_[:], {"axes": "record,time,channel"}),
@@ -183,6 +184,26 @@ def test_non_finite_input_is_counted(on_gpu, xp):
     x[[0, 40_000, 40_001, -1]] = np.nan, np.inf, np.nan, complex(0, np.inf)
     with pytest.warns(gpudsp.ResultWarning, match="^4 non-finite"):
         on_gpu.run("decimate factor=3", xp.asarray(x))
+    records = noise(9, (2_000_000, 3), False)
+    records[::999, 1] = np.nan
+    with pytest.warns(gpudsp.ResultWarning, match="^2003 non-finite"):
+        on_gpu.run("gain factor=2", xp.asarray(records), axes="record,time")
+
+
+def test_a_big_endian_result_feeds_the_next_chain(on_gpu):
+    y, expected = (on_gpu.run("gain factor=0.1", X, out_format="ci16_be", device=device) for device in (0, "cpu"))
+    assert_same_bits(on_gpu.run("conj", y).to_numpy(), on_gpu.run("conj", expected))
+
+
+def test_an_array_on_the_host_that_cannot_be_lent_is_still_read(on_gpu):
+    class LikeArrow:
+        def __array__(self, dtype=None, copy=None):
+            return X
+
+        def __dlpack_device__(self):
+            raise TypeError("it has nulls")
+
+    assert_same_bits(on_gpu.run("conj", LikeArrow()), X.conj())
 
 
 def test_a_chain_that_has_an_array_named_device_keeps_it(on_gpu):
@@ -200,6 +221,7 @@ def test_mistakes_are_named(on_gpu, xp):
         (lambda: plan(shared, axes="record,time", out=shared), "overlap"),
         (lambda: on_gpu.run("conj", shared, axes="channel,time"), "must be contiguous"),
         (lambda: plan(x, device="gpu"), "device= takes"),
+        (lambda: on_gpu.empty(3, object, device=0), "cannot hold"),
         (lambda: plan(x, device=-1), "device= takes"),
     ]:
         with pytest.raises(gpudsp.InputError, match=words):

@@ -2,6 +2,7 @@
 
 import ctypes as c
 import errno
+import gc
 import os
 import signal
 import socket
@@ -12,7 +13,7 @@ import numpy as np
 import pytest
 from binding import ENDED, READABLE, WRITABLE, Client, Error, Stream, check, lib
 from gpu_library import gpu_daemon
-from gpudsp.native import POINTER, GpuMemory, Region
+from gpudsp.native import POINTER, GpuMemory, Region, library
 from processes import TEST_PROGRAMS, Daemon, descriptor_count, python_environment, wait_until
 from reference import assert_same_bits
 from signals import noise
@@ -104,7 +105,34 @@ def test_a_worker_that_dies_loses_nothing(on_gpu, xp, workers, cue):
         assert daemon.status()["retries"] >= 1
 
 
-def test_a_private_daemon_that_is_still_starting_is_waited_for(on_gpu, xp):
+def test_ctrl_c_as_a_job_is_submitted_leaves_its_output_out_of_use(xp, monkeypatch):
+    with gpu_daemon(faulty=True) as daemon, gpudsp.Client(daemon.socket) as client:
+        plan, gate, submit = client.plan("conj", X.dtype), daemon.cue("gate"), library().gpudsp_submit
+
+        def interrupted(*arguments):
+            submit(*arguments)
+            raise KeyboardInterrupt
+
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(library(), "gpudsp_submit", interrupted)
+            plan(xp.asarray(X))
+        gc.collect()
+        fresh = [xp.from_dlpack(client.empty(len(X), device=0)) for _ in range(2)]
+        for y in fresh:
+            y[:] = xp.asarray(X)
+        gate.unlink()
+        wait_until(lambda: client.status()["jobs"] == 0, "the abandoned job")
+        for y in fresh:
+            assert_same_bits(y.get(), X)
+
+
+def test_kept_memory_gives_way_at_the_daemons_limit(xp):
+    with gpu_daemon(limits={"buffers": 4}) as daemon, gpudsp.Client(daemon.socket) as client:
+        assert len([client.empty(5, device=0) for _ in range(4)]) == 4
+        assert client.empty(PAGE, device=0).nbytes == 8 * PAGE
+
+
+def test_a_daemon_that_is_still_starting_is_waited_for(on_gpu, xp):
     with gpu_daemon(wait=False) as daemon:
         wait_until(daemon.socket.exists)
         with gpudsp.Client(daemon.socket) as client:

@@ -114,6 +114,11 @@ def test_a_new_feature_is_refused_by_name(old_daemon, options):
     assert caught.value.errno == errno.EOPNOTSUPP
 
 
+def test_arrays_on_a_gpu_are_refused(old_daemon, xp):
+    with gpudsp.Client(old_daemon.socket) as client, pytest.raises(gpudsp.Error, match="older release"):
+        client.run("conj", xp.asarray(X))
+
+
 def test_sources_and_switches_are_refused(old_daemon):
     with gpudsp.Client(old_daemon.socket) as client:
         plan = client.plan("conj", "cf32")

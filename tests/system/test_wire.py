@@ -91,7 +91,7 @@ def test_a_job_with_two_inputs_and_two_outputs(daemon):
     samples[:2] = noise(0, (2, 10))
     with daemon.connect() as connection:
         hello = b"gdsp" + struct.pack("<IQ", 1, 1 | 1 << 63)
-        assert ask(connection, message(HELLO, 1, hello)) == (REPLY, b"gdsp" + struct.pack("<IQQ", 1, 7, 0), b"")
+        assert ask(connection, message(HELLO, 1, hello)) == (REPLY, b"gdsp" + struct.pack("<IQQ", 1, 15, 0), b"")
         assert ask(connection, message(BUFFER_ADD, 2, flags=1), fd)[0] == REPLY
         assert ask(connection, message(PLAN_ADD, 3, plan, padded(chain) + ports))[0] == REPLY
         for tail, succeeds in [(further[:48], False), (further, True)]:

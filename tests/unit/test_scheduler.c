@@ -331,6 +331,21 @@ static void a_user_with_one_gpu_leaves_the_rest_busy_and_earns_nobody_a_head_sta
     assert_near("a newcomer's share", (double)sim->user_ns[2], (double)sim->user_ns[1], 0.10);
 }
 
+static void a_users_jobs_share_a_gpu_whatever_else_is_served_between(void **state)
+{
+    struct simulation *sim = *state;
+    for (int i = 1; i < DEVICES; i++)
+        sim->scheduler.workers[i].ready = false;
+    struct sched_job *bound = submit_on(sim, gpus[0], 0, 1024 * GIB, MIB, false);
+    struct sched_job *other = submit(sim, 0, 1024 * GIB, 16 * MIB, false);
+    while (sim->job_count < MOST_JOBS) {
+        submit(sim, 0, 32 * KIB, LIVE_SHARD_BYTES, true);
+        run(sim, sim->now_ns + 100 * MICROSECOND_NS);
+    }
+    assert_near("the share of the job from the host", (double)other->job.rings[0].counted,
+                (double)bound->job.rings[0].counted, 0.05);
+}
+
 static void shards_on_a_gpu_are_large(void **state)
 {
     struct simulation *sim = *state;
@@ -356,6 +371,7 @@ int main(void)
         SIMULATION(jobs_of_every_kind_keep_to_their_gpus_while_workers_die),
         SIMULATION(a_job_waits_for_its_own_gpu_and_holds_up_no_other),
         SIMULATION(a_user_with_one_gpu_leaves_the_rest_busy_and_earns_nobody_a_head_start),
+        SIMULATION(a_users_jobs_share_a_gpu_whatever_else_is_served_between),
         SIMULATION(shards_on_a_gpu_are_large),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -18,7 +18,7 @@ from .batch import Priority
 from .cuda import Device, gpu_number
 from .dlpack import is_on_gpu
 from .errors import Error, InputError
-from .gpu_arrays import GpuArray, share_input, stand_in_for, wait_for_gpus
+from .gpu_arrays import GpuArray, form_of, share_input, wait_for_gpus
 from .live import PREFIX, Source, input_of_source
 from .memory import RingPool, shared_array
 from .plans import Out, Plan, Recipe
@@ -50,7 +50,7 @@ def find_input(
 ) -> tuple[Input, Samples]:
     if is_on_gpu(x) or is_stored(x):
         named_format = option_for(format, name)
-        x = (stand_in_for if is_on_gpu(x) else StandIn.of)(x, named_format and format_of(named_format))
+        x = (form_of if is_on_gpu(x) else StandIn.of)(x, named_format and format_of(named_format))
     return input_from_array(name, x, format, axes, chain)
 
 
@@ -263,6 +263,8 @@ class Client:
             raise ValueError(f"the shape {lengths} has a negative length")
         if device is None or (gpu := gpu_number(device)) is None:
             return shared_array(pool.connection, lengths, np.dtype(dtype))
+        if np.dtype(dtype).hasobject:
+            raise InputError("a GPU cannot hold Python's objects")
         shadow = pool.on_gpus.array(gpu, lengths, np.dtype(dtype))
         wait_for_gpus([shadow])
         return GpuArray(shadow)

@@ -33,16 +33,19 @@ def tensor_in(capsule: object) -> Tensor:
 
 
 def is_on_gpu(x: Any) -> bool:  # noqa: ANN401
-    return (
-        not isinstance(x, np.ndarray) and hasattr(x, "__dlpack__") and x.__dlpack_device__()[0] in (CUDA, CUDA_MANAGED)
-    )
+    if isinstance(x, np.ndarray) or not hasattr(x, "__dlpack_device__"):
+        return False
+    try:
+        return x.__dlpack_device__()[0] in (CUDA, CUDA_MANAGED)
+    except (TypeError, ValueError, BufferError):  # as from an array of Arrow with gaps, which NumPy can still read
+        return False
 
 
 @dataclass(frozen=True)
 class Borrowed:
     """An array on a GPU, for as long as this lasts."""
 
-    capsule: object
+    owner: object
     gpu: int
     address: int
     shape: tuple[int, ...]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import cuda, dlpack
-from .dlpack import borrow, is_on_gpu
+from .dlpack import Borrowed, is_on_gpu
 from .errors import InputError
 from .gpu_memory import GpuBuffer, GpuPool
 from .memory import base_of
@@ -95,33 +95,43 @@ class GpuArray(Labelled):
         return {"version": 3, "shape": self.shape, "typestr": self.dtype.str, "strides": None, "data": data}
 
 
-def stand_in_for(x: Any, format: str | None) -> NDArray[Any]:  # noqa: ANN401
-    """Zeros of the form of an array that is on a GPU, with any labels, to find its samples in."""
-    form = x._shadow if isinstance(x, GpuArray) else borrow(x)
-    stand_in = StandIn.of(form, format)
-    if stand_in.dtype != form.dtype:
-        raise InputError(f"the array holds {form.dtype}, which is not {format}; on a GPU it is not converted")
-    return form if isinstance(form, Signal) else stand_in
+def borrow(x: Any) -> Borrowed:  # noqa: ANN401
+    """Our own arrays may have types that DLPack lacks, such as big-endian ones."""
+    return Borrowed(x, x.device, x._address, x.shape, x.dtype, True) if isinstance(x, GpuArray) else dlpack.borrow(x)
 
 
-def in_order(x: Any, wanted: NDArray[Any]) -> Any:  # noqa: ANN401
-    """Has the library of `x` copy it into the order of `wanted`, a view of its stand-in with the axes swapped about.
+def form_of(x: Any, format: str | None) -> NDArray[Any]:  # noqa: ANN401
+    """Zeros with the shape, type and labels of an array that is on a GPU, to find its samples in."""
+    borrowed = borrow(x)
+    zeros = StandIn.of(borrowed, format)
+    if zeros.dtype != borrowed.dtype:
+        raise InputError(f"the array holds {borrowed.dtype}, which is not {format}; on a GPU it is not converted")
+    return x._shadow if isinstance(x, GpuArray) and isinstance(x._shadow, Signal) else zeros
 
-    CuPy, PyTorch and JAX have these three methods in common.
+
+def borrow_in_order(x: Any, wanted: NDArray[Any]) -> Borrowed:  # noqa: ANN401
+    """`x` in one piece, in the order of `wanted`, which is a view of its form whose axes may be swapped about.
+
+    If that takes a copy, its own library makes it, through methods that CuPy and PyTorch have in common.
     """
-    if not all(hasattr(x, method) for method in ("reshape", "swapaxes", "ravel")):
-        raise InputError(
-            "this array on a GPU must be contiguous, with the axes [record,] time, *item; "
-            "one of CuPy or PyTorch may have any order"
-        )
-    if wanted.flags.c_contiguous:
-        return x.ravel()
-    axes = sorted(range(wanted.ndim), key=lambda axis: -wanted.strides[axis])  # as they lie in x
-    x = x.reshape((*(wanted.shape[axis] for axis in axes), -1))
-    for axis in range(wanted.ndim):
-        found = axes.index(axis)
-        x, axes[found], axes[axis] = x.swapaxes(axis, found), axes[axis], axis
-    return x.ravel()
+    borrowed = borrow(x)
+    if not wanted.size or (wanted.flags.c_contiguous and borrowed.is_contiguous):
+        return borrowed
+    if all(hasattr(x, method) for method in ("reshape", "swapaxes", "ravel", "flatten")):
+        if not wanted.flags.c_contiguous:
+            axes = sorted(range(wanted.ndim), key=lambda axis: -wanted.strides[axis])  # as they lie in x
+            x = x.reshape((*(wanted.shape[axis] for axis in axes), -1))
+            for axis in range(wanted.ndim):
+                found = axes.index(axis)
+                x, axes[found], axes[axis] = x.swapaxes(axis, found), axes[axis], axis
+        # PyTorch promises one piece only from the first, and CuPy only from the second.
+        for make_flat in (x.ravel, x.flatten):
+            if (borrowed := borrow(make_flat())).is_contiguous:
+                return borrowed
+    raise InputError(
+        "this array on a GPU must be contiguous, with the axes [record,] time, *item; "
+        "one of CuPy or PyTorch may have any order"
+    )
 
 
 @dataclass(frozen=True)
@@ -132,10 +142,8 @@ class GpuSamples(Samples):
 
 
 def share_input(pool: GpuPool, x: Any, samples: Samples) -> Samples:  # noqa: ANN401
-    """Turns the samples of a stand-in for `x` into those of a shadow. That is of a copy, unless `x` is shared."""
-    wanted, borrowed = samples.array, borrow(x)
-    if wanted.size and not (wanted.flags.c_contiguous and borrowed.is_contiguous):
-        borrowed = borrow(in_order(x, wanted))
+    """Turns the samples of the form of `x` into those of a shadow. That is of a copy, unless `x` is shared."""
+    wanted, borrowed = samples.array, borrow_in_order(x, samples.array)
     gpu, shadow = cuda.gpu(borrowed.gpu), pool.find(borrowed.address, wanted.shape, wanted.dtype)
     if shadow is None:
         shadow = pool.array(gpu.number, wanted.shape, wanted.dtype)
@@ -160,9 +168,7 @@ def on_host(x: Any) -> Any:  # noqa: ANN401
     """A copy of an array that is on a GPU; and anything else as it is."""
     if not is_on_gpu(x):
         return x
-    borrowed = borrow(x)
-    values = np.empty(borrowed.shape, borrowed.dtype)
-    if values.size and not borrowed.is_contiguous:
-        borrowed = borrow(in_order(x, values))
+    values = np.empty((borrowed := borrow(x)).shape, borrowed.dtype)
+    borrowed = borrow_in_order(x, values)
     cuda.gpu(borrowed.gpu).copy(values.ctypes.data, borrowed.address, values.nbytes)
     return values

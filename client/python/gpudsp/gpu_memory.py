@@ -54,7 +54,8 @@ class GpuBuffer:
 
     def __init__(self, connection: Connection, allocation: Allocation) -> None:
         self.connection, self.allocation, self.handle = connection, allocation, allocation.handle
-        self.address: int = allocation.shadow.ctypes.data
+        self.address: int = allocation.shadow.ctypes.data  # the shadow's, as a region's offset counts from it
+        # It passes for writable, so that it may be an output. Nothing writes to it, and a write would crash.
         self.__array_interface__ = allocation.shadow.__array_interface__ | {"data": (self.address, False)}
 
     def address_on_gpu(self, view: NDArray[Any]) -> int:
@@ -86,7 +87,7 @@ class GpuPool:
         try:
             return Allocation(self.connection, gpu, size)
         except Error as error:
-            if error.errno != errno.ENOMEM or not self.free:
+            if error.errno not in (errno.ENOMEM, errno.EDQUOT) or not self.free:
                 raise
         self.clear()
         return Allocation(self.connection, gpu, size)

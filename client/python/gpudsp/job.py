@@ -24,8 +24,10 @@ class Job(Generic[Results]):
         connection.wait_until(lambda: True)  # so that jobs which nobody waits for let go of their arrays
         with connection.locked:
             self._tag = job.tag = connection.last_tag = connection.last_tag + 1
-            check(library().gpudsp_submit(c.byref(job), 1))
-            connection.batches[job.tag] = self._end
+            connection.batches[job.tag] = self._end  # first, so that no Ctrl-C frees the arrays of a running job
+            if (status := library().gpudsp_submit(c.byref(job), 1)) < 0:
+                del connection.batches[job.tag]
+                check(status)
 
     def _end(self, result: native.Result) -> None:
         self._result = self._result or result

@@ -19,7 +19,7 @@ from .batch import Priority, check_out, make_job, pump, share_inputs, share_outp
 from .cuda import Device, gpu_number
 from .dlpack import is_on_gpu
 from .errors import InputError, check, warn
-from .gpu_arrays import GpuArray, gpu_of, share_input, share_output, stand_in_for, wait_for_gpus
+from .gpu_arrays import GpuArray, form_of, gpu_of, share_input, share_output, wait_for_gpus
 from .job import Job
 from .live import make_listener
 from .memory import RingPool, shared_array, shared_region
@@ -179,7 +179,7 @@ class Plan(Generic[Results]):
 
     def _samples_of(self, input: Input, x: ArrayLike, axes: PerPort[Axes | None], loads: bool) -> Samples:
         if is_on_gpu(x):
-            return share_input(self._pool.on_gpus, x, input.samples_of(stand_in_for(x, input.format), axes))
+            return share_input(self._pool.on_gpus, x, input.samples_of(form_of(x, input.format), axes))
         return StoredSamples.of(x, input, axes) if is_stored(x) and not loads else input.samples_of(x, axes)
 
     def _samples(
