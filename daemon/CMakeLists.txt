@@ -2,8 +2,8 @@ gpudsp_require(YAML yaml-0.1)
 gpudsp_require(SERVICE libuv libsystemd jansson)
 
 add_library(schedule STATIC
-    schedule/borders.c schedule/cut.c schedule/epochs.c schedule/flow.c schedule/job.c schedule/ring_sizes.c
-    schedule/scheduler.c schedule/segments.c schedule/shard_sizes.c)
+    schedule/borders.c schedule/cut.c schedule/epochs.c schedule/flow.c schedule/job.c schedule/last_batch.c
+    schedule/ring_sizes.c schedule/scheduler.c schedule/segments.c schedule/shard_sizes.c)
 target_link_libraries(schedule PUBLIC planner)
 
 add_library(config STATIC config/access.c config/config.c config/document.c)

@@ -74,7 +74,7 @@ struct job {
     const struct plan *plan;
     struct shard_policy policy;
     int64_t records;
-    int64_t *lengths;                /* by stage, as graph_lengths() gives them */
+    int64_t *lengths; /* by stage, as graph_lengths() gives them. They follow the rings, in one allocation */
     struct ring *rings;              /* by stage */
     struct range needed[MOST_PORTS]; /* of each input, by the outputs */
     struct segment *segments;        /* each after those whose rings it reads */

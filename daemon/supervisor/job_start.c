@@ -144,6 +144,11 @@ static int lay_out(struct job_epoch *epoch, const struct decoded_job *request,
     /* A longer sum is then done in steps, and need not fit the ring. */
     if (job->listener.source)
         policy.bytes = clamp64(source_kept_bytes(job->listener.source) / 2, 1, policy.bytes);
+    bool is_batch = !job->is_stream && !job->listener.source;
+    policy.sum_bytes = sum_bytes[0];
+    if (is_batch && last_batch_repeat(&epoch->plan->last_batch, geometry, &placement->extent, policy,
+                                      placement->inputs, placement->outputs))
+        return 0;
     for (size_t way = 0; way < ARRAY_LENGTH(sum_bytes) && status == -ERANGE; way++) {
         job_release(geometry);
         policy.sum_bytes = sum_bytes[way];
@@ -153,6 +158,8 @@ static int lay_out(struct job_epoch *epoch, const struct decoded_job *request,
         if (status == 0)
             status = job_attach(geometry, placement->inputs, placement->outputs, job->is_stream, error);
     }
+    if (status == 0 && is_batch)
+        last_batch_keep(&epoch->plan->last_batch, geometry, &placement->extent);
     return status;
 }
 

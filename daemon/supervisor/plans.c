@@ -50,6 +50,7 @@ void plan_hold_release(struct daemon *daemon, struct plan_hold *hold)
         return;
     quota_give(&daemon->quota, hold->user, RESOURCE_PLANS, 1);
     quota_give(&daemon->quota, hold->user, RESOURCE_PLAN_BYTES, cached_plan_bytes(hold->cached));
+    last_batch_release(&hold->last_batch);
     plan_cache_release(daemon, hold->cached);
     free(hold);
 }

@@ -1,6 +1,7 @@
 /* Clients' requests for plans. What is not in the cache is compiled off the loop. */
 #pragma once
 
+#include "daemon/schedule/last_batch.h"
 #include "daemon/supervisor/client.h"
 #include "daemon/supervisor/plan_cache.h"
 
@@ -13,6 +14,7 @@ struct plan_hold {
     struct cached_plan *cached;
     struct user *user;
     int references;
+    struct last_batch last_batch;
 };
 
 request_handler plans_handle_add, plans_handle_drop;

@@ -196,3 +196,23 @@ def test_a_stream_runs_on_when_the_buffer_of_its_rings_is_destroyed(client):
     assert_same_bits(stream.read().view(np.complex64), x.conj())
     stream.close()
     assert client.status()["shared_bytes"] == 0
+
+
+def test_a_batch_like_the_last_is_still_checked_and_goes_where_it_is_told(client):
+    x, plan = noise(0, 6000), client.plan("decimate factor=3")
+    source, target = Buffer(client, x.nbytes), Buffer(client, x.nbytes)
+    source.bytes[:] = x.view(np.uint8)
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        length, records, first = (int(rng.choice(choices, p=[0.8, 0.2])) for choices in ([900, 903], [1, 2], [0, 7]))
+        start, place = (int(rng.integers(0, 3000)) for _ in range(2))
+        alone = [client.run("decimate factor=3", x[start + r * length :][:length])[first:] for r in range(records)]
+        expected = np.concatenate(alone).view(np.uint8)
+        job = plan.job(length=length, records=records, output_first=first, input=source.region(8 * start))
+        job.output = target.region(8 * place, len(expected))
+        client.submit(job)
+        client.finish()
+        assert_same_bits(target.bytes[8 * place :][: len(expected)], expected)
+        job.output.bytes -= 1
+        client.submit(job)
+        assert client.wait().status == -errno.ERANGE
