@@ -47,7 +47,7 @@ static gpudsp_buffer *create_on_gpu(gpudsp_client *client, CUdevice gpu, size_t 
     check_cuda(cuMemExportToShareableHandle(&memory.fd, allocation, kind.requestedHandleTypes, 0));
     check_cuda(cuMemRelease(allocation));
     check_cuda(cuDeviceGetUuid((CUuuid *)memory.gpu_uuid, gpu));
-    memory.data = (void *)address;
+    memory.data = (void *)address; /* NOLINT(performance-no-int-to-ptr) */
 
     gpudsp_buffer *buffer;
     check(gpudsp_buffer_import(client, &memory, &buffer));

@@ -25,6 +25,8 @@ static CUresult map_allocation(CUmemGenericAllocationHandle allocation, size_t b
     return status;
 }
 
+/* The driver takes a descriptor as a pointer, and gives an address as an integer.
+ * NOLINTBEGIN(performance-no-int-to-ptr) */
 int imports_map(struct memory *memory, struct error *error)
 {
     CUmemGenericAllocationHandle allocation;
@@ -48,6 +50,7 @@ int imports_map(struct memory *memory, struct error *error)
                      "cannot map a buffer on the GPU (%s); it must be one whole allocation of cuMemCreate",
                      cause);
 }
+/* NOLINTEND(performance-no-int-to-ptr) */
 
 void imports_unmap(struct memory *memory)
 {
