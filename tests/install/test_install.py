@@ -22,7 +22,7 @@ SYSTEM_PYTHON = "/usr/bin/python3"  # the one that the distribution's GNU Radio 
 FOUND = "a tone at 250000 Hz"
 
 # The tone is the only one that both inputs have.
-GRAPH = "b = ref | psd size=8; psd size=8 | expr x * b"
+GRAPH = "b = ref | psd size=8 window=boxcar; psd size=8 window=boxcar | expr x * b"
 TONES = np.exp(0.5j * np.pi * np.outer([1, 2, 3], np.arange(100))).astype(np.complex64)
 INPUTS = {"in": TONES[0] + 2 * TONES[1], "ref": TONES[0] + 2 * TONES[2]}
 
