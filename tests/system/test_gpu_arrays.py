@@ -46,11 +46,17 @@ def test_every_operator_works_in_place_and_touches_nothing_else(tiny_shards, on_
             source, _ = at_the_end_of_its_pages(client, xp, x.shape, x.dtype)
             target, margin = at_the_end_of_its_pages(client, xp, expected.shape, expected.dtype)
             source[:] = xp.asarray(x)
-            for priority in ("batch", "live"):
-                y = client.run(chain, source, RATE, arrays=arrays, out=target, priority=priority)
+            for _ in range(2):  # once its memory is imported, a small job takes a quick lane
+                y = client.run(chain, source, RATE, arrays=arrays, out=target)
                 assert_same_bits(y.to_numpy(), expected)
             assert_same_bits(source.get(), x)
             assert np.all(margin.get().view(np.uint8) == 0xA5)
+
+
+@pytest.mark.parametrize("chain", [CHAIN, "fir cutoff=100k width=5k", "psd size=256"])
+def test_a_live_job_gives_the_same_bits(on_gpu, xp, chain):
+    y = on_gpu.run(chain, xp.asarray(X), RATE, priority="live")
+    assert_same_bits(y.to_numpy(), on_gpu.run(chain, X, RATE))
 
 
 @pytest.mark.parametrize("length", [0, 1, 5000, 6_000_011])
