@@ -10,11 +10,16 @@
  * one pinned slab to the next, so smaller ones would mean more copies. */
 #define SLAB_BYTES (64 * MIB)
 
-/* A memory's device_state has one of these for each slab. */
 enum slab_state {
     SLAB_UNTRIED,
     SLAB_PINNED,
     SLAB_REFUSED,
+};
+
+/* A memory's device_state has one of these for each slab. */
+struct slab {
+    _Atomic enum slab_state state;
+    void *reached; /* its address for kernels, once pinned. Asking the driver each time slows small jobs */
 };
 
 static int64_t slab_count(const struct memory *memory)
@@ -24,11 +29,11 @@ static int64_t slab_count(const struct memory *memory)
 
 static enum slab_state state_of(const struct memory *memory, int64_t slab)
 {
-    const atomic_uchar *states = memory->device_state;
-    return states ? states[slab] : SLAB_UNTRIED;
+    const struct slab *slabs = memory->device_state;
+    return slabs ? slabs[slab].state : SLAB_UNTRIED;
 }
 
-static enum slab_state register_slab(const struct memory *memory, int64_t slab)
+static enum slab_state register_slab(const struct memory *memory, int64_t slab, void **reached)
 {
     static bool warned;
     char *data = memory->data + slab * SLAB_BYTES;
@@ -37,8 +42,10 @@ static enum slab_state register_slab(const struct memory *memory, int64_t slab)
     /* Most of the time goes in faulting the pages in. Left to the driver, that would hold up every launch. */
     madvise(data, bytes, MADV_POPULATE_WRITE);
     if (cuda_check(cudaHostRegister(data, bytes, cudaHostRegisterMapped), -ENOMEM, "pinning a buffer",
-                   &error) == 0)
+                   &error) == 0) {
+        cudaHostGetDevicePointer(reached, data, 0);
         return SLAB_PINNED;
+    }
     cudaGetLastError();
     error_append(&error, "; such buffers are copied unpinned, which is several times slower");
     if (!warned)
@@ -55,10 +62,10 @@ static void pin(struct memory *memory, int64_t slab)
         return;
     pthread_mutex_lock(&lock);
     if (!memory->device_state)
-        memory->device_state = calloc((size_t)slab_count(memory), sizeof(atomic_uchar));
-    atomic_uchar *states = memory->device_state;
-    if (states && states[slab] == SLAB_UNTRIED)
-        states[slab] = register_slab(memory, slab);
+        memory->device_state = calloc((size_t)slab_count(memory), sizeof(struct slab));
+    struct slab *slabs = memory->device_state;
+    if (slabs && slabs[slab].state == SLAB_UNTRIED)
+        slabs[slab].state = register_slab(memory, slab, &slabs[slab].reached);
     pthread_mutex_unlock(&lock);
 }
 
@@ -81,13 +88,12 @@ bool pinning_covers(const struct span *span)
 
 void *pinning_reach(const struct span *span)
 {
-    struct memory *memory = span->memory;
-    int64_t offset = span->offsets[0];
-    void *reached = NULL;
-    if (span->bytes[0] && span_is_one_piece(span) && offset % SLAB_BYTES + span->bytes[0] <= SLAB_BYTES &&
-        pinning_covers(span))
-        cudaHostGetDevicePointer(&reached, memory->data + offset, 0);
-    return reached;
+    int64_t slab = span->offsets[0] / SLAB_BYTES, offset = span->offsets[0] % SLAB_BYTES;
+    if (!span->bytes[0] || !span_is_one_piece(span) || offset + span->bytes[0] > SLAB_BYTES ||
+        !pinning_covers(span))
+        return NULL;
+    const struct slab *slabs = span->memory->device_state;
+    return slabs[slab].reached ? (char *)slabs[slab].reached + offset : NULL;
 }
 
 cudaError_t pinning_copy(const struct span *span, void *device_data, enum cudaMemcpyKind kind,
@@ -111,14 +117,14 @@ cudaError_t pinning_copy(const struct span *span, void *device_data, enum cudaMe
 
 void pinning_unpin_slab(struct memory *memory)
 {
-    atomic_uchar *states = memory->device_state;
+    struct slab *slabs = memory->device_state;
     for (int64_t slab = 0; slab < slab_count(memory); slab++) {
-        if (states[slab] == SLAB_PINNED) {
+        if (slabs[slab].state == SLAB_PINNED) {
             cudaHostUnregister(memory->data + slab * SLAB_BYTES);
-            states[slab] = SLAB_UNTRIED;
+            slabs[slab].state = SLAB_UNTRIED;
             return;
         }
     }
     memory->device_state = NULL;
-    free(states);
+    free(slabs);
 }

@@ -9,6 +9,9 @@
 #define POLL_NS (50 * MICROSECOND_NS)
 #define QUICK_SPIN_NS (500 * MICROSECOND_NS) /* after starting a quick shard, its end is worth a core */
 
+/* So that the daemon replaces some finished shards while others start. With no limit the two take turns. */
+#define MOST_STARTS_IN_STEP (WORKER_QUICK_SHARDS / 2)
+
 void runner_init(struct runner *runner, struct hub *hub, struct store *store, enum runner_kind kind)
 {
     runner->hub = hub;
@@ -122,7 +125,10 @@ static void start_waiting(struct runner *runner)
 {
     struct error error;
     int status = 0;
-    for (struct task *task; status == 0 && (task = take_ready(runner, &status, &error));) {
+    for (int count = 0; count < MOST_STARTS_IN_STEP && status == 0; count++) {
+        struct task *task = take_ready(runner, &status, &error);
+        if (!task)
+            return;
         if (status > 0)
             status = start(runner->hub, task, &error);
         if (status == 0 && task->is_quick)
