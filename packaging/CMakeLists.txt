@@ -15,6 +15,7 @@ if(NOT GPUDSP_DAEMON OR NOT GPUDSP_CLI)
     return()
 endif()
 add_subdirectory(${root}/systemd systemd)
+install(FILES ${root}/daemon/gpudspd.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME gpudspd)
 install(FILES ${root}/config/gpudspd.yaml DESTINATION ${CMAKE_INSTALL_DOCDIR}/config)
 # Only the .deb writes to /etc, since dpkg keeps an administrator's changes.
 install(FILES ${root}/config/gpudspd.yaml DESTINATION /etc/gpudsp COMPONENT etc EXCLUDE_FROM_ALL)

@@ -148,11 +148,15 @@ def test_stdout_has_only_data_and_stderr_one_line(daemon):
         ("gpudsp run --priority l", {"live"}),
         ("gpudsp run --format = cf", {"cf16", "cf32", "cf64"}),
         ("gpudsp ops deci", {"decimate"}),
+        ("gpudspd -", {"--config", "--socket", "--log", "--check", "--version", "--help"}),
+        ("gpudspd --log =", {"syslog", "stderr"}),
+        ("gpudspd --config -", set()),
     ],
 )
 def test_bash_completion(daemon, line, offered):
-    script = f"""source {ROOT}/client/cli/gpudsp.bash; COMP_WORDS=({line}); COMP_CWORD={len(line.split()) - 1}
-        _gpudsp gpudsp; echo "${{COMPREPLY[@]}}" """
+    program, *words = line.split()
+    script = f"""source {ROOT}/client/cli/gpudsp.bash; source {ROOT}/daemon/gpudspd.bash
+        COMP_WORDS=({line}); COMP_CWORD={len(words)}; _{program} {program}; echo "${{COMPREPLY[@]}}" """
     env = {**os.environ, "PATH": f"{PREFIX / 'bin'}:{os.environ['PATH']}", "GPUDSP_SOCKET": str(daemon.socket)}
     assert set(subprocess.check_output(["bash", "-c", script], env=env, text=True).split()) == offered
 
