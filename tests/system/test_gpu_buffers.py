@@ -126,10 +126,15 @@ def test_ctrl_c_as_a_job_is_submitted_leaves_its_output_out_of_use(xp, monkeypat
             assert_same_bits(y.get(), X)
 
 
-def test_kept_memory_gives_way_at_the_daemons_limit(xp):
+@pytest.mark.parametrize("kept_on", [0, "cpu"])
+@pytest.mark.parametrize("wanted_on", [0, "cpu"])
+def test_kept_memory_gives_way_at_the_daemons_limit(xp, kept_on, wanted_on):
     with gpu_daemon(limits={"buffers": 4}) as daemon, gpudsp.Client(daemon.socket) as client:
-        assert len([client.empty(5, device=0) for _ in range(4)]) == 4
-        assert client.empty(PAGE, device=0).nbytes == 8 * PAGE
+        assert_same_bits(np.asarray(client.run("conj", X, device=kept_on)), X.conj())
+        held = [client.empty(PAGE, device=wanted_on) for _ in range(4)]
+        with pytest.raises(gpudsp.Error, match="limits.buffers"):
+            client.empty(PAGE, device=wanted_on)
+        assert [x.nbytes for x in held] == [8 * PAGE] * 4
 
 
 def test_a_daemon_that_is_still_starting_is_waited_for(on_gpu, xp):

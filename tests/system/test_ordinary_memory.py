@@ -168,3 +168,11 @@ def test_threads_repeat_one_call_at_once(py):
     with ThreadPoolExecutor(5) as threads:
         for x, y in zip(inputs, threads.map(lambda x: py.run("conj | gain factor=1", x), inputs)):
             assert_same_bits(y, x.conj())
+
+
+def test_kept_buffers_give_way_at_the_limit_on_shared_memory():
+    x = np.ones(1 << 18, np.complex64)
+    with Daemon(limits={"shared_memory": "8MiB"}) as daemon, gpudsp.Client(daemon.socket) as client:
+        for _ in range(3):
+            assert np.array_equal(client.run("conj", x), x)
+            assert client.empty(7 << 20, np.uint8).size == 7 << 20

@@ -284,8 +284,6 @@ class Client:
             for source in list(self._sources):
                 source.close()
             pool.connection.close()
-            pool.free.clear()
-            pool.on_gpus.clear()
             self._recent.clear()
 
     def __enter__(self) -> "Client":

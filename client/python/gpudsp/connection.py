@@ -8,11 +8,18 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeVar
 
 from . import native
 from .errors import Error, check
 
 LONGEST_SLEEP = 1.0
+
+Made = TypeVar("Made")
+
+
+class Pool(Protocol):
+    free: list[Any]  # buffers that are kept in case a later job can use them
 
 
 class Connection:
@@ -40,6 +47,7 @@ class Connection:
 
         self.batches: dict[int, Callable[[native.Result], None]] = {}  # by tag: what to call when each ends
         self.streams: set[int | None] = set()  # their handles
+        self.pools: weakref.WeakSet[Pool] = weakref.WeakSet()
         self.last_tag = 0
         self._fd = check(native.library().gpudsp_fd(self.handle))
         self._at_once = select.poll()  # for looks that don't wait, which are made with the lock
@@ -67,6 +75,21 @@ class Connection:
         finalizer.atexit = False
         return finalizer
 
+    def empty_pools(self) -> None:
+        with self.lock:
+            for pool in self.pools:
+                pool.free.clear()
+
+    def with_room(self, make_buffer: Callable[[], Made]) -> Made:
+        """Kept buffers count against the daemon's limits too, so they give way to one that is refused."""
+        try:
+            return make_buffer()
+        except Error as error:
+            if error.errno not in (errno.ENOMEM, errno.EDQUOT) or not any(pool.free for pool in self.pools):
+                raise
+        self.empty_pools()
+        return make_buffer()
+
     def query(self, topic: bytes) -> str:
         text = c.c_void_p()
         with self.locked:
@@ -87,6 +110,7 @@ class Connection:
                 native.library().gpudsp_cancel(self.handle, tag)
         self.wait_until(lambda: not self.batches)
         self.is_closed = True
+        self.empty_pools()
 
     # ---- Waiting ----
 

@@ -75,6 +75,7 @@ class GpuPool:
         self.connection = connection
         self.free: list[Allocation] = []  # the most recent last
         self._in_use: weakref.WeakValueDictionary[int, GpuBuffer] = weakref.WeakValueDictionary()
+        connection.pools.add(self)
 
     def _take(self, gpu: cuda.Gpu, size: int) -> Allocation:
         with self.connection.locked:
@@ -84,13 +85,7 @@ class GpuPool:
         if found:
             return found
         free.clear()
-        try:
-            return Allocation(self.connection, gpu, size)
-        except Error as error:
-            if error.errno not in (errno.ENOMEM, errno.EDQUOT) or not self.free:
-                raise
-        self.clear()
-        return Allocation(self.connection, gpu, size)
+        return self.connection.with_room(lambda: Allocation(self.connection, gpu, size))
 
     def _give(self, allocation: Allocation) -> None:
         room = 0 if self.connection.is_closed else self.MOST_KEPT_SHARE * allocation.gpu.total_bytes
@@ -98,9 +93,6 @@ class GpuPool:
             self.free.append(allocation)
         while len(self.free) > self.MOST_KEPT or sum(kept.size for kept in self.free) > room:
             self.free.pop(0)
-
-    def clear(self) -> None:
-        self.free.clear()
 
     def array(self, number: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
         """The shadow of a new array on a GPU. Work that is still queued there may use its memory."""

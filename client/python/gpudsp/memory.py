@@ -23,8 +23,9 @@ class Buffer:
 
     def __init__(self, connection: Connection, size: int) -> None:
         self.connection, self.size, self.handle = connection, max(size, 1), c.c_void_p()
+        arguments = (connection.handle, min(self.size, 2**63), c.byref(self.handle))
         with connection.locked:
-            check(library().gpudsp_buffer_create(connection.handle, min(self.size, 2**63), c.byref(self.handle)))
+            connection.with_room(lambda: check(library().gpudsp_buffer_create(*arguments)))
             self.destroy = connection.destroy_with(
                 self, functools.partial(library().gpudsp_buffer_destroy, self.handle)
             )
@@ -80,6 +81,7 @@ class RingPool:
         self.connection = connection
         self.free: list[Buffer] = []
         self.on_gpus = GpuPool(connection)
+        connection.pools.add(self)
 
     def take(self, size: int) -> Buffer:
         with self.connection.locked:  # which refuses a forked child before it writes to its parent's buffer
