@@ -337,7 +337,8 @@ struct gpudsp_sizes {
     size_t best_input_ring, best_output_ring;   /* bytes that keep every device busy */
 };
 
-/* Ignores the job's regions, input_first and input_count. */
+/* Ignores the job's regions, input_first and input_count. The rings' sizes depend on the daemon's
+ * configuration, but they hold through a reload, until the plan is next measured. */
 int gpudsp_measure(const struct gpudsp_job *job, struct gpudsp_sizes *sizes);
 
 struct gpudsp_port_sizes {

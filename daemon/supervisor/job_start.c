@@ -13,14 +13,18 @@
 /* ---- Measuring ---- */
 
 static int measure(struct client *client, uint64_t id, const struct decoded_job *request,
-                   const struct plan *plan, struct error *error)
+                   struct plan_hold *hold, struct error *error)
 {
+    const struct plan *plan = hold->cached->plan;
     struct extent extent;
     struct job job;
     struct measured_job measured;
     if (job_wire_extent(request, plan, &extent, error) < 0)
         return error->code;
-    int status = job_init(&job, plan, &extent, policy_make(client->daemon, request->body.is_live), error);
+    hold->measured_shard_bytes = client->daemon->config->shard_bytes;
+    struct shard_policy policy =
+        policy_make(client->daemon, hold->measured_shard_bytes, request->body.is_live);
+    int status = job_init(&job, plan, &extent, policy, error);
     if (status == 0) {
         job_wire_measure(&job, request, &measured);
         channel_send(client->channel,
@@ -42,7 +46,7 @@ int jobs_handle_measure(struct client *client, struct wire_message *message, str
     for (int i = 0; i < request.input_count; i++)
         request.inputs[i] = (struct wire_job_port){.length = request.inputs[i].length, .count = -1};
     struct plan_hold *plan = plan_hold_find(client, request.body.plan, error);
-    int status = plan ? measure(client, message->id, &request, plan->cached->plan, error) : error->code;
+    int status = plan ? measure(client, message->id, &request, plan, error) : error->code;
     plan_hold_release(client->daemon, plan);
     return status;
 }
@@ -130,29 +134,36 @@ static int choose_gpu(struct client_job *job, struct error *error)
     return gpus_check_working(&job->client->daemon->pool, job->gpu, error);
 }
 
-/* A stream that has the rings that were measured for it always fits them in the second way. */
+static struct shard_policy policy_for(const struct client_job *job, const struct decoded_job *request,
+                                      int64_t shard_bytes)
+{
+    struct shard_policy policy = policy_make(job->client->daemon, shard_bytes, request->body.is_live);
+    policy.is_paced |= job->listener.source != NULL;
+    /* A longer sum is then done in steps, and need not fit the ring. */
+    if (job->listener.source)
+        policy.bytes = clamp64(source_kept_bytes(job->listener.source) / 2, 1, policy.bytes);
+    return policy;
+}
+
+/* The first way, with long sums, is the fastest. The last is how the plan was last measured, so the rings
+ * that the client chose then always fit it, even if a reload has changed shard_size since. */
 static int lay_out(struct job_epoch *epoch, const struct decoded_job *request,
                    const struct placement *placement, struct error *error)
 {
     const struct client_job *job = epoch->job;
     struct job *geometry = &epoch->epoch.sched.job;
-    struct shard_policy policy = policy_make(job->client->daemon, request->body.is_live);
-    const int64_t sum_bytes[] = {job->listener.source ? 0 : policy_sum_bytes(job->client->daemon, request),
-                                 0};
-    int status = -ERANGE;
-    policy.is_paced |= job->listener.source != NULL;
-    /* A longer sum is then done in steps, and need not fit the ring. */
-    if (job->listener.source)
-        policy.bytes = clamp64(source_kept_bytes(job->listener.source) / 2, 1, policy.bytes);
+    int64_t measured = epoch->plan->measured_shard_bytes;
+    struct shard_policy usual = policy_for(job, request, job->client->daemon->config->shard_bytes);
+    struct shard_policy ways[] = {usual, usual, measured ? policy_for(job, request, measured) : usual};
+    ways[0].sum_bytes = job->listener.source ? 0 : policy_sum_bytes(job->client->daemon, request);
     bool is_batch = !job->is_stream && !job->listener.source;
-    policy.sum_bytes = sum_bytes[0];
-    if (is_batch && last_batch_repeat(&epoch->plan->last_batch, geometry, &placement->extent, policy,
+    if (is_batch && last_batch_repeat(&epoch->plan->last_batch, geometry, &placement->extent, ways[0],
                                       placement->inputs, placement->outputs))
         return 0;
-    for (size_t way = 0; way < ARRAY_LENGTH(sum_bytes) && status == -ERANGE; way++) {
+    int status = -ERANGE;
+    for (size_t way = 0; way < ARRAY_LENGTH(ways) && status == -ERANGE; way++) {
         job_release(geometry);
-        policy.sum_bytes = sum_bytes[way];
-        status = job_init(geometry, epoch->plan->cached->plan, &placement->extent, policy, error);
+        status = job_init(geometry, epoch->plan->cached->plan, &placement->extent, ways[way], error);
         if (status == 0 && job->listener.source)
             status = listener_check_reach(job, geometry, error);
         if (status == 0)

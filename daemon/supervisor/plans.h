@@ -15,6 +15,7 @@ struct plan_hold {
     struct user *user;
     int references;
     struct last_batch last_batch;
+    int64_t measured_shard_bytes; /* shard_size when a job of it was last measured, or 0 */
 };
 
 request_handler plans_handle_add, plans_handle_drop;

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from binding import ENDED, READABLE, Buffer, Client, Error, Stream, raw
 from processes import GPUDSPD, ROOT, Daemon
+from reference import assert_same_bits
 from signals import noise
 
 
@@ -64,6 +65,19 @@ def test_the_shipped_file_and_its_examples_pass_however_they_are_saved(tmp_path,
 def test_a_bad_file_is_refused_with_its_line(tmp_path, text, cause):
     done = check(tmp_path, text)
     assert done.returncode == 2 and cause in done.stderr, done.stderr
+
+
+@pytest.mark.parametrize("chain", ["power | integrate count=20k", "decimate factor=50 | decimate factor=50"])
+def test_rings_that_were_measured_before_a_reload_still_serve(chain):
+    x = noise(0, 100_000)
+    with Daemon(shard_size="16KiB") as daemon, Client(daemon.socket) as client:
+        plan = client.plan(chain)
+        expected, sizes = plan.batch(x), plan.measure(length=-1)
+        daemon.reload(shard_size="16MiB")
+        assert client.plan(chain).measure(length=-1).least_input_ring > sizes.best_input_ring
+        out = Buffer(client, sizes.best_output_ring).region()
+        for size in (sizes.least_input_ring, sizes.best_input_ring):
+            assert_same_bits(plan.stream(x, lambda: 1000, input=Buffer(client, size).region(), output=out), expected)
 
 
 def test_reloading_keeps_jobs_and_applies_what_it_can():

@@ -48,10 +48,6 @@ class Rings:
         self.inputs, self.outputs = range(0 if self.is_listener else input_count), range(output_count)
         ports = [job.inputs[i] for i in self.inputs] + [job.outputs[i] for i in self.outputs]
         lent: list[Buffer] = []
-        for port, sizes in zip(ports, measure(connection, job, input_count, output_count)[-len(ports) :], strict=True):
-            if not port.region.buffer:
-                lent.append(pool.take(sizes.best_ring))
-                port.region = lent[-1].region(0, sizes.best_ring)
 
         def close(handle: c.c_void_p = self.handle) -> None:
             connection.streams.discard(handle.value)
@@ -65,7 +61,13 @@ class Rings:
             handle.value = None
             pool.give(lent)
 
-        with connection.locked:
+        with connection.locked:  # the daemon keeps to a plan's last measure, so no other may come before the job
+            if not all(port.region.buffer for port in ports):
+                measured = measure(connection, job, input_count, output_count)[-len(ports) :]
+                for port, sizes in zip(ports, measured, strict=True):
+                    if not port.region.buffer:
+                        lent.append(pool.take(sizes.best_ring))
+                        port.region = lent[-1].region(0, sizes.best_ring)
             self.close = connection.destroy_with(self, close)
             check(library().gpudsp_stream_open(c.byref(job), c.byref(self.handle)))
             connection.streams.add(self.handle.value)
